@@ -1,5 +1,6 @@
-"""Users' text and counts, as they appear in messages and notes."""
+"""Users' text, counts and numbers, as they appear in messages and notes."""
 
+import unicodedata
 from collections.abc import Sequence
 
 
@@ -28,3 +29,18 @@ def listed(items: Sequence[str], most: int = 8) -> str:
     if len(items) > most:
         items = [*items[:most], f"{len(items) - most:,} more"]
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def number(value: float, digits: int = 6) -> str:
+    """To so many significant digits, but with no exponent for a price or a count."""
+    if 10 ** (digits - 1) <= abs(value) < 1e12:
+        return f"{value:.0f}"
+    return f"{value + 0.0:.{digits}g}"
+
+
+def width(text: str) -> int:
+    """Cells on a terminal: two for a Chinese character, and none for an accent."""
+    return sum(
+        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
+        for c in text
+    )

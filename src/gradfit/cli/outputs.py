@@ -1,0 +1,52 @@
+"""The files that a command writes: checked before the work, and put in place together."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, BinaryIO
+
+from gradfit.errors import DataError
+from gradfit.files import refuse_overwriting, replacing
+from gradfit.wording import listed, printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Writer = Callable[[BinaryIO], object]
+_ENDINGS = {"--plot": (".png", ".svg", ".pdf"), "--animate": (".gif",)}
+
+
+def check(outputs: Mapping[str, str | None], inputs: Iterable[str]) -> None:
+    """Refuse what would fail, or do harm, at the end of a long run. `outputs` is by flag."""
+    inputs = ["/dev/stdin" if path == "-" else path for path in inputs]
+    taken: set[str] = set()
+    for flag, path in outputs.items():
+        if path is None:
+            continue
+        shown, real = printable(path), os.path.realpath(path)
+        refuse_overwriting(path, inputs)
+        if flag in _ENDINGS and not path.lower().endswith(_ENDINGS[flag]):
+            endings = listed(_ENDINGS[flag]).replace(" and ", " or ")
+            raise DataError(f"{flag} takes a file that ends in {endings}, not {shown}.")
+        if real in taken:
+            raise DataError(f"{shown} is named for two outputs. Give each a file of its own.")
+        if os.path.isdir(real):
+            raise DataError(f"Cannot write {shown}: it is a folder. Name a file.")
+        if not os.path.exists(path) and not os.access(os.path.dirname(real), os.W_OK):
+            raise DataError(f"Cannot write {shown}: its folder does not exist, or is not writable.")
+        taken.add(real)
+
+
+def write_all(writers: Mapping[str, Writer]) -> None:
+    """Every file is complete before any takes its place, so a failure changes none of them."""
+    with ExitStack() as stack:
+        for path, write in writers.items():
+            stream = stack.enter_context(replacing(path))
+            write(stream)
+            stream.flush()
+
+
+def picture(figure: "Figure", path: str) -> Writer:
+    from gradfit.views import plots
+
+    return lambda stream: plots.save(figure, stream, os.path.splitext(path)[1][1:].lower())

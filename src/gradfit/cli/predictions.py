@@ -1,0 +1,69 @@
+"""The output of `predict`: the user's own cells, then the prediction, as a stream of CSV."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from gradfit.design.blocks import Records
+from gradfit.design.names import match_column
+from gradfit.design.new_rows import table_records
+from gradfit.errors import DataError
+from gradfit.prediction import Doubt, Failures, Interval, extrapolations, forecast
+from gradfit.result import Result
+from gradfit.tables import Table
+from gradfit.tables.writing import csv_bytes
+from gradfit.threads import quietly
+from gradfit.wording import quoted
+
+
+def one_row(result: Result, settings: Sequence[str]) -> dict[str, list[str]]:
+    """The table that `--set name=value` describes."""
+    row, inputs = {}, result.design.inputs
+    for setting in settings:
+        # A name may have an equals sign in it, and so may a value.
+        named = [name for name in inputs if setting.startswith(f"{name}=")]
+        name = max(named, key=len) if named else setting.partition("=")[0]
+        if name == setting:
+            raise DataError(f"--set takes name=value, not {quoted(setting)}.")
+        if (column := match_column(name, inputs)) in row:
+            raise DataError(f"{quoted(column)} is set twice.")
+        row[column] = [setting[len(name) + 1 :]]
+    if unset := [name for name in inputs if name not in row]:
+        raise DataError(f"The model also needs {quoted(unset[0])}. Give it with another --set.")
+    return row
+
+
+def write(result: Result, table: Table, interval: Interval | None, stream: BinaryIO) -> list[str]:
+    """Write a row for each row of the table, and return what the user should be told."""
+    added = ["prediction", *["lower", "upper"] * bool(interval), "note"]
+    for position in range(len(added)):
+        while added[position] in table.names:  # The user's own column keeps its name.
+            added[position] += "_new"
+    failures, notes = Failures(), list(table.notes)
+    header = csv_bytes({name: [] for name in (*table.names, *added)}, header=True)
+    parts = table_records(result.design, table, cells=True)
+    for text, n_rows, doubts, skipped in parts.map(
+        partial(quietly, _rendered, result, interval, added)
+    ):
+        stream.write(header + text if header else text)  # Not before the first rows prove sound.
+        header = b""
+        failures.add(n_rows, doubts)
+        notes += skipped
+    stream.write(header)
+    return [*notes, *filter(None, [failures.sentence()])]
+
+
+def _rendered(
+    result: Result, interval: Interval | None, added: Sequence[str], records: Records
+) -> tuple[bytes, int, list[Doubt], tuple[str, ...]]:
+    values, bounds, failures = forecast(result, interval, records)
+    notes = np.full(len(records), "", dtype=object)
+    for rows, reason in (*failures, *extrapolations(result, records)):
+        before = notes[rows]
+        notes[rows] = np.where(before == "", before, before + "; ") + reason.replace('"', "")
+    ours: list[Any] = [values, *([] if bounds is None else bounds.T), notes.tolist()]
+    theirs = dict(zip(records.cells.column_names, records.cells.columns, strict=True))
+    text = csv_bytes(theirs | dict(zip(added, ours, strict=True)), header=False)
+    return text, len(records), failures, records.notes

@@ -1,0 +1,1 @@
+"""One driver, which decides when to stop, and the methods, which only propose steps."""

@@ -1,0 +1,159 @@
+"""Stochastic and mini-batch descent: the Widrow-Hoff rule, one epoch to a step of the driver.
+
+A given rate runs the textbook rule and nothing else. Left to choose, the rate starts from the
+length of a typical row and falls as 1/t at a pace set by the flattest curvature, and the result
+is a running mean of the iterates (Polyak and Juditsky, 1992).
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gradfit import threads
+from gradfit.arrays import Floats, is_sparse
+from gradfit.descent.driver import Method
+from gradfit.descent.rates import SCHEDULES, Spectrum
+from gradfit.design.blocks import Block
+from gradfit.options import Options
+from gradfit.problem.compiling import compilable, csr_arrays, or_empty
+from gradfit.problem.moments import Moments
+from gradfit.problem.objective import Objective, Point
+from gradfit.problem.scaling import Scaling
+
+_DEFAULT_BATCH_SIZE = 32
+_SLAB_CELLS = 1 << 17
+# With the rate at this many times 1/(flattest·t), the start is forgotten as fast as t⁻⁴.
+_FORGETTING = 4.0
+
+
+class Pace(NamedTuple):
+    """The kernels' settings, in the order in which they unpack them."""
+
+    batch_size: int
+    rate: float
+    decay: float
+    seen: int
+    momentum: float
+    intercept: float
+    capped: bool
+
+
+@dataclass(frozen=True)
+class Epochs:
+    """The rows, and how to go through them."""
+
+    objective: Objective
+    scaling: Scaling
+    moments: Moments
+    hands: Callable[[np.random.Generator | None], Iterator[Block]]
+    options: Options
+    seen: int = 0
+    """Rows that earlier calls have descended on."""
+
+    def method(self, curvature: Spectrum) -> Method:
+        options, scaling, frame = self.options, self.scaling, self.objective.frame
+        batch_size = 1 if options.descent == "stochastic" else options.batch_size
+        batch_size = min(batch_size or _DEFAULT_BATCH_SIZE, self.moments.n_rows)
+        momentum, rate, decay = options.momentum or 0.0, options.learning_rate, 0.0
+        if rate is None:
+            typical = float(scaling.stretch @ scaling.stretch + scaling.lean @ scaling.lean) or 1.0
+            rate = (1 - momentum) / (curvature.steepest + typical / batch_size)
+            if options.schedule is None:
+                decay = rate / (1 - momentum) * curvature.flattest / batch_size / _FORGETTING
+        tuned = options.learning_rate is None
+        pace = Pace(batch_size, rate, decay, self.seen, momentum, float(frame.intercept), tuned)
+        return Method(
+            partial(self._steps, pace),
+            rate,
+            options.momentum,
+            None,
+            self._safe_rate,
+            np.inf if tuned else 100 * (frame.y_variance + frame.y_mean**2),
+        )
+
+    @property
+    def _ridge(self) -> Floats:
+        return (self.objective.penalty.ridge * self.scaling.stretch**2)[1:]
+
+    def _safe_rate(self) -> float:
+        """A rate at which even the longest and heaviest possible row does not overshoot."""
+        moments, centre = self.moments, self.scaling.centre
+        longest = (np.maximum(moments.high - centre, centre - moments.low) * self.scaling.factor)[
+            1:
+        ]
+        heaviest = moments.heaviest * moments.n_rows / moments.weight
+        stiffest = heaviest * (1 + longest @ longest) + self._ridge.max()
+        return float((1 - (self.options.momentum or 0)) / stiffest)
+
+    def _steps(self, pace: Pace, point: Point) -> Iterator[Point]:
+        options, scaling = self.options, self.scaling
+        rng = None if options.shuffle is False else np.random.default_rng([options.seed, self.seen])
+        schedule, first_rate = SCHEDULES[options.schedule or "constant"], pace.rate
+        state = np.zeros((4, len(point.beta)))
+        average = state[0] = scaling.scaled(point.beta)
+        for epoch in count():
+            pace, first = pace._replace(rate=first_rate * schedule(epoch)), pace.seen
+            with closing(threads.in_order(self._slabs(rng, pace))) as slabs:
+                for slab in slabs:
+                    self._descend_on(slab, pace, state)
+                    pace = pace._replace(seen=pace.seen + len(slab))
+            if pace.capped:
+                # Weights that grow with the epoch's number let the early, far iterates fade.
+                share = (_FORGETTING + 1) / (_FORGETTING + 1 + epoch)
+                average = average + share * (state[2] / (pace.seen - first) - average)
+            state[2] = 0.0
+            yield self.objective.evaluate(scaling.beta(average if pace.capped else state[0]))
+
+    def _slabs(self, rng: np.random.Generator | None, pace: Pace) -> Iterator[Callable[[], Block]]:
+        """Tasks that gather the next rows, in whole batches, while the kernel works on the last."""
+        left_over: list[Block] = []
+        for hand in self.hands(rng):
+            if left_over:
+                hand = Block.join([left_over.pop(), hand])
+            order = np.arange(len(hand)) if rng is None else rng.permutation(len(hand))
+            width = hand.X.shape[1]
+            if is_sparse(hand.X) and not pace.momentum:
+                width = hand.X.nnz // len(hand) // 8 + 1
+            height = max(1, _SLAB_CELLS // width // pace.batch_size) * pace.batch_size
+            # The end of a hand that fills no batch waits for the next hand, if there is one.
+            is_all = len(hand) == self.moments.n_rows
+            stop = len(hand) if is_all else len(hand) - len(hand) % pace.batch_size
+            if stop < len(hand):
+                left_over.append(hand.take(order[stop:]))
+            for start in range(0, stop, height):
+                yield partial(self._gathered, hand, order[start : min(start + height, stop)], pace)
+        for hand in left_over:
+            yield partial(self._gathered, hand, np.arange(len(hand)), pace)
+
+    def _gathered(self, hand: Block, rows: Any, pace: Pace) -> Block:
+        from gradfit.descent.kernels import gather
+
+        X, y, weights = hand.X, hand.y[rows], None
+        if hand.weights is not None:
+            weights = hand.weights[rows] * (self.moments.n_rows / self.moments.weight)
+        if is_sparse(X) and not pace.momentum:
+            X = X[rows]
+            X.sum_duplicates()
+            return Block(X, y, weights)
+        if not compilable(X):  # Momentum moves every parameter at every step, sparse or not.
+            X = (X[rows].toarray() if is_sparse(X) else X[rows]).astype(np.float64)
+            rows = np.arange(len(rows))
+        scaled = np.empty((len(rows), X.shape[1]))
+        gather(X, rows, self.scaling.centre[1:], self.scaling.factor[1:], scaled)
+        return Block(scaled, y, weights)
+
+    def _descend_on(self, slab: Block, pace: Pace, state: Floats) -> None:
+        from gradfit.descent.kernels import dense_steps, sparse_steps
+
+        shared = slab.y, or_empty(slab.weights), tuple(pace), self._ridge, state
+        if is_sparse(slab.X):
+            data, indices, indptr = csr_arrays(slab.X)
+            centre, factor = self.scaling.centre[1:], self.scaling.factor[1:]
+            sparse_steps(data, indices, indptr, *shared, centre, factor)
+        else:
+            dense_steps(slab.X, *shared)

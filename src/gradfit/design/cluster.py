@@ -1,0 +1,176 @@
+"""Dask: the same functions on each part and the same merge, scheduled on its workers."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gradfit.design.blocks import Records
+from gradfit.design.matrices import block_of, records_of, unequal_lengths
+from gradfit.errors import DataError
+from gradfit.source import Source, combine
+from gradfit.tables import Chunk, Column, Reading, Table, open_partitions, open_table
+from gradfit.threads import quietly
+from gradfit.wording import printable
+
+try:
+    import dask
+    import dask.array
+except ImportError as error:
+    raise DataError('This needs Dask. Install gradfit with its "dask" extra.') from error
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_FAN_IN = 4
+_HEAD_ROWS = 1000
+_PATIENCE_SECONDS = 5
+
+
+class DaskSource(Source[T]):
+    """Parts that stay on the workers. Only the sum of a pass comes back."""
+
+    remote = True
+
+    def __init__(self, parts: Sequence[Any], steps: tuple[Callable[[Any], Any], ...] = ()) -> None:
+        self._parts = parts
+        self._steps = steps
+
+    def delayed(self) -> list[Any]:
+        """One task for each part, with all steps fused, so that no rows wait between them."""
+        steps = dask.delayed(_Steps(self._steps), traverse=False)
+        return [dask.delayed(_Steps.run)(steps, part) for part in self._parts]
+
+    def map(self, function: Callable[[T], U]) -> "DaskSource[U]":
+        return DaskSource(self._parts, (*self._steps, function))
+
+    def numbered(self, size: Callable[[T], int]) -> "DaskSource[tuple[int, T]]":
+        before = accumulate(dask.compute(*self.map(size).delayed()), initial=0)
+        pairs = zip(before, self.delayed(), strict=False)
+        return DaskSource([dask.delayed(pair) for pair in pairs])
+
+    def reduce(self, function: Callable[[T], U], stage: str | None = None) -> U:
+        # The tree is fixed, so the sum does not depend on which worker finishes first.
+        level = self.map(function).delayed()
+        while len(level) > 1:
+            groups = (level[at : at + _FAN_IN] for at in range(0, len(level), _FAN_IN))
+            level = [dask.delayed(_merge)(*group) for group in groups]
+        return level[0].compute() if level else None  # type: ignore[return-value]
+
+
+class _Steps:
+    def __init__(self, functions: Sequence[Callable[[Any], Any]]) -> None:
+        self.functions = functions
+
+    def run(self, part: Any) -> Any:
+        for function in self.functions:
+            part = quietly(function, part)
+        return part
+
+
+def _merge(total: Any, *others: Any) -> Any:
+    for other in others:
+        total = quietly(combine, total, other)
+    return total
+
+
+def array_records(X: Any, y: Any, weights: Any) -> DaskSource[Records]:
+    """One part for each range of rows of a Dask array."""
+    X = _sized(X).rechunk({1: -1})
+    columns = [_aligned(y, "The target", X), _aligned(weights, "The weights", X)]
+    starts = accumulate(X.chunks[0], initial=0)
+    parts = zip(starts, X.to_delayed().ravel(), *columns, strict=False)
+    return DaskSource([dask.delayed(part) for part in parts], (_array_part,))
+
+
+def _sized(array: Any) -> Any:
+    return array.copy().compute_chunk_sizes() if np.isnan(array.shape[0]) else array
+
+
+def _aligned(vector: Any, what: str, X: Any) -> list[Any]:
+    """The vector's pieces, cut where the rows of X are."""
+    if vector is None:
+        return [None] * X.numblocks[0]
+    vector = _sized(dask.array.asarray(vector))
+    if vector.shape[0] != X.shape[0]:
+        raise unequal_lengths(what, vector.shape[0], X.shape[0])
+    if vector.chunks[0] == X.chunks[0]:
+        return list(vector.to_delayed())
+    bounds = pairwise(accumulate(X.chunks[0], initial=0))
+    return [vector[start:stop] for start, stop in bounds]
+
+
+def _array_part(part: tuple[int, Any, Any, Any]) -> Records:
+    first_row, X, y, weights = part
+    return records_of(block_of(X.tocsr() if hasattr(X, "tocsr") else X, y, weights), first_row)
+
+
+def as_array(source: Any, heights: Sequence[float] | None, row_shape: tuple[int, ...]) -> Any:
+    """The parts of a `DaskSource` of arrays, as one lazy Dask array."""
+    parts = source.delayed()
+    sized = zip(parts, heights or [np.nan] * len(parts), strict=True)
+    arrays = [dask.array.from_delayed(part, (n, *row_shape), np.float64) for part, n in sized]
+    return dask.array.concatenate(arrays)
+
+
+def open_frame(frame: Any, reading: Reading) -> Table:
+    """A Dask frame, described from the first rows of as few partitions as will do."""
+
+    def heads() -> Iterator[Any]:
+        for part in frame.to_delayed():
+            yield part.head(_HEAD_ROWS).compute()
+
+    return open_partitions(heads, reading)
+
+
+def frame_chunks(frame: Any, table: Any, wanted: Mapping[str, Column]) -> DaskSource[Chunk]:
+    parts = [dask.delayed((part, number)) for number, part in enumerate(frame.to_delayed())]
+    return DaskSource(parts, (partial(_unpacked, table.converter(wanted)),))
+
+
+def _unpacked(function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+    return function(*arguments)
+
+
+def on_a_worker(function: Callable[..., T], *arguments: Any) -> T:
+    """Call a function where the files are, which need not be here."""
+    return dask.delayed(partial(function, *arguments))().compute()  # type: ignore[no-any-return]
+
+
+def with_table(paths: Any, reading: Reading, function: Callable[[Table], T]) -> T:
+    return function(open_table(paths, reading))
+
+
+def file_chunks(paths: Any, reading: Reading, wanted: Mapping[str, Column]) -> DaskSource[Chunk]:
+    tasks = on_a_worker(with_table, paths, reading, partial(_portable_tasks, wanted))
+    return DaskSource([dask.delayed(task)() for task in tasks])
+
+
+def _portable_tasks(wanted: Mapping[str, Column], table: Any) -> Any:
+    return table.portable_tasks(wanted)
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    """Send all Dask work to the scheduler at this address."""
+    from distributed import Client
+
+    shown = printable(address)
+    try:
+        client = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise DataError(
+            f"No Dask scheduler answers at {shown}. Check the address, which looks like "
+            "tcp://host:8786, or start one with `dask scheduler`."
+        ) from error
+    with client, client.as_current():
+        try:
+            client.wait_for_workers(1, timeout=2 * _PATIENCE_SECONDS)
+        except TimeoutError as error:
+            raise DataError(
+                f"The scheduler at {shown} has no workers. Start some with `dask worker {shown}`."
+            ) from error
+        yield

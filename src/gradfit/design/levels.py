@@ -1,0 +1,101 @@
+"""The levels of a category: counted in any order, and matched whatever their case and padding."""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradfit.design.names import folded
+from gradfit.tables.table import Labels
+
+MOST_LEVELS = 100_000
+# Several spellings may be one level, so the count goes on for a while past the limit.
+_MOST_SPELLINGS = 2 * MOST_LEVELS
+_BLANKS = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "?", "-"})
+_DECIMAL = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
+
+
+def level_key(text: str) -> str:
+    """The same for all spellings of one level, such as `North` and `north`, or `3` and `3.0`."""
+    key = folded(text)
+    return key.partition(".")[0] if re.fullmatch(r"-?\d+\.0+", key) else key
+
+
+def is_blank(level: str) -> bool:
+    """Whether the level would be a missing value in a numeric column."""
+    return level_key(level) in _BLANKS
+
+
+@dataclass(frozen=True)
+class LevelCounts:
+    """How often each spelling occurs.
+
+    Past the limit, only one spelling in `stride` is kept, chosen by its hash. That still tells a
+    column of identifiers from a category with too many levels, in bounded memory.
+    """
+
+    counts: Counter[str]
+    stride: int = 1
+
+    @classmethod
+    def of(cls, labels: Labels) -> "LevelCounts":
+        counts: Counter[str] = Counter()
+        found = np.bincount(labels.codes, minlength=len(labels.levels)).tolist()
+        for level, count in zip(labels.levels, found, strict=True):
+            if count:
+                counts[level] += count
+        return cls(counts)
+
+    def __add__(self, other: "LevelCounts") -> "LevelCounts":
+        stride = max(self.stride, other.stride)
+        counts = self._thinned(stride).copy()
+        counts.update(other._thinned(stride))
+        total = LevelCounts(counts, stride)
+        while len(total.counts) > _MOST_SPELLINGS:
+            total = LevelCounts(total._thinned(8 * total.stride), 8 * total.stride)
+        return total
+
+    def _thinned(self, stride: int) -> Counter[str]:
+        if stride == self.stride:
+            return self.counts
+        return Counter(
+            {
+                level: count
+                for level, count in self.counts.items()
+                if zlib.crc32(level.encode(errors="replace")) % stride == 0
+            }
+        )
+
+    def levels(self) -> tuple[str, ...]:
+        """Each level in its commonest spelling: sorted, numbers by value, and blanks last."""
+        spelling: dict[str, str] = {}
+        for text in sorted(self.counts, key=lambda text: (-self.counts[text], text)):
+            spelling.setdefault(level_key(text), text)
+        numeric = all(_DECIMAL.fullmatch(key) for key in spelling if key not in _BLANKS)
+
+        def rank(key: str) -> tuple[bool, float, str]:
+            return key in _BLANKS, float(key) if numeric and key not in _BLANKS else 0, key
+
+        return tuple(spelling[key] for key in sorted(spelling, key=rank))
+
+
+class LevelIndex:
+    """Finds the position of each label among a category's levels."""
+
+    def __init__(self, levels: Sequence[str]) -> None:
+        self._by_spelling = {level: position for position, level in enumerate(levels)}
+        self._by_key = {level_key(level): position for position, level in enumerate(levels)}
+
+    def positions(self, labels: Labels) -> NDArray[np.integer[Any]]:
+        """One for each row, and −1 for a level that was never seen."""
+        known = self._by_spelling
+        found = [
+            known[text] if text in known else self._by_key.get(level_key(text), -1)
+            for text in labels.levels
+        ]
+        return np.array(found, dtype=np.int32).take(labels.codes)

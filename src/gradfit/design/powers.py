@@ -1,0 +1,49 @@
+"""Polynomial terms: computed about a centre, and reported as ordinary powers.
+
+A cubic in years has condition 4e11 in raw powers, and 23 in centred ones.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from math import comb
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradfit.arrays import Array, Floats, as_float, beside
+
+
+@dataclass(frozen=True)
+class Powers:
+    """The powers 1 to `degree` of `(x − centre) / unit`, for each numeric feature x."""
+
+    degree: int
+    centre: Floats
+    unit: Floats
+
+    @classmethod
+    def spanning(cls, degree: int, low: Floats, high: Floats, mean: Floats | None) -> "Powers":
+        """A basis for features in this range, centred near `mean` if there is one."""
+        centre = np.zeros_like(low) if mean is None else mean
+        reach = np.maximum(high - centre, centre - low)
+        unit = np.exp2(np.ceil(np.log2(np.where(reach > 0, reach, 1))))
+        # With a power of two as the unit and a centre of few bits, whole numbers stay exact.
+        return cls(degree, np.round(centre / unit * 32) / 32 * unit, unit)
+
+    def of(self, numbers: Array) -> list[Array]:
+        """One matrix for each power."""
+        powers = [(as_float(numbers) - beside(self.centre, numbers)) / beside(self.unit, numbers)]
+        while len(powers) < self.degree:
+            powers.append(powers[-1] * powers[0])
+        return powers
+
+    def expansion(self, feature: int) -> NDArray[Any]:
+        """Exact fractions: entry (i, k) is the coefficient of xⁱ in the basis's power k."""
+        centre, unit = Fraction(self.centre[feature]), Fraction(self.unit[feature])
+        size = self.degree + 1
+        matrix = np.full((size, size), Fraction(0))
+        for k in range(size):
+            for i in range(k + 1):
+                matrix[i, k] = comb(k, i) * (-centre) ** (k - i) / unit**k
+        return matrix

@@ -1,0 +1,137 @@
+"""Turn a finished descent into a model, in the user's units."""
+
+import math
+import time
+from fractions import Fraction
+
+import numpy as np
+
+from gradfit.arrays import Floats
+from gradfit.descent.history import History
+from gradfit.fitting import notes
+from gradfit.fitting.posing import Problem
+from gradfit.fitting.redundancy import redundancies
+from gradfit.fitting.running import Descent
+from gradfit.inference import Inference, infer
+from gradfit.model import Model
+from gradfit.options import Options
+from gradfit.problem.bowl import Bowl
+from gradfit.problem.frame import theta_of
+from gradfit.problem.optimum import Optimum
+from gradfit.result import Evidence, Predictor
+
+# A precise optimum is good to about 1e-21, so less than this, beside the rest, is a true zero.
+_INVISIBLE = 1e-19
+
+
+def conclude(problem: Problem, options: Options, descent: Descent, started: float) -> Model:
+    design, frame, moments, run = problem.design, problem.frame, problem.moments, descent.run
+    last, quadratic = run.last, problem.quadratic
+    optimum = quadratic.optimum if quadratic and not descent.huber else None
+    best = _theta_of_optimum(problem, optimum) if optimum else None
+    thetas = design.expand(theta_of(frame.lines(run.history.theta.T), frame.origin)).T
+    gap, cost = last.gap + (optimum.error if optimum else 0.0), last.cost
+    if optimum and best is not None and options.descent == "auto" and run.outcome == "converged":
+        # The last step of `auto` is taken in the higher precision that the optimum has.
+        line, thetas[-1] = optimum.line, best
+    else:
+        line = frame.line(last.beta)
+    squared_cost = quadratic.evaluate(last.beta).cost if quadratic and descent.huber else cost
+    mean_square = 2 * max(squared_cost - problem.penalty.total(last.beta), 0.0)
+    inference, inference_notes = _inference(problem, options)
+    n_free = inference.rank if inference else _n_free(problem, last.beta)
+    n_rows = moments.n_rows
+    return Model(
+        design=design,
+        predictor=Predictor(
+            float(line[0]),
+            line[1:],
+            *(each[1:] for each in (frame.origin, frame.mean, moments.low, moments.high)),
+        ),
+        theta=thetas[-1].copy(),
+        exact=best if problem.penalty.smooth else None,
+        inference=inference,
+        n_rows=n_rows,
+        r2=1 - mean_square / frame.y_variance if frame.y_variance else math.nan,
+        residual_sd=math.sqrt(mean_square * n_rows / (n_rows - n_free))
+        if n_rows > n_free
+        else math.nan,
+        cost=cost,
+        cv_rmse=problem.validation.rmse if problem.validation else None,
+        loss=options.loss,
+        l1=problem.l1,
+        l2=problem.l2,
+        positive=options.positive,
+        method=options.descent,
+        scaling=options.scaling,
+        learning_rate=descent.method.learning_rate,
+        momentum=descent.method.momentum,
+        outcome=run.outcome,
+        n_iter=run.n_iter,
+        gap=float(gap),
+        history=History(run.history.step, run.history.cost, thetas),
+        bowl=_bowl(problem, descent),
+        penalty_path=problem.validation.path if problem.validation else None,
+        notes=(
+            *notes.on_descent(descent, gap, options),
+            *problem.training.notes,
+            *problem.scan.tally.notes(),
+            *notes.on_columns(problem),
+            *notes.on_objective(problem, descent, options),
+            *inference_notes,
+        ),
+        evidence=Evidence(problem.scan.sample, moments, problem.training.paths),
+        seconds=time.perf_counter() - started,
+    )
+
+
+def _theta_of_optimum(problem: Problem, optimum: Optimum) -> Floats:
+    """Ordinary powers and a far intercept are differences of large numbers: take them exactly."""
+    design, frame = problem.design, problem.frame
+    if optimum.remainder is None:
+        return design.expand(theta_of(optimum.line, frame.origin))
+    visible = np.abs(optimum.beta) > _INVISIBLE * np.abs(optimum.beta).max()
+    line = _exactly(optimum.line * visible) + _exactly(optimum.remainder * visible)
+    theta = design.expand(theta_of(line, _exactly(frame.origin))).astype(np.float64)
+    if abs(theta[0]) <= _INVISIBLE * (np.abs(frame.origin) @ np.abs(optimum.line)):
+        theta[0] = 0.0
+    return theta
+
+
+def _exactly(values: Floats) -> Floats:
+    return np.array([Fraction(value) for value in values.tolist()])
+
+
+def _inference(problem: Problem, options: Options) -> tuple[Inference | None, list[str]]:
+    identified, found = problem.frame.live, list[str]()
+    if problem.quadratic and not options.penalised:
+        null = problem.quadratic.optimum.factor.null
+        identified, found = redundancies(
+            problem.design, problem.frame, null, problem.moments.n_rows
+        )
+    if reason := notes.why_no_inference(problem, options):
+        return None, [*found, reason]
+    assert problem.quadratic
+    rows = problem.rows if options.covariance == "robust" else None
+    inference = infer(problem.frame, problem.moments, problem.quadratic.optimum, identified, rows)
+    return inference, [*found, *notes.on_inflation(problem, identified)]
+
+
+def _n_free(problem: Problem, beta: Floats) -> int:
+    """How many parameters the fit spent, where no inference has counted them."""
+    if not problem.penalty.smooth:
+        return int(np.count_nonzero(beta[1:])) + problem.frame.intercept
+    if problem.quadratic:
+        return problem.quadratic.optimum.factor.rank
+    return int(problem.frame.live.sum())
+
+
+def _bowl(problem: Problem, descent: Descent) -> Bowl:
+    lowest, stiffness = descent.lowest, 1.0
+    if descent.huber:
+        inliers = 1 - descent.huber.n_outliers / problem.moments.n_rows
+        stiffness = 2 * inliers / float(descent.huber.state[-1])
+    elif problem.quadratic:
+        lowest = problem.quadratic.evaluate(problem.quadratic.optimum.beta)
+    betas = descent.run.history.theta
+    return Bowl.of(descent.objective, problem.moments, descent.scaling, lowest, betas, stiffness)

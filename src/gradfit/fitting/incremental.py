@@ -1,0 +1,62 @@
+"""Fit batch by batch. Moments add, so the last batch ends at the answer of one fit to all."""
+
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gradfit.design.training import open_training
+from gradfit.errors import DataError
+from gradfit.fitting import solve, warn_of_losses
+from gradfit.fitting.posing import Problem
+from gradfit.fitting.route import MOST_MOMENT_TERMS
+from gradfit.model import Model
+from gradfit.options import STOCHASTIC, Options
+from gradfit.problem.moments import Moments
+from gradfit.problem.scan import scan
+
+
+@dataclass(frozen=True)
+class SoFar:
+    """A model, and all that must be remembered of its rows to go on from it."""
+
+    model: Model
+    moments: Moments
+
+
+def needs_all_rows(options: Options) -> list[str]:
+    """The settings that cannot work one batch at a time."""
+    settings = {
+        "degree": options.degree > 1,
+        "missing='mean'": options.missing == "mean",
+        "covariance='robust'": options.covariance == "robust",
+        "loss='huber'": options.loss == "huber",
+        "cv": bool(options.folds),
+    }
+    return [name for name, is_set in settings.items() if is_set]
+
+
+def fit_more(so_far: SoFar | None, X: Any, y: Any, options: Options) -> SoFar:
+    """Add a batch of a matrix. A stochastic method takes one epoch on it, from where it was."""
+    started = time.perf_counter()
+    if refused := needs_all_rows(options):
+        raise DataError(f"{refused[0]} needs all the rows at once. Use fit, or leave it unset.")
+    with np.errstate(all="ignore"), ExitStack() as stack:
+        training = open_training(X, y, options)
+        if len(training.design.terms) > MOST_MOMENT_TERMS:
+            raise DataError(
+                f"Fitting batch by batch keeps the products of all pairs of columns, and takes "
+                f"{MOST_MOMENT_TERMS:,} columns at most. Use fit."
+            )
+        found = scan(training, options, diagonal=False, least_rows=1)
+        if so_far is not None:
+            found = replace(found, moments=so_far.moments + found.moments)
+        if options.descent in STOCHASTIC:
+            initial = options.initial if so_far is None else so_far.model.theta
+            options = replace(options, initial=initial, max_iter=1)
+        problem = Problem(training, found, options, stack, all_rows=so_far is None)
+        model = solve(problem, options, started)
+    warn_of_losses(problem)
+    return SoFar(model, found.moments)

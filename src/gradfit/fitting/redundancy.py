@@ -1,0 +1,76 @@
+"""Name the columns that repeat one another, and find the parameters that this leaves open."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradfit.arrays import Floats
+from gradfit.design.design import Design
+from gradfit.problem.frame import Frame, theta_of
+from gradfit.wording import listed, number, printable, quoted
+
+_NEGLIGIBLE = 1e-7
+_MOST_RELATIONS = 10
+
+
+def redundancies(
+    design: Design, frame: Frame, null: Floats, n_rows: int
+) -> tuple[NDArray[np.bool_], list[str]]:
+    """For each entry of theta, whether it is identified; and a note on those that are not."""
+    if not null.size:
+        return frame.live, []
+    n_free = int(frame.live.sum())
+    if n_free > n_rows:
+        return np.zeros_like(frame.live), [too_few_rows(n_free, n_rows)]
+    # In the user's terms, each null vector is a combination of columns that is zero in every row.
+    to_theta = design.expand(theta_of(np.diag(1 / frame.spread), frame.origin))
+    basis = _echelon(null)
+    relations = to_theta @ basis
+    relations[np.abs(relations) <= _NEGLIGIBLE * (np.abs(to_theta) @ np.abs(basis))] = 0.0
+    involved = relations.any(axis=1)
+    names = [quoted(design.terms[index]) for index in np.flatnonzero(involved[1:])]
+    spelt = [_relation(design, relation) for relation in relations.T[::-1][:_MOST_RELATIONS]]
+    if (more := relations.shape[1] - _MOST_RELATIONS) > 0:
+        spelt.append(f"and {more:,} more")
+    note = (
+        f"Redundant columns: {'; '.join(spelt)}. The data cannot tell apart the effects of "
+        f"{listed(names, 20)}, so they share them and have no standard error. Predictions are "
+        "unaffected."
+    )
+    return frame.live & ~involved, [note]
+
+
+def too_few_rows(n_parameters: int, n_rows: int) -> str:
+    return (
+        f"There are more columns than rows ({n_parameters:,} parameters for {n_rows:,} rows), so "
+        "many fits are equally good, and R² means little. The default takes the one with the "
+        "smallest standardised coefficients. Consider l1 or l2."
+    )
+
+
+def _echelon(null: Floats) -> Floats:
+    """A basis in which each vector expresses one late column by earlier ones."""
+    basis, done = null.copy(), 0
+    for row in reversed(range(len(basis))):
+        if done == basis.shape[1]:
+            break
+        pivot = done + int(np.abs(basis[row, done:]).argmax())
+        if abs(basis[row, pivot]) > _NEGLIGIBLE:
+            basis[:, [done, pivot]] = basis[:, [pivot, done]]
+            leading = basis[:, done] / basis[row, done]
+            basis -= np.outer(leading, basis[row])
+            basis[:, done], done = leading, done + 1
+    basis[np.abs(basis) <= _NEGLIGIBLE * np.abs(basis).max(axis=0)] = 0.0
+    return basis
+
+
+def _relation(design: Design, relation: Floats) -> str:
+    *others, subject = np.flatnonzero(relation)
+    pieces = []
+    for index in others[:12]:
+        value = -relation[index] / relation[subject]
+        size = number(abs(value))
+        if index:
+            size = f"{size}·{design.terms[index - 1]}".removeprefix("1·")
+        pieces.append(f"{'-' if value < 0 else '+'} {size}")
+    right = " ".join(pieces).removeprefix("+ ") + " + …" * (len(others) > 12)
+    return printable(f"{design.terms[subject - 1]} = {right or 0}")

@@ -1,0 +1,49 @@
+"""Moments or rows: choose by what each would cost."""
+
+from gradfit.design.training import Training
+from gradfit.errors import DataError
+from gradfit.options import Options
+
+MOST_MOMENT_TERMS = 8000
+"""At this width the moments take half a gigabyte, and their factors as much again each."""
+_USUAL_STEPS = 75
+# Seconds on two cores; only their ratios matter.
+_PASS, _PER_CELL, _PER_SPARSE_ENTRY = 1e-4, 2e-10, 1e-9
+_PER_PRODUCT, _PER_SPARSE_PRODUCT, _PER_FACTOR_ENTRY = 6e-12, 2e-9, 2e-11
+
+
+def steps_on_rows(training: Training, options: Options, n_rows: int | None) -> float:
+    """How many steps on the rows cost as much as the moments; 0 means: use the moments now.
+
+    Moments also bring standard errors and the exact answer, so they are taken whenever they are
+    cheap, even if the rows would be cheaper still.
+    """
+    n_terms = len(training.design.terms)
+    needing = (
+        "cv" if options.folds
+        else "loss huber" if options.loss == "huber"
+        else "covariance robust" if options.covariance == "robust"
+        else None
+    )  # fmt: skip
+    copies = options.folds or 1
+    if n_terms**2 * copies > 2 * MOST_MOMENT_TERMS**2 or n_terms > MOST_MOMENT_TERMS:
+        if needing:
+            raise DataError(
+                f"{needing} needs the products of every pair of terms"
+                f"{f' in each of {copies:,} folds' * (copies > 1)}, and {n_terms:,} terms are too "
+                "many for that. Use fewer, or leave it unset."
+            )
+        return float("inf")
+    wider_than_tall = n_rows is not None and n_rows <= n_terms
+    if needing or n_terms <= (300 if wider_than_tall else 1000 if training.sparse else 2000):
+        return 0
+    n_rows = n_rows or 10 * n_terms
+    if training.sparse:
+        per_row = training.entries_per_row
+        step, products = _PER_SPARSE_ENTRY * per_row, _PER_SPARSE_PRODUCT * per_row**2
+    else:
+        step, products = _PER_CELL * n_terms, _PER_PRODUCT * n_terms**2
+    # Redundant columns, which wide data always has, take an eigenvalue decomposition.
+    factor = _PER_FACTOR_ENTRY * n_terms**3 * (20 if wider_than_tall else 1)
+    steps = (products * n_rows + factor) / (step * n_rows + _PASS)
+    return steps if steps > _USUAL_STEPS else 0

@@ -1,0 +1,150 @@
+"""Set up the method that the options name, and hand it to the driver."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gradfit.arrays import Floats
+from gradfit.descent import fastest
+from gradfit.descent.conjugate import conjugate_steps
+from gradfit.descent.driver import Method, Run, Stopping, descend
+from gradfit.descent.gradient import gradient_method
+from gradfit.descent.newton import HuberDescent
+from gradfit.descent.rates import spectrum
+from gradfit.descent.stochastic import Epochs
+from gradfit.errors import DataError
+from gradfit.fitting.posing import Problem
+from gradfit.fitting.route import steps_on_rows
+from gradfit.options import STOCHASTIC, Options
+from gradfit.problem.huber import Huber, HuberPoint
+from gradfit.problem.objective import Objective, Point
+from gradfit.problem.on_rows import OnRows
+from gradfit.problem.scaling import Scaling
+
+_REFERENCE = Stopping(tol=1e-12, max_iter=20_000)
+
+
+@dataclass(frozen=True)
+class Descent:
+    """A finished run, and what it ran on."""
+
+    run: Run
+    method: Method
+    objective: Objective
+    scaling: Scaling
+    lowest: Point
+    """The best estimate of the optimum, where the moments do not give it."""
+    huber: HuberPoint | None = None
+
+
+def run(problem: Problem, options: Options) -> Descent:
+    scaling = Scaling.named(options.scaling, problem.frame, problem.moments)
+    beta = _start(problem, options)
+    if options.loss == "huber":
+        return _run_huber(problem, options, scaling, beta)
+    reference = None
+    if problem.quadratic is None and options.descent not in ("auto", "conjugate"):
+        # A slow method cannot tell how far it has to go, so the fastest finds the optimum first.
+        objective = _objective(problem, _REFERENCE.tol)
+        method = Method(partial(_fastest, problem, objective, options, _REFERENCE.tol))
+        reference = descend(method, objective.evaluate(beta), _REFERENCE, scaling).last
+    objective = _objective(problem, options.tolerance, reference)
+    method = _method(problem, objective, scaling, options)
+    stopping = _stopping(options, _step_limit(problem, options))
+    done = descend(method, objective.evaluate(beta), stopping, scaling)
+    return Descent(done, method, problem.quadratic or objective, scaling, reference or done.last)
+
+
+def _objective(problem: Problem, tolerance: float, reference: Point | None = None) -> Objective:
+    if problem.quadratic is not None:
+        return problem.quadratic
+    return OnRows(problem.frame, problem.penalty, problem.for_many_passes(), tolerance, reference)
+
+
+def _method(problem: Problem, objective: Objective, scaling: Scaling, options: Options) -> Method:
+    if options.descent == "auto":
+        return Method(partial(_fastest, problem, objective, options, options.tolerance))
+    if options.descent == "conjugate":
+        return Method(partial(conjugate_steps, objective, scaling))
+    curvature = spectrum(objective, scaling, 150 if problem.quadratic else 40)
+    if options.descent not in STOCHASTIC:
+        return gradient_method(objective, scaling, curvature, options)
+    hands = problem.stored(mix=options.shuffle is not False).hands
+    earlier = problem.moments.n_rows - problem.scan.tally.n_kept
+    return Epochs(objective, scaling, problem.moments, hands, options, earlier).method(curvature)
+
+
+def _fastest(
+    problem: Problem, objective: Objective, options: Options, tolerance: float, point: Point
+) -> Iterator[Point]:
+    """On the rows, if that is how the problem is held, until the moments prove the cheaper."""
+    if isinstance(objective, OnRows):
+        patience = steps_on_rows(problem.training, options, problem.moments.n_rows)
+        for taken, point in enumerate(fastest.on_rows(objective, point)):  # noqa: B020
+            stuck = point.settled and point.gap > max(tolerance, 1e-10)
+            if taken >= patience or (stuck and math.isfinite(patience)):
+                break
+            yield point
+    yield from fastest.on_moments(problem.as_moments(), point)
+
+
+def _run_huber(problem: Problem, options: Options, scaling: Scaling, beta: Floats) -> Descent:
+    least_squares = problem.as_moments()
+    huber = Huber(problem.frame, problem.for_many_passes(), least_squares.optimum.factor)
+    newton = HuberDescent(huber, least_squares, beta)
+    method = Method(newton.steps)
+    done = descend(method, newton.start(), _stopping(options, 1000), scaling)
+    return Descent(done, method, least_squares, scaling, done.last, newton.current)
+
+
+def _stopping(options: Options, limit: int) -> Stopping:
+    most = options.max_iter or limit
+    return Stopping(options.tolerance, most, options.min_step, options.target_cost)
+
+
+def _step_limit(problem: Problem, options: Options) -> int:
+    """Generous, but such that a hopeless descent gives up in a minute or so."""
+    if options.descent in STOCHASTIC:
+        return min(
+            max(4_000_000_000 // (problem.rows.n_cells + 20 * problem.moments.n_rows), 100), 100_000
+        )
+    return 100_000 if problem.quadratic and options.descent != "auto" else 10_000
+
+
+def _start(problem: Problem, options: Options) -> Floats:
+    frame, initial = problem.frame, options.initial
+    if initial is None:
+        return np.zeros(len(frame.live))
+    if isinstance(initial, str) and initial == "random":
+        beta = frame.y_unit * np.random.default_rng(options.seed).standard_normal(len(frame.live))
+    else:
+        line = problem.design.contract(_initial_theta(initial, len(frame.live), frame.intercept))
+        line[0] += frame.origin @ line
+        beta = frame.beta(line)
+        if not np.abs(beta).max() < 1e150:
+            raise DataError("initial is so far out that the cost overflows. Start nearer zero.")
+    if options.positive:
+        beta[1:] = np.maximum(beta[1:], 0)
+    return beta * frame.live
+
+
+def _initial_theta(initial: Any, size: int, intercept: bool) -> Floats:
+    try:
+        given = np.array(initial, dtype=np.float64)
+    except (TypeError, ValueError):
+        given = np.array(np.nan)
+    if given.ndim == 0:
+        given = np.full(size - (not intercept), given)
+    if not intercept and given.shape == (size - 1,):
+        given = np.r_[0.0, given]
+    if given.shape != (size,) or not np.isfinite(given).all() or (given[0] and not intercept):
+        first = "the intercept, then " if intercept else ""
+        raise DataError(
+            f'initial must be one finite number, "random", or {size - (not intercept)} numbers: '
+            f"{first}one for each term."
+        )
+    return given

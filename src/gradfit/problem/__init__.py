@@ -1,0 +1,1 @@
+"""The regression as mathematics: passes over the rows, their moments, and objectives."""

@@ -1,0 +1,57 @@
+"""When to use Numba, and how its kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from gradfit.arrays import Array
+
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+_LEAST_CELLS = 1 << 17
+# NumPy gets through about this many cells in the few tenths of a second that Numba takes to load.
+_CELLS_PER_LOAD = 80_000_000
+_cells_so_far = 0
+
+
+def pays(cells: int) -> bool:
+    """Whether this process has had enough work, this much included, to be worth loading Numba.
+
+    The compiled and the plain sums differ only in rounding. Small data always gets the plain.
+    """
+    global _cells_so_far
+    if cells < _LEAST_CELLS:
+        return False
+    _cells_so_far += cells
+    return _cells_so_far >= _CELLS_PER_LOAD
+
+
+def compilable(X: Array) -> bool:
+    return isinstance(X, np.ndarray) and X.dtype.isnative and X.dtype.char not in "eg"
+
+
+def kernel(*, fastmath: bool | None = None) -> Callable[[Kernel], Kernel]:
+    """Compile a serial kernel that releases the GIL. By default it may reorder sums, no more."""
+    import numba
+
+    def compiled(function: Kernel) -> Kernel:
+        liberties = {"reassoc", "contract", "nsz"} if fastmath is None else fastmath
+        settings = {"nogil": True, "fastmath": liberties, "error_model": "numpy"}
+        try:
+            return cast(Kernel, numba.njit(cache=True, **settings)(function))
+        except RuntimeError:  # Nowhere is writable, so each process compiles for itself.
+            return cast(Kernel, numba.njit(**settings)(function))
+
+    return compiled
+
+
+def or_empty(vector: Array | None) -> Array:
+    """Kernels take an empty array for a vector that is absent."""
+    return np.empty(0) if vector is None else np.ascontiguousarray(vector)
+
+
+def csr_arrays(X: Array) -> tuple[Array, Array, Array]:
+    """Data, indices and row bounds. Unsigned indices spare a kernel the test for negative ones."""
+    indices, indptr = (each.view(f"u{each.itemsize}") for each in (X.indices, X.indptr))
+    return X.data, indices, indptr

@@ -1,0 +1,99 @@
+"""Huber's loss with its scale fitted jointly, as Owen poses it.
+
+    J = mean(σ + r²/σ)                 where |r| ≤ 1.35σ
+        mean(σ + 2·1.35|r| − 1.35²σ)   elsewhere
+
+It is convex in the parameters and σ together, and a change of the target's unit only scales it.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gradfit.arrays import Floats, as_float, beside, namespace, to_host
+from gradfit.design.blocks import Block
+from gradfit.problem.factor import Factor
+from gradfit.problem.frame import Frame
+from gradfit.problem.moments import moments_of
+from gradfit.problem.rows import Rows, residuals
+from gradfit.problem.slabs import slabs, weighted
+
+THRESHOLD = 1.35
+
+
+@dataclass(frozen=True)
+class HuberPoint:
+    """`state` is `beta` followed by σ."""
+
+    state: Floats
+    cost: float
+    gradient: Floats
+    newton_step: Floats
+    n_outliers: int
+
+
+@dataclass(frozen=True)
+class Huber:
+    frame: Frame
+    rows: Rows
+    factor: Factor
+    """Of least squares, to whiten the columns and to keep out of redundant directions."""
+
+    def evaluate(self, state: Floats, damping: float) -> HuberPoint:
+        """One pass. An outlier adds no curvature; `damping` lends it a share of an inlier's."""
+        frame, scale = self.frame, float(state[-1])
+        function = partial(
+            _block_sums,
+            frame.origin[1:],
+            frame.line(state[:-1]),
+            scale,
+            damping,
+            self.rows.compiled,
+        )
+        loss, clipped_square, pulls, n_outliers, moments = self.rows.blocks.reduce(function)
+        weight = self.rows.moments.weight
+        gradient = np.append(2 * frame.gradient(pulls / weight), 1 - clipped_square / weight)
+
+        # The Hessian is the mean product of [1, x, −r/σ] with itself, times 2/σ.
+        mean = (moments.shift - frame.origin) + moments.offset
+        products = moments.cross / moments.weight + mean[:, None] * mean
+        order = [*range(1, len(mean)), 0]
+        hessian = np.ones((len(state), len(state)))
+        hessian[1:, 1:] = products[np.ix_(order, order)]
+        hessian[0, 1:] = hessian[1:, 0] = mean[order]
+        whitener = np.zeros((len(state), self.factor.rank + 1))
+        whitener[:-1, :-1], whitener[-1, -1] = self.factor.whitener, 1.0
+        lines = np.vstack([frame.lines(whitener[:-1]), -whitener[-1]])
+        values, vectors = np.linalg.eigh(lines.T @ hessian @ lines)
+        values = np.maximum(values, 1e-14 * values[-1]) * (2 / scale * moments.weight / weight)
+        basis = whitener @ vectors
+        step = -basis @ (gradient @ basis / values)
+        return HuberPoint(state, scale * (1 + loss / weight), gradient, step, n_outliers)
+
+
+def _block_sums(
+    origin: Floats, line: Floats, scale: float, damping: float, compiled: bool, block: Block
+) -> Any:
+    """Sums over a block, in units of σ, and the moments that make up the Hessian."""
+    if not len(block):
+        return None
+    xp, there = namespace(block.y), beside(line, block.y)
+    pulls: Any = 0.0
+    pieces = []
+    for slab in slabs(block, origin):
+        pieces.append(residuals(slab, there) / scale)
+        pulls = pulls + weighted(xp.clip(pieces[-1], -THRESHOLD, THRESHOLD), slab) @ slab.X
+    residual = xp.concat(pieces)
+    clipped = xp.clip(residual, -THRESHOLD, THRESHOLD)
+    pull, size = weighted(clipped, block), xp.abs(residual)
+    outlier = size > THRESHOLD
+    stiffness = weighted(xp.where(outlier, damping * THRESHOLD / size, 1.0), block)
+    return (
+        float(pull @ (2 * residual - clipped)),
+        float(pull @ clipped),
+        np.r_[float(xp.sum(pull)), to_host(pulls)],
+        int(xp.sum(as_float(outlier))),
+        moments_of(Block(block.X, clipped, stiffness), compiled=compiled),
+    )

@@ -1,0 +1,81 @@
+"""The cost held as rows, for data too wide for moments: a step takes one fused pass."""
+
+import math
+
+import numpy as np
+
+from gradfit.arrays import EPSILON, Floats
+from gradfit.problem.frame import Frame
+from gradfit.problem.objective import Penalty, Point
+from gradfit.problem.rows import Rows
+
+
+class OnRows:
+    """With no direct solution to compare with, the gap is estimated as the descent goes.
+
+    The error is H⁻¹ times the gradient. Each stretch of the path shows how far the parameters move
+    for a change in the gradient, and the largest such ratio stands in for H⁻¹.
+    """
+
+    def __init__(
+        self,
+        frame: Frame,
+        penalty: Penalty,
+        rows: Rows,
+        tolerance: float,
+        reference: Point | None = None,
+    ) -> None:
+        """`reference` is an optimum found beforehand, to measure the gap from."""
+        self.frame, self.penalty = frame, penalty
+        self._rows, self._tolerance, self._reference = rows, tolerance, reference
+        self.balance = np.sqrt(1 + penalty.ridge)
+        """The root of the Hessian's diagonal."""
+        self._mark: tuple[Floats, Floats, float] | None = None
+        self._softest = self._stiffest = 1.0
+
+    def evaluate(self, beta: Floats) -> Point:
+        frame = self.frame
+        mean_square, pulls = self._rows.pull(frame.origin[1:], frame.line(beta))
+        gradient = frame.gradient(pulls) + self.penalty.ridge * beta
+        gradient[0] = (beta[0] - frame.y_mean) * frame.intercept
+        return self._point(beta, mean_square / 2 + self.penalty.total(beta), gradient)
+
+    def curvature(self, direction: Floats) -> Floats:
+        frame = self.frame
+        pulls = self._rows.pull(frame.origin[1:], frame.line(direction), target=False)[1]
+        curvature = frame.gradient(pulls) + self.penalty.ridge * direction
+        curvature[0] = direction[0]
+        return curvature
+
+    def advance(self, point: Point, step: Floats, curvature: Floats) -> Point:
+        beta = point.beta + step
+        cost = point.cost + float((point.gradient + curvature / 2) @ step)
+        cost += self.penalty.corners(beta) - self.penalty.corners(point.beta)
+        moved = self._point(beta, cost, point.gradient + curvature)
+        # Updates gather rounding error, so the rows have the last word on a claim to be there.
+        doubtful = moved.gap <= self._tolerance or moved.settled or cost < 1e-6 * point.cost
+        return self.evaluate(beta) if doubtful else moved._replace(cost=max(cost, 0.0))
+
+    def _point(self, beta: Floats, cost: float, gradient: Floats) -> Point:
+        frame = self.frame
+        if self._reference is not None:
+            gap = frame.gap(beta - self._reference.beta)
+            return Point(beta, cost, gradient, gap, gap <= self._reference.gap)
+        steepest = self.penalty.steepest(beta, gradient) / self.balance
+        place, slope = (beta * self.balance)[1:], float(np.linalg.norm(steepest[1:]))
+        self._observe(place, steepest[1:], slope)
+        gap = max(slope / self._softest, abs(steepest[0])) / frame.y_unit
+        rounding = 4 * EPSILON * self._stiffest * (float(np.linalg.norm(place)) + frame.y_unit)
+        settled = slope <= rounding and abs(steepest[0]) <= 4 * EPSILON * abs(frame.y_mean)
+        return Point(beta, cost, gradient, gap, settled)
+
+    def _observe(self, place: Floats, steepest: Floats, slope: float) -> None:
+        if self._mark is not None:
+            moved = float(np.linalg.norm(place - self._mark[0]))
+            change = float(np.linalg.norm(steepest - self._mark[1]))
+            if moved and change > self._mark[2] / 2 and math.isfinite(change):
+                self._softest = min(self._softest, change / moved)
+                if self.penalty.smooth:
+                    self._stiffest = max(self._stiffest, change / moved)
+        if self._mark is None or slope < self._mark[2] / 10:
+            self._mark = (place, steepest, slope)

@@ -1,0 +1,139 @@
+"""The exact optimum, with further passes and higher precision only where an estimate asks."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradfit.arrays import EPSILON, Floats
+from gradfit.problem import active_set
+from gradfit.problem.factor import Factor, Remeasure, factorise
+from gradfit.problem.frame import Frame
+from gradfit.problem.moments import Moments
+from gradfit.problem.objective import Penalty
+from gradfit.problem.precise import precise_pull
+from gradfit.problem.rows import Rows
+
+CHEAP_CELLS = 1 << 17
+"""Up to this size, a pass takes a millisecond or two, and buys 13 digits in every parameter."""
+_MOST_PASSES = 8
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """The lowest point, and the factorisation of the Hessian that found it."""
+
+    beta: Floats
+    line: Floats
+    remainder: Floats | None
+    """What must be added to `line` to go beyond float64, if a precise pass found it."""
+    mean_square: float
+    """Of the residuals."""
+    error: float
+    """The gap that may remain between this and the true optimum."""
+    factor: Factor
+    slope: Floats | None = None
+    """The gradient of the smooth cost, which an l1 penalty or a constraint holds in balance."""
+    remeasured: bool = False
+
+
+@dataclass(frozen=True)
+class Solver:
+    """Finds the optimum of these moments. Without `rows`, their own accuracy is the limit."""
+
+    frame: Frame
+    moments: Moments
+    penalty: Penalty
+    rows: Rows | None = None
+    tolerance: float = 1e-10
+    has_powers: bool = False
+
+    @property
+    def _cheap(self) -> bool:
+        return self.moments.n_rows * len(self.frame.live) <= CHEAP_CELLS
+
+    def solve(self) -> Optimum:
+        hessian, pull = self.frame.normal_equations(self.moments)
+        hessian.flat[:: len(pull) + 1] += self.penalty.ridge
+        if self.penalty.smooth:
+            return self._stationary(hessian, pull, self.frame.live, 0.0)
+        # With the signs of the optimum known, the rest is least squares on the columns in use.
+        beta = active_set.minimise(hessian, pull, self.penalty, self.frame.live)
+        in_use = beta != 0
+        in_use[0] = self.frame.intercept
+        optimum = self._stationary(hessian, pull, in_use, self.penalty.lasso * np.sign(beta))
+        if (optimum.beta[1:] * beta[1:] < 0).any():  # Redundant columns allow other signs.
+            optimum = replace(optimum, beta=beta, line=self.frame.line(beta), remainder=None)
+        slope = np.where(in_use, -self.penalty.lasso * np.sign(beta), hessian @ beta - pull)
+        factor = factorise(hessian, self.frame.live, 1e12)
+        return replace(optimum, factor=factor, slope=slope * self.frame.live)
+
+    def _stationary(
+        self, hessian: Floats, pull: Floats, live: NDArray[np.bool_], tilt: Floats | float
+    ) -> Optimum:
+        """Where H·beta − pull + tilt is zero in the `live` entries, and the others are zero."""
+        frame, ridge, cheap = self.frame, self.penalty.ridge, self._cheap
+        if self.rows is None:
+            factor = factorise(hessian, live, 1e12)
+        else:
+            remeasure = Remeasure(self.rows, frame, ridge)
+            factor = factorise(hessian, live, 1e4 if cheap else 1e6, remeasure)
+        beta = factor.solve(pull - tilt)
+        coefficients = beta[1:]
+        mean_square = frame.y_variance - float((pull + ridge * beta + tilt)[1:] @ coefficients)
+
+        # Each moment is off by about one rounding, and the inverse magnifies that.
+        size = math.sqrt(coefficients @ coefficients) + math.sqrt(frame.y_variance)
+        errors = np.sqrt(factor.inflation * factor.inflation.sum()) * (EPSILON * size)
+        error = float(errors.max()) / frame.y_unit
+        optimum = Optimum(beta, frame.line(beta), None, max(mean_square, 0.0), error, factor)
+        if self.rows is None or not frame.y_variance:
+            return optimum
+        cancelled = EPSILON * size * size > (1e-12 if cheap else 1e-8) * mean_square
+        if cancelled or error > self.tolerance or (cheap and self._lacks_digits(optimum, errors)):
+            return self._refined(self.rows, optimum, tilt)
+        return optimum
+
+    def _lacks_digits(self, optimum: Optimum, errors: Floats) -> bool:
+        """Whether any reported parameter may have fewer than 13 correct digits."""
+        origin, line = self.frame.origin, optimum.line
+        errors = errors / self.frame.spread
+        if self.has_powers or (errors[1:] > 1e-13 * np.abs(line[1:])).any():
+            return True
+        intercept_error = EPSILON * abs(line[0]) + np.abs(origin) @ errors
+        return bool(intercept_error > 1e-13 * abs(line[0] - origin @ line))
+
+    def _refined(self, rows: Rows, optimum: Optimum, tilt: Floats | float) -> Optimum:
+        """Iterative refinement: steps whose gradient comes from the rows, not from the moments."""
+        frame, factor, ridge = self.frame, optimum.factor, self.penalty.ridge
+        line, moved = optimum.line, math.inf
+        # Ordinary powers and far intercepts cancel, so the small case aims well beyond float64.
+        wanted = 1e-21 if self._cheap else self.tolerance / 10
+        precise = self._cheap or self.has_powers or self._plain_pass_error(optimum) > wanted
+        for passes_left in reversed(range(_MOST_PASSES)):
+            origin = frame.origin[1:]
+            mean_square, pulls = (
+                precise_pull(rows, origin, line) if precise else rows.pull(origin, line)
+            )
+            gradient = frame.gradient(pulls)
+            step = -factor.solve(gradient + ridge * frame.beta(line) + tilt)
+            last, moved = moved, frame.gap(step)
+            if moved * factor.error <= wanted or moved > last / 2 or not passes_left:
+                break
+            line = line + frame.line(step)
+        image = factor.root @ step
+        mean_square += float(2 * gradient @ step + image @ image - (ridge * step) @ step)
+        correction = frame.line(step)
+        final = line + correction
+        remainder = (line - final) + correction if precise else None
+        error = moved * factor.error
+        beta = frame.beta(final)
+        return Optimum(beta, final, remainder, max(mean_square, 0.0), error, factor, None, True)
+
+    def _plain_pass_error(self, optimum: Optimum) -> float:
+        """What a float64 pass would leave. Its roundings mostly average out over the rows."""
+        inflation = float(optimum.factor.inflation.sum())
+        size = float(np.linalg.norm(optimum.beta[1:])) + self.frame.y_unit
+        noise = math.sqrt(inflation) * size + inflation * math.sqrt(optimum.mean_square)
+        return 10 * EPSILON * noise / math.sqrt(self.moments.n_rows) / self.frame.y_unit

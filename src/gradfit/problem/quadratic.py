@@ -1,0 +1,43 @@
+"""The cost held as moments: a step takes O(p²), however many rows there are."""
+
+from gradfit.arrays import EPSILON, Floats
+from gradfit.problem.frame import Frame
+from gradfit.problem.objective import Penalty, Point
+from gradfit.problem.optimum import Optimum
+
+
+class Quadratic:
+    """The cost and gradient of the loop over rows, written about the lowest point.
+
+    Written about zero, the same quadratic would cancel to noise just where a descent ends.
+    """
+
+    def __init__(self, frame: Frame, penalty: Penalty, optimum: Optimum) -> None:
+        self.frame, self.penalty, self.optimum = frame, penalty, optimum
+        beta = optimum.beta
+        self._lowest = (optimum.mean_square + float((penalty.ridge * beta) @ beta)) / 2
+        self._rounding = 8 * EPSILON * frame.gap(beta)
+        self._root, self._null = optimum.factor.root, optimum.factor.null
+
+    def evaluate(self, beta: Floats) -> Point:
+        error = beta - self.optimum.beta
+        image = self._root @ error
+        cost, gradient = self._lowest + float(image @ image) / 2, image @ self._root
+        if (slope := self.optimum.slope) is not None:
+            cost += float(slope @ error) + self.penalty.corners(beta)
+            gradient += slope
+        if self._null.size:  # Redundant columns make a whole plane of optima.
+            error -= self._null @ (error @ self._null)
+        gap = self.frame.gap(error)
+        return Point(beta, cost, gradient, gap, gap <= self._rounding)
+
+    def curvature(self, direction: Floats) -> Floats:
+        return (self._root @ direction) @ self._root
+
+    def advance(self, point: Point, step: Floats, curvature: Floats) -> Point:
+        return self.evaluate(point.beta + step)
+
+    def preconditioned_gradient(self, point: Point) -> Floats:
+        """H⁺ times the gradient, one factor at a time, so that the condition is never squared."""
+        image = self._root @ (point.beta - self.optimum.beta)
+        return self.optimum.factor.whitener @ image

@@ -1,0 +1,115 @@
+"""Further passes over the encoded rows, through the same source and reduction as the first."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gradfit.arrays import Array, Floats, beside, is_sparse, namespace, to_host
+from gradfit.design.blocks import Block
+from gradfit.problem.compiling import compilable, csr_arrays, or_empty
+from gradfit.problem.moments import Moments, moments_of
+from gradfit.problem.slabs import slabs, weighted
+from gradfit.source import Source, combine
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of a fit. A `line` is a prediction at `origin`, followed by the coefficients."""
+
+    blocks: Source[Block]
+    moments: Moments
+    n_cells: int
+    """How many numbers a pass reads."""
+    compiled: bool
+    whole: Block | None = None
+    """All rows in one block, if they are in memory as that."""
+
+    def mean(self, function: Callable[[Block], tuple[Any, ...]]) -> tuple[Any, ...]:
+        """Add up the weighted sums that `function` gives for each block, per unit of weight."""
+        sums = self.blocks.reduce(partial(_unless_empty, function))
+        return tuple(each / self.moments.weight for each in sums)
+
+    def pull(self, origin: Floats, line: Floats, *, target: bool = True) -> tuple[float, Floats]:
+        """The means of r² and of r·[1, x − origin], for r = line(x) − y, or just line(x)."""
+        return self.mean(partial(_pull, origin, line, target, self.compiled))
+
+    def full_moments(self) -> Moments:
+        moments = self.blocks.reduce(partial(moments_of, compiled=self.compiled), "Reading")
+        assert moments is not None
+        return moments
+
+    def projections(self, origin: Floats, lines: Floats) -> tuple[Floats, Floats]:
+        """For u, the values of several lines: the means of u·(x − origin)ᵀ and of u·uᵀ."""
+        return self.mean(partial(_by_slab, _project, origin, [lines]))
+
+    def score_products(self, origin: Floats, line: Floats, lines: Floats) -> Floats:
+        """The mean of w·r²·u·uᵀ, which is the middle of the sandwich covariance.
+
+        The weights in front count as a share of their total.
+        """
+        function = partial(_scores, self.moments.weight)
+        products: Floats = self.mean(partial(_by_slab, function, origin, [line, lines]))[0]
+        return products
+
+
+def _unless_empty(function: Callable[[Block], Any], block: Block) -> Any:
+    return function(block) if len(block) else None
+
+
+def _by_slab(
+    function: Callable[..., tuple[Array, ...]], origin: Floats, lines: list[Floats], block: Block
+) -> tuple[Floats, ...]:
+    there = [beside(each, block.y) for each in lines]
+    total: Any = None
+    for slab in slabs(block, origin, lines[-1].size // len(lines[-1])):
+        total = combine(total, function(slab, *there))
+    return tuple(map(to_host, total))
+
+
+def residuals(slab: Block, line: Array) -> Array:
+    return slab.X @ line[1:] + (line[0] - slab.y)
+
+
+def _values(slab: Block, lines: Array) -> Array:
+    return slab.X @ lines[1:, ...] + lines[0, ...]
+
+
+def _project(slab: Block, lines: Array) -> tuple[Array, Array]:
+    values = _values(slab, lines)
+    pulled = weighted(values, slab).T
+    return pulled @ slab.X, pulled @ values
+
+
+def _scores(weight: float, slab: Block, line: Array, lines: Array) -> tuple[Array]:
+    scores = _values(slab, lines) * (weighted(residuals(slab, line), slab) / weight**0.5)[:, None]
+    return (scores.T @ scores,)
+
+
+def _plain_pull(target: bool, slab: Block, line: Array) -> tuple[Array, Array, Array]:
+    residual = residuals(slab, line) if target else _values(slab, line)
+    pull = weighted(residual, slab)
+    return pull @ residual, namespace(pull).sum(pull), pull @ slab.X
+
+
+def _pull(
+    origin: Floats, line: Floats, target: bool, compiled: bool, block: Block
+) -> tuple[float, Floats]:
+    X, pulls = block.X, np.zeros(len(line))
+    if not compiled or not (is_sparse(X) or (compilable(X) and X.flags.c_contiguous)):
+        plain = partial(_plain_pull, target)
+        squares, pulls[0], pulls[1:] = _by_slab(plain, origin, [line], block)
+        return float(squares), pulls
+
+    from gradfit.problem.kernels import dense_pull, sparse_pull
+
+    vectors = or_empty(block.y if target else None), or_empty(block.weights)
+    if is_sparse(X):
+        level = line[0] - origin @ line[1:]
+        square, pulls[0] = sparse_pull(*csr_arrays(X), *vectors, level, line[1:], pulls[1:])
+        pulls[1:] -= pulls[0] * origin
+    else:
+        square, pulls[0] = dense_pull(X, *vectors, origin, line[0], line[1:], pulls[1:])
+    return square, pulls

@@ -1,0 +1,56 @@
+"""The scaled columns on which a method takes its steps. They change the path, not the optimum."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gradfit.arrays import Floats
+from gradfit.problem.frame import Frame
+from gradfit.problem.moments import Moments
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Columns `(x − centre) · factor`, and the linear map from their parameters to `beta`."""
+
+    centre: Floats
+    factor: Floats
+    """Zero for a parameter that cannot move."""
+    stretch: Floats
+    """A scaled column's spread."""
+    lean: Floats
+    """A scaled column's mean, by which its parameter moves the mean prediction."""
+
+    @classmethod
+    def named(cls, name: str, frame: Frame, moments: Moments) -> "Scaling":
+        zero = np.zeros(len(frame.spread))
+        if name == "standard":
+            return cls.of(frame, frame.origin, frame.spread)
+        if name == "none":
+            return cls.of(frame, zero, zero + 1)
+        centre = moments.low.copy() if frame.intercept else zero
+        unit = np.where(frame.live, np.maximum(moments.high - centre, centre - moments.low), 1.0)
+        centre[0], unit[0] = 0.0, 1.0
+        return cls.of(frame, centre, unit)
+
+    @classmethod
+    def of(cls, frame: Frame, centre: Floats, unit: Floats) -> "Scaling":
+        factor = frame.live / unit
+        lean = ((frame.origin - centre) + frame.drift) * factor
+        return cls(centre, factor, frame.spread * factor, lean)
+
+    def beta(self, scaled: Floats) -> Floats:
+        beta = scaled * self.stretch
+        beta[0] += self.lean @ scaled
+        return beta
+
+    def scaled(self, beta: Floats) -> Floats:
+        """The inverse of `beta`. It works along the last axis."""
+        scaled = beta / np.where(self.stretch > 0, self.stretch, np.inf)
+        scaled[..., 0] -= scaled @ self.lean
+        return scaled
+
+    def gradient(self, gradient: Floats) -> Floats:
+        """The gradient in the scaled parameters, given that in `beta`."""
+        scaled: Floats = gradient * self.stretch + gradient[0] * self.lean
+        return scaled

@@ -1,0 +1,133 @@
+"""Cross-validation from each fold's moments, with no further pass over the rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from gradfit import progress
+from gradfit.arrays import Floats, beside
+from gradfit.design.blocks import Block
+from gradfit.options import Options
+from gradfit.problem import active_set
+from gradfit.problem.factor import factorise
+from gradfit.problem.folds import Split, moments_by_fold, splits_of
+from gradfit.problem.frame import Frame
+from gradfit.problem.moments import Moments
+from gradfit.problem.objective import Penalty
+from gradfit.problem.optimum import Optimum
+from gradfit.problem.rows import Rows, residuals
+from gradfit.problem.slabs import slabs
+
+_PATH_LENGTH = 50
+
+
+@dataclass(frozen=True)
+class PenaltyPath:
+    """The held-out error and the fit at each weight of a penalty that was tried."""
+
+    penalty: str
+    """`l1` or `l2`."""
+    weights: Floats
+    rmse: Floats
+    coefficients: Floats
+    """One row for each weight: coefficients of the standardised columns, fitted on all rows."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    l1: float
+    l2: float
+    rmse: float
+    path: PenaltyPath | None
+
+
+def validate(splits: Sequence[Split], whole: Moments, options: Options) -> Validation:
+    """The pooled held-out error, at the penalties given or at the best of those left to choose."""
+    frame = Frame.of(whole, options.fit_intercept)
+    l1s, l2s = _candidates(frame, whole, options)
+    grid = [(l1, l2) for l2 in l2s for l1 in l1s]
+    rmse = _held_out_rmse(splits, grid, options).reshape(len(l2s), len(l1s))
+    row, column = np.unravel_index(rmse.argmin(), rmse.shape)
+    l1, l2, path = float(l1s[column]), float(l2s[row]), None
+    if len(grid) > 1:
+        by_l1 = options.l1 == "auto"
+        along = [(each, l2) for each in l1s] if by_l1 else [(l1, each) for each in l2s]
+        betas = _optima(frame, whole, along, options) * frame.deviation / frame.spread
+        name, weights, errors = ("l1", l1s, rmse[row]) if by_l1 else ("l2", l2s, rmse[:, column])
+        path = PenaltyPath(name, weights, errors, betas[:, 1:])
+    return Validation(l1, l2, float(rmse[row, column]), path)
+
+
+def remeasured_rmse(rows: Rows, frame: Frame, optimum: Optimum, options: Options) -> float:
+    """The held-out error of least squares where raw moments would lose it to rounding.
+
+    It is the same for the residuals on whitened columns, whose moments lose nothing.
+    """
+    assert options.folds
+    lines = frame.lines(optimum.factor.whitener)[1:, int(frame.intercept) :]
+    whitened = rows.blocks.map(partial(_whitened, frame.origin[1:], optimum.line, lines))
+    deal = partial(moments_by_fold, options.folds, options.seed, rows.compiled)
+    splits = splits_of(whitened.numbered(len).reduce(deal), options)
+    return float(_held_out_rmse(splits, [(0.0, 0.0)], options)[0])
+
+
+def _whitened(origin: Floats, line: Floats, lines: Floats, block: Block) -> Block:
+    if not len(block):
+        return Block(np.empty((0, lines.shape[1])), np.empty(0))
+    line, lines = beside(line, block.y), beside(lines, block.y)
+    parts = slabs(block, origin, lines.shape[1])
+    return Block.join([Block(s.X @ lines, residuals(s, line), s.weights) for s in parts])
+
+
+def _candidates(frame: Frame, whole: Moments, options: Options) -> tuple[Floats, Floats]:
+    """Weights to try, from the strongest down, so that each fit starts near the next."""
+    unit = Penalty.of(frame, 1.0, 1.0, options.standardize_penalty, False)
+    live = frame.live & (unit.lasso > 0)
+    l1s, l2s = (
+        np.array([0.0 if each == "auto" else each], float) for each in (options.l1, options.l2)
+    )
+    if options.l1 == "auto" and live.any():
+        pull = frame.normal_equations(whole)[1][live] / unit.lasso[live]
+        all_zero = float((pull if options.positive else np.abs(pull)).max())
+        if all_zero > 0:
+            depth = 1e-4 if whole.n_rows > len(pull) else 1e-2
+            depth *= float(unit.lasso[live].min() / unit.lasso[live].max())
+            l1s = np.geomspace(all_zero, all_zero * depth, _PATH_LENGTH)
+    if options.l2 == "auto" and live.any():
+        strongest, weakest = 1e3 / unit.ridge[live].min(), 1e-6 / unit.ridge[live].max()
+        l2s = np.geomspace(strongest, weakest, 10 if options.l1 == "auto" else _PATH_LENGTH)
+    return l1s, l2s
+
+
+def _held_out_rmse(
+    splits: Sequence[Split], grid: Sequence[tuple[float, float]], options: Options
+) -> Floats:
+    squares = np.zeros(len(grid))
+    for done, (training, held) in enumerate(splits):
+        progress.report("Cross-validating", done, len(splits))
+        frame = Frame.of(training, options.fit_intercept)
+        # The training mean is the frame's own origin, so a residual is [−1, β]·[y, x] about it.
+        betas = _optima(frame, training, grid, options)
+        betas[:, 0] = -1.0
+        squares += held.weight * np.einsum("ij,ij->i", betas @ frame.products(held), betas)
+    return np.sqrt(np.maximum(squares, 0) / math.fsum(held.weight for _, held in splits))
+
+
+def _optima(
+    frame: Frame, moments: Moments, grid: Sequence[tuple[float, float]], options: Options
+) -> Floats:
+    """One `beta` for each pair of weights, each search starting from the last."""
+    hessian, pull = frame.normal_equations(moments)
+    diagonal = hessian.diagonal().copy()
+    betas = np.zeros((len(grid), len(pull)))
+    for index, (l1, l2) in enumerate(grid):
+        penalty = Penalty.of(frame, l1, l2, options.standardize_penalty, options.positive)
+        np.fill_diagonal(hessian, diagonal + penalty.ridge)
+        if penalty.smooth:
+            betas[index] = factorise(hessian, frame.live, 1e12).solve(pull)
+        else:
+            betas[index] = active_set.minimise(hessian, pull, penalty, frame.live, betas[index - 1])
+    return betas

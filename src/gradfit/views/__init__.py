@@ -1,0 +1,1 @@
+"""Ways to look at a result: text, plots, animation and the report."""
