@@ -1,0 +1,68 @@
+"""The descent as a GIF: the line settling onto the points, beside the path and the cost."""
+
+import io
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.lines import Line2D
+from PIL import Image
+
+from gradfit.result import Result
+from gradfit.views import stage
+from gradfit.views.playback import Playback
+from gradfit.views.plots.fit import point_style
+from gradfit.views.plots.style import INK, MODEL, MUTED, Sheet
+
+_PLAYING_MS = 5000
+_LONGEST_FRAME_MS = 600
+_FIRST_FRAME_MS, _LAST_FRAME_MS = 700, 2200
+
+
+def render(result: Result) -> bytes:
+    frames = list(_frames(Playback.of(result)))
+    # One palette for all, so that nothing flickers and each frame stores only what changed.
+    palette = frames[len(frames) // 2].quantize(255, Image.Quantize.MAXCOVERAGE)
+    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    durations = [min(_PLAYING_MS // len(frames), _LONGEST_FRAME_MS)] * len(frames)
+    durations[0], durations[-1] = _FIRST_FRAME_MS, _LAST_FRAME_MS
+    stream = io.BytesIO()
+    duration = durations if rest else _LAST_FRAME_MS
+    first.save(stream, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
+    return stream.getvalue()
+
+
+def _frames(playback: Playback) -> Iterator[Image.Image]:
+    """The still parts are drawn once. Each frame restores them, and adds what moves."""
+    sheet = Sheet(figsize=(12.6, 4.4), dpi=96)
+    marks: list[tuple[stage.Motion, Line2D]] = []
+    panels = (stage.fit_panel, stage.path_panel, stage.cost_panel)
+    for axes, panel in zip(sheet.panels(len(panels)), panels, strict=True):
+        motion = panel(axes, playback)
+        marks.append((motion, _mark(axes, motion)))
+    title = sheet.suptitle(playback.title, x=0.01, ha="left", fontsize=12, color=INK)
+    caption = sheet.text(0.99, 0.0, "", ha="right", va="top", fontsize=11, color=MUTED)
+    canvas = FigureCanvasAgg(sheet.finished())
+    canvas.draw()  # type: ignore[no-untyped-call]
+    still = canvas.copy_from_bbox(sheet.bbox)  # type: ignore[no-untyped-call]
+    caption.set_y(title.get_position()[1])
+    for frame, words in enumerate(playback.captions()):
+        canvas.restore_region(still)  # type: ignore[no-untyped-call]
+        for motion, mark in marks:
+            mark.set_data(*motion.at(frame))
+            sheet.draw_artist(mark)
+        caption.set_text(words)
+        sheet.draw_artist(caption)
+        pixels = np.asarray(canvas.buffer_rgba())  # type: ignore[no-untyped-call]
+        yield Image.fromarray(pixels).convert("RGB")
+
+
+def _mark(axes: Axes, motion: stage.Motion) -> Line2D:
+    (mark,) = axes.plot([], [], color=MODEL, linewidth=2.2, animated=True)
+    if motion.style == "dots":
+        size, alpha = point_style(len(motion.x))
+        mark.set(linestyle="", marker="o", markersize=size, markeredgewidth=0, alpha=alpha)
+    elif motion.style == "trail" and len(motion.x):
+        mark.set(marker="o", markersize=8, markeredgecolor="white", markevery=[-1])
+    return mark

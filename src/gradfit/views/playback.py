@@ -1,0 +1,142 @@
+"""A descent to watch: the fit's own or, where that was over at once, a slow one."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradfit.arrays import Floats
+from gradfit.descent.driver import Stopping, descend
+from gradfit.descent.gradient import gradient_method
+from gradfit.descent.history import History
+from gradfit.descent.rates import spectrum
+from gradfit.options import STOCHASTIC, Options
+from gradfit.problem.bowl import Bowl
+from gradfit.problem.frame import Frame
+from gradfit.problem.moments import Moments
+from gradfit.problem.objective import Penalty
+from gradfit.problem.optimum import Solver
+from gradfit.problem.quadratic import Quadratic
+from gradfit.problem.scaling import Scaling
+from gradfit.result import Result
+from gradfit.views.labels import amount
+from gradfit.wording import counted
+
+_MOST_FRAMES = 48
+_MOST_REPLAYED_TERMS = 500
+"""Beyond this, thousands of O(p²) steps would take seconds."""
+_UNTIL_STILL = Stopping(tol=1e-3, max_iter=5000)
+"""A thousandth of the target's standard deviation is less than a pixel."""
+
+
+@dataclass(frozen=True)
+class Playback:
+    """A descent, and the entries of its history at which to stop and look."""
+
+    result: Result
+    history: History
+    bowl: Bowl
+    title: str
+    frame: Frame | None = None
+    """Set for a replay, whose history holds `beta` in the place of theta."""
+
+    @classmethod
+    def of(cls, result: Result) -> "Playback":
+        evidence = result.evidence
+        if (
+            result.n_iter <= 2
+            and result.loss == "squared"
+            and len(result.terms) <= _MOST_REPLAYED_TERMS
+            and evidence is not None
+            and not evidence.moments.diagonal
+        ):
+            return _replayed(result, evidence.moments)
+        return cls(result, result.history, result.bowl, described(result))
+
+    @property
+    def unit(self) -> str:
+        return "step" if self.frame else step_unit(self.result)
+
+    @cached_property
+    def stops(self) -> NDArray[np.intp]:
+        """Half are spaced by the distance travelled, and half by the logarithm of time.
+
+        Spaced evenly, all the motion would fall between the first two.
+        """
+        step, cost = self.history.step, self.history.cost
+        if len(step) <= _MOST_FRAMES:
+            return np.arange(len(step))
+        distance = np.sqrt(cost - cost.min())
+        travelled = np.r_[0, np.cumsum(np.abs(np.diff(distance)))]
+        progress = travelled / (travelled[-1] or 1) + np.log1p(step) / np.log1p(step[-1])
+        found = np.searchsorted(progress, np.linspace(0, progress[-1], _MOST_FRAMES)[:-1])
+        # Early steps are long, and several marks land on each. Those go to the steps that follow.
+        order = np.arange(len(found))
+        found = np.maximum.accumulate(found - order) + order
+        return np.append(found[found < len(step) - 1], len(step) - 1)
+
+    def lines(self) -> Floats:
+        """The line at each stop, about the model's origin (see `problem.frame`)."""
+        predictor, parameters = self.result.predictor, self.history.theta[self.stops]
+        if self.frame:
+            lines, origin = self.frame.lines(parameters.T).T, self.frame.origin[1:]
+        else:
+            # Ordinary powers cancel, so only the way still to go is converted from them.
+            lines = self.result.design.contract((parameters - self.result.theta).T).T
+            lines[:, 0] += lines[:, 1:] @ predictor.origin
+            lines, origin = lines + np.r_[predictor.level, predictor.coef], predictor.origin
+        lines[:, 0] += lines[:, 1:] @ (predictor.origin - origin)
+        return lines
+
+    def captions(self) -> list[str]:
+        """Such as `step 3 of 40 · cost 1,250`, for each stop."""
+        step, cost = self.history.step, self.history.cost
+        return [
+            f"{self.unit} {step[stop]:,} of {step[-1]:,} · cost {amount(cost[stop], 4)}"
+            for stop in self.stops
+        ]
+
+
+def step_unit(result: Result) -> str:
+    return "epoch" if result.method in STOCHASTIC else "step"
+
+
+def described(result: Result) -> str:
+    """Such as `Method batch at rate 0.1: 40 steps`."""
+    rate = f" at rate {result.learning_rate:.3g}" if result.learning_rate else ""
+    return f"Method {result.method}{rate}: {counted(result.n_iter, step_unit(result))}"
+
+
+def _replayed(result: Result, moments: Moments) -> Playback:
+    objective = _objective(result, moments)
+    frame = objective.frame
+    scaling = Scaling.named("standard", frame, moments)
+    curvature = spectrum(objective, scaling, 40)
+    # No step goes more than a third of the way in any direction, and the whole takes dozens.
+    rate = float(f"{min(0.3 / curvature.steepest, 0.15 / curvature.flattest):.2g}")
+    method = gradient_method(objective, scaling, curvature, Options(learning_rate=rate))
+    start = objective.evaluate(np.zeros(len(frame.live)))
+    run = descend(replace(method, safe_rate=None), start, _UNTIL_STILL, scaling)
+    lowest = objective.evaluate(objective.optimum.beta)
+    bowl = Bowl.of(objective, moments, scaling, lowest, run.history.theta)
+    ending = "" if run.outcome == "converged" else ", stopped short"
+    title = (
+        f"Untuned batch descent at rate {rate:g}{ending} "
+        f"(the fit itself took {counted(result.n_iter, step_unit(result))})"
+    )
+    return Playback(result, run.history, bowl, title, frame)
+
+
+def _objective(result: Result, moments: Moments) -> Quadratic:
+    """The fit's own cost. Which columns it penalised, raw or standard, shows in its minimum."""
+    frame = Frame.of(moments, result.design.intercept)
+
+    def posed(standardize: bool) -> Quadratic:
+        penalty = Penalty.of(frame, result.l1, result.l2, standardize, result.positive)
+        return Quadratic(frame, penalty, Solver(frame, moments, penalty).solve())
+
+    def mismatch(objective: Quadratic) -> float:
+        return abs(objective.evaluate(objective.optimum.beta).cost - result.bowl.lowest)
+
+    return min(map(posed, (True, False) if result.l1 or result.l2 else (True,)), key=mismatch)

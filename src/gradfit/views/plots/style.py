@@ -1,0 +1,118 @@
+"""The look that all pictures share. It is set on each figure, so `rcParams` stay the user's."""
+
+import io
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from gradfit.arrays import Floats
+from gradfit.views.labels import amount, shortened
+from gradfit.views.plots.fonts import make_literal
+
+INK, MUTED, FAINT, RULE = "#1f2933", "#5b6773", "#a9b4bf", "#e8ecf0"
+DATA, MODEL = "#2a6fb0", "#d9541e"
+SERIES = (DATA, MODEL, "#1a9673", "#a855a0", "#d9a000", "#4fb0dd", "#7a5230", MUTED)
+
+_REMARK_POINTS = 9
+_CELLS_PER_INCH = 14.5
+"""How many characters of a remark fit in an inch."""
+
+
+class Sheet(Figure):
+    """A figure that lays itself out, and shows in a notebook without pyplot."""
+
+    def __init__(self, figsize: tuple[float, float], dpi: int = 110) -> None:
+        super().__init__(figsize, dpi, facecolor="white", layout="constrained")
+        self.set_layout_engine("constrained", w_pad=0.1, h_pad=0.1)
+
+    def panels(self, count: int) -> list[Axes]:
+        """So many axes, side by side."""
+        panels = list(self.subplots(1, count, squeeze=False)[0])
+        for axes in panels:
+            axes.set(facecolor="white", axisbelow=True)
+            axes.spines[["top", "right"]].set_visible(False)
+            axes.spines[["left", "bottom"]].set_color(FAINT)
+            axes.grid(color=RULE, linewidth=0.8)
+            for axis in (axes.xaxis, axes.yaxis):
+                dress(axis)
+        return panels
+
+    def finished(self) -> Self:
+        """Call it once all text is in place."""
+        for text in self.findobj(Text):
+            if text.get_text():
+                make_literal(text)
+        return self
+
+    def _repr_png_(self) -> bytes:
+        stream = io.BytesIO()
+        self.savefig(stream, format="png")
+        return stream.getvalue()
+
+
+def dress(axis: Axis, most_ticks: int = 6) -> None:
+    axis.set_major_locator(MaxNLocator(most_ticks, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(_tick))
+    axis.set_tick_params(color=FAINT, labelcolor=MUTED, labelsize=9)
+    axis.label.set(color=INK, fontsize=10.5)
+
+
+def dress_logarithmic(axis: Axis) -> None:
+    """For an axis whose scale was just set, which undoes `dress`."""
+    axis.set_major_locator(LogLocator(numticks=7))
+    axis.set_major_formatter(FuncFormatter(_tick))
+    axis.set_minor_locator(NullLocator())
+
+
+def _tick(value: float, _position: int | None) -> str:
+    return amount(value)
+
+
+def room(axes: Axes) -> int:
+    """About how many characters a remark above these axes can have."""
+    place = axes.get_subplotspec()
+    assert place is not None
+    inches = axes.figure.bbox.width / axes.figure.dpi / place.get_gridspec().ncols
+    return int((inches - 1) * _CELLS_PER_INCH)
+
+
+def heading(axes: Axes, title: str, *remarks: str) -> None:
+    """A title, with a line in smaller type under it for each remark."""
+    pad = 8 + 1.4 * _REMARK_POINTS * len(remarks)
+    axes.set_title(title, loc="left", y=1, fontsize=12.5, color=INK, pad=pad)
+    for height, remark in enumerate(reversed(remarks)):
+        axes.annotate(
+            shortened(remark, room(axes)),
+            (0, 1),
+            (0, 7 + 1.4 * _REMARK_POINTS * height),
+            xycoords="axes fraction",
+            textcoords="offset points",
+            fontsize=_REMARK_POINTS,
+            color=MUTED,
+        ).set_in_layout(False)
+
+
+def legend(owner: Axes | Figure, entries: Sequence[tuple[Artist, str]], **placing: Any) -> None:
+    """The labels are passed outright: Matplotlib would skip one that starts with `_`."""
+    handles = [handle for handle, _ in entries]
+    box = owner.legend(
+        handles, ["-"] * len(entries), fontsize=9, labelcolor=INK, facecolor="white",
+        edgecolor="none", framealpha=0.85, **placing,
+    )  # fmt: skip
+    for text, (_, label) in zip(box.get_texts(), entries, strict=True):
+        text.set_text(label)
+
+
+def padded(values: Floats, share: float = 0.05) -> tuple[float, float]:
+    """Limits that hold these values with a margin, even if they are all the same."""
+    low, high = float(np.min(values)), float(np.max(values))
+    size = max(abs(low), abs(high))
+    margin = share * (high - low if high - low > 1e-12 * size else size or 1.0)
+    return low - margin, high + margin

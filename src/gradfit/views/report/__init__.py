@@ -1,0 +1,56 @@
+"""The report: one HTML file with its pictures, style and scripts inside, so it works offline."""
+
+from dataclasses import replace
+from typing import Any
+
+from gradfit.result import Result
+from gradfit.views import plots
+from gradfit.views.digest import equation
+from gradfit.views.grid import Grid
+from gradfit.views.labels import shortened
+from gradfit.views.playback import Playback
+from gradfit.views.report import form, pictures
+from gradfit.views.summary import Summary
+
+_MOST_COEFFICIENTS = 200
+_MOST_EQUATION_TERMS = 12
+_MOST_NOTES = 100
+_LONGEST_NAME, _LONGEST_PASSAGE = 80, 1500
+
+
+def render(result: Result) -> bytes:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader(__name__, "page"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment.get_template("report.html").render(_contents(result)).encode()
+
+
+def _contents(result: Result) -> dict[str, Any]:
+    summary, has_points = Summary(result), result.evidence is not None
+    kinds = ["fit", "residuals"] * has_points + ["penalty"] * (result.penalty_path is not None)
+    notes = [shortened(note, _LONGEST_PASSAGE) for note in result.notes[:_MOST_NOTES]]
+    if len(result.notes) > _MOST_NOTES:
+        notes.append(f"The summary has {len(result.notes) - _MOST_NOTES:,} more notes.")
+    return {
+        "target": shortened(result.target, _LONGEST_NAME),
+        "equation": shortened(equation(result, _MOST_EQUATION_TERMS), _LONGEST_PASSAGE),
+        "summary": summary,
+        "coefficients": _with_short_names(summary.coefficients(_MOST_COEFFICIENTS)),
+        "notes": notes,
+        "plots": {
+            kind: [pictures.still(draw, result) for draw in plots.PANELS[kind]] for kind in kinds
+        },
+        "player": pictures.player(Playback.of(result)),
+        "form": form.form_of(result),
+    }
+
+
+def _with_short_names(grid: Grid) -> Grid:
+    return replace(grid, rows=[[shortened(row[0], _LONGEST_NAME), *row[1:]] for row in grid.rows])

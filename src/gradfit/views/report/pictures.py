@@ -1,0 +1,93 @@
+"""The report's pictures. Each panel is an image of its own, so that a phone can stack them."""
+
+import base64
+import io
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+from gradfit.views import stage
+from gradfit.views.playback import Playback
+from gradfit.views.plots.bowl import Terrain, draw_terrain
+from gradfit.views.plots.fit import point_style
+from gradfit.views.plots.style import Sheet
+
+Subject = TypeVar("Subject")
+# Pixels and not vectors, because their size does not grow with the number of points.
+_INCHES, _DPI = (5.0, 3.9), 200
+_WIDTH, _HEIGHT = (round(each * _DPI) for each in _INCHES)
+
+
+@dataclass(frozen=True)
+class Picture:
+    source: str
+    """A data URI."""
+    description: str
+    motion: dict[str, Any] | None = None
+    """What the slider moves over it, in the picture's pixels."""
+    width: int = _WIDTH
+    height: int = _HEIGHT
+
+
+@dataclass(frozen=True)
+class Player:
+    title: str
+    captions: list[str]
+    pictures: list[Picture]
+
+
+def still(draw: Callable[[Axes, Subject], object], subject: Subject) -> Picture:
+    sheet = Sheet(_INCHES, _DPI)
+    (axes,) = sheet.panels(1)
+    draw(axes, subject)
+    return _picture(sheet, axes)
+
+
+def player(playback: Playback) -> Player:
+    panels: list[stage.Panel] = [stage.path_panel, stage.cost_panel]
+    if playback.result.evidence is not None:
+        panels.insert(0, stage.fit_panel)
+    pictures = [_moving(panel, playback) for panel in panels]
+    if len(playback.bowl.axes) == 2:
+        pictures.append(still(draw_terrain, Terrain(playback.result, playback.bowl)))
+    return Player(playback.title, playback.captions(), pictures)
+
+
+def _moving(panel: stage.Panel, playback: Playback) -> Picture:
+    sheet = Sheet(_INCHES, _DPI)
+    (axes,) = sheet.panels(1)
+    motion = panel(axes, playback)
+    picture = _picture(sheet, axes)  # Drawing settles the layout, and so the pixels of the marks.
+    return replace(picture, motion=_in_pixels(motion, axes))
+
+
+def _picture(sheet: Sheet, axes: Axes) -> Picture:
+    description = axes.get_title("left")
+    if axes.axison:
+        description += f": {axes.get_ylabel()} against {axes.get_xlabel()}"
+    stream = io.BytesIO()
+    FigureCanvasAgg(sheet.finished()).print_png(stream)  # type: ignore[no-untyped-call]
+    source = f"data:image/png;base64,{base64.b64encode(stream.getvalue()).decode()}"
+    return Picture(source, description)
+
+
+def _in_pixels(motion: stage.Motion, axes: Axes) -> dict[str, Any]:
+    """Whole pixels from the top left corner of the axes, which clip what lies outside them."""
+    box = axes.bbox
+    points = np.stack(np.broadcast_arrays(motion.x, motion.y), axis=-1)
+    pixels = axes.transData.transform(points.reshape(-1, 2)).reshape(points.shape)
+    # A start that is far out of view would otherwise take hundreds of digits.
+    pixels = np.clip((pixels - (box.x0, box.y1)) * (1, -1), -9999, 9999).round().astype(int)
+    size, opacity = point_style(len(motion.x))
+    return {
+        "box": np.round([box.x0, _HEIGHT - box.y1, box.width, box.height], 1).tolist(),
+        "style": motion.style,
+        "x": np.atleast_2d(pixels[..., 0])[0].tolist(),
+        "y": pixels[..., 1].tolist(),
+        "ends": None if motion.ends is None else motion.ends.tolist(),
+        "dot": {"size": round(size * _DPI / 72), "opacity": opacity},
+    }
