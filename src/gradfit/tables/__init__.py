@@ -1,0 +1,16 @@
+"""Restartable sources of typed chunks: text, workbooks, Parquet and frames."""
+
+from gradfit.tables.opening import is_table, open_table
+from gradfit.tables.partitions import open_partitions
+from gradfit.tables.table import Chunk, Column, Labels, Reading, Table
+
+__all__ = [
+    "Chunk",
+    "Column",
+    "Labels",
+    "Reading",
+    "Table",
+    "is_table",
+    "open_partitions",
+    "open_table",
+]

@@ -1,0 +1,157 @@
+"""How people write a date, and its value in days since 1970-01-01."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradfit.errors import DataError
+from gradfit.tables.source import option
+from gradfit.tables.spelling import LONGEST_VALUE, PADDING
+from gradfit.wording import quoted
+
+if TYPE_CHECKING:
+    from gradfit.tables.shapes import Shapes
+
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+)
+_MONTH_NUMBERS = {name[:n]: i for i, name in enumerate(_MONTHS, 1) for n in (3, 4, len(name))}
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_FIELDS = {
+    "Y": r"(?P<year>\d{4})",
+    "y": r"(?P<year>\d\d)",
+    "m": r"(?P<month>\d\d?)",
+    "d": r"(?P<day>\d\d?)",
+    **dict.fromkeys("bB", rf"(?P<name>{'|'.join(_MONTH_NUMBERS)})"),
+    **dict.fromkeys("aA", r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"),
+    **dict.fromkeys("HI", r"(?P<hour>\d\d?)"),
+    "M": r"(?P<minute>\d\d)",
+    "S": r"(?P<second>\d\d)",
+    "f": r"(?P<fraction>\d{1,9})",
+    "p": r"(?P<half>[ap]m)",
+    "z": r"(?:Z|UTC|GMT|(?P<side>[-+])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?)",
+    "%": "%",
+}
+_TIME = r"(?:(?:T|,? +)%H:%M(?::%S(?:[.,]%f)?)?(?:\s?%p)?(?: ?%z)?)?"
+_WEEKDAY = r"(?:%a,? )?"
+_USUAL = (
+    r"%Y(?P<gap>[-/.])%m(?P=gap)%d",
+    rf"(?P<left>\d\d?)(?P<gap>[-/.])(?P<right>\d\d?)(?P=gap){_YEAR}",
+    r"%Y ?[年년] ?%m ?[月월](?: ?%d ?[日号일]?)?",
+    rf"{_WEEKDAY}%d(?:st|nd|rd|th|\.)?[-/ ]?%b\.?,?[-/ ]?{_YEAR}",
+    rf"{_WEEKDAY}%b\.?[-/ ]%d(?:st|nd|rd|th)?,?[-/ ]{_YEAR}",
+    r"%Y[-/ ]%b[-/ ]%d",
+    r"%b\.?[-/ ]%Y",
+    r"%Y[-/]%m",
+)
+COMPACT = "%Y%m%d"
+"""Looks like a number, so it is a date only in a column that is known to hold dates."""
+
+
+@cache
+def _compile(pattern: str) -> re.Pattern[str]:
+    fields = re.sub("%(.)", lambda match: _FIELDS[match[1]], pattern)
+    return re.compile(f"[{PADDING}]*+{fields}[{PADDING}]*+", re.ASCII | re.IGNORECASE)
+
+
+def check_format(date_format: object) -> None:
+    """Raise unless this is a format that can be read."""
+    if isinstance(date_format, str):
+        used = set(re.findall("%(.?)", date_format))
+        if used <= _FIELDS.keys() and used & set("Yy"):
+            try:
+                _compile(re.escape(date_format))
+            except re.error:  # A field is given twice.
+                pass
+            else:
+                return
+    raise DataError(
+        f"The option {option('date_format')} cannot be {quoted(str(date_format))}. Give a format "
+        f'with a year, such as "%d/%m/%Y", using each of %{" %".join(_FIELDS)} at most once.'
+    )
+
+
+def match_format(text: str, date_format: str) -> re.Match[str] | None:
+    pattern = re.escape(date_format)
+    has_time = re.search("%[HIMSfpz]", date_format)
+    return _compile(pattern if has_time else pattern + _TIME).fullmatch(text)
+
+
+def match_date(text: str, date_format: str | None = None) -> re.Match[str] | None:
+    """The fields of a cell in the given format, or else in one of the usual ones."""
+    if date_format and (match := match_format(text, date_format)):
+        return match
+    # The test for a year keeps the patterns from being compiled for a file that has no dates.
+    if len(text) <= LONGEST_VALUE and re.search(r"\d{4}[-/. 年년]|[-/. a-zA-Z]\d\d", text):
+        for pattern in _USUAL:
+            if match := _compile(pattern + _TIME).fullmatch(text):
+                return match
+    return None
+
+
+@dataclass(frozen=True)
+class Dates:
+    """A column's days under both readings of 03/04/2024. NaN where a reading gives no date."""
+
+    day_first: NDArray[np.float64]
+    month_first: NDArray[np.float64]
+
+    @property
+    def doubtful(self) -> NDArray[np.bool_]:
+        """The cells that are two different dates."""
+        doubtful: NDArray[np.bool_] = np.abs(self.day_first - self.month_first) > 0
+        return doubtful
+
+    def order_shown(self) -> bool | None:
+        """Whether the day is first, going by the first cell that has only one reading."""
+        telling = np.flatnonzero(np.isnan(self.day_first) != np.isnan(self.month_first))
+        return bool(np.isnan(self.month_first[telling[0]])) if len(telling) else None
+
+
+def read_dates(shapes: "Shapes", date_format: str | None) -> Dates:
+    days = np.full((2, len(shapes.codes)), np.nan)
+    by_shape = np.argsort(shapes.codes, kind="stable")
+    groups = np.split(by_shape, np.cumsum(np.bincount(shapes.codes))[:-1])
+    for text, rows in zip(shapes.texts, groups, strict=False):
+        if match := match_date(text, date_format) or match_format(text, COMPACT):
+            days[:, rows] = _read_shape(shapes, rows, match)
+    return Dates(days[0], days[1])
+
+
+def _read_shape(shapes: "Shapes", rows: NDArray[Any], match: re.Match[str]) -> NDArray[np.float64]:
+    written = {name: text for name, text in match.groupdict().items() if text}
+
+    def field(name: str, default: int = 0) -> NDArray[np.int64]:
+        if name not in written:
+            return np.full(len(rows), default)
+        start = len(match.string[: match.start(name)].encode())
+        return shapes.integers(rows, start, start + len(written[name]))
+
+    year = field("year")
+    if len(written["year"]) == 2:
+        year += np.where(year < 69, 2000, 1900)  # As strptime has it.
+    hour, minute, second = field("hour"), field("minute"), field("second")
+    is_time = (hour <= 24) & (minute < 60) & (second <= 60)
+    if "half" in written:
+        hour = hour % 12 + (12 if written["half"].lower() == "pm" else 0)
+    zone = (field("zone_hour") * 60 + field("zone_minute")) * int(written.get("side", "") + "1")
+    seconds = (hour * 60 + minute - zone) * 60 + second
+    fraction = field("fraction") / 10 ** len(written.get("fraction", ""))
+    time = np.where(is_time, (seconds + fraction) / 86_400, np.nan)
+    if "left" in written:
+        left, right = field("left"), field("right")
+        return np.stack([_days(year, right, left), _days(year, left, right)]) + time
+    month = field("month", _MONTH_NUMBERS.get(written.get("name", "").lower(), 1))
+    return _days(year, month, field("day", 1)) + time
+
+
+def _days(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) -> NDArray[np.float64]:
+    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    first, following = (m.astype("datetime64[D]").astype(np.int64) for m in (months, months + 1))
+    exists = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
+    return np.where(exists, first + day - 1, np.nan)

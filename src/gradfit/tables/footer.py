@@ -1,0 +1,88 @@
+"""What people put below a table: a row of totals, and footnotes."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from gradfit.wording import counted, quoted
+
+if TYPE_CHECKING:
+    from gradfit.tables.layout import Layout
+    from gradfit.tables.rows import Row
+
+MOST_ROWS = 40
+
+_TOTALS = frozenset(
+    {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "totale", "totaal", "итого"}
+    | {"合计", "总计", "合計", "總計", "総計", "汇总", "합계"}
+)
+_FOOTNOTE = r"(?i)(data )?(sources?|notes?|quelle|注|备注|说明|(数据|资料)?来源) ?\d?[:：]|```"
+
+
+def is_total_label(text: str) -> bool:
+    return len(text) < 30 and "".join(text.split()).rstrip(":：").casefold() in _TOTALS
+
+
+def total_note(label: str, where: str) -> str:
+    return f"Left out {where}, the last row, which is labelled {quoted(label.strip())}."
+
+
+def find_footer(
+    rows: Sequence["Row"], layout: "Layout", where: Callable[[int], str]
+) -> tuple[int | None, list[str]]:
+    """The offset among a file's last rows at which the data stops, and notes on what follows."""
+    filled = [row for row in rows if row.filled]
+    after_gap = {b.offset for a, b in zip(rows, rows[1:], strict=False) if not a.filled}
+    stop = len(filled)
+    for at in reversed(range(len(filled))):
+        row = filled[at]
+        if _total_label(row, layout) or not _could_be_note(row, layout):
+            break
+        stands_apart = row.offset in after_gap or (at > 0 and _total_label(filled[at - 1], layout))
+        if (stands_apart and len(layout.positions) > 1) or _reads_as_note(row, layout):
+            stop = at
+    notes = []
+    if footnotes := [row for row in filled[stop:] if not row.is_rule]:
+        notes.append(
+            f"Skipped {counted(len(footnotes), 'row')} below the data, from "
+            f"{where(footnotes[0].offset)}: {footnotes[0].excerpt}."
+        )
+    if stop and (label := _total_label(filled[stop - 1], layout)):
+        stop -= 1
+        notes.insert(0, total_note(label, where(filled[stop].offset)))
+        stop -= stop > 0 and filled[stop - 1].is_rule
+    return filled[stop].offset if stop < len(filled) else None, notes
+
+
+def _total_label(row: "Row", layout: "Layout") -> str | None:
+    if layout.total_is_level or not layout.numeric or "text" not in row.natures:
+        return None
+    label = row.cell(row.natures.index("text"))
+    return label if is_total_label(label) else None
+
+
+def _could_be_note(row: "Row", layout: "Layout") -> bool:
+    if re.match(_FOOTNOTE, row.filled[0]) or row.is_rule:
+        return True
+    if row.natures[row.cells.index(next(filter(str.strip, row.cells), row.cells[0]))] != "text":
+        return False
+    if len(row.cells) == layout.width or (not row.is_comment and not _is_prose(row)):
+        return len(row.filled) == 1 or (bool(layout.numeric) and "value" not in row.natures)
+    return True
+
+
+def _is_prose(row: "Row") -> bool:
+    """Whether a row is a sentence that the separator happens to have cut up."""
+    return row.natures.count("text") > max(2, 2 * row.natures.count("value"))
+
+
+def _reads_as_note(row: "Row", layout: "Layout") -> bool:
+    """Whether a row is a note even straight below the data, where it might be a faulty row."""
+    if re.match(_FOOTNOTE, row.filled[0]) or row.is_rule:
+        return True
+    is_out_of_place = len(row.cells) != layout.width or row.columns_of("text") & layout.numeric
+    is_marked = row.is_comment or row.filled[0].startswith("*")
+    is_sentence = len(row.filled[0].split()) > 2 or (
+        _is_prose(row) and len(row.cells) > layout.width
+    )
+    return bool(is_out_of_place) and (is_marked or (is_sentence and "value" not in row.natures))

@@ -1,0 +1,139 @@
+"""Turning text cells into numbers and dates, for the sources of one table."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradfit.errors import DataError
+from gradfit.tables import spelling
+from gradfit.tables.dates import read_dates
+from gradfit.tables.shapes import Shapes
+from gradfit.tables.source import Hint, Source, Strings, option
+from gradfit.tables.survey import Sample, Survey, two_dates, two_numbers
+from gradfit.tables.table import Column, Reading
+from gradfit.wording import quoted
+
+# Tasks that meet the same doubt at once wait for one search, and do not each start their own.
+_SEARCHING = threading.RLock()
+
+
+class Interpreter:
+    """Settles doubts by a source's own cells first, and then by those of the sources beside it."""
+
+    def __init__(self, sources: Sequence[Source], reading: Reading) -> None:
+        self.reading = reading
+        self.surveys = [Survey(source, reading) for source in sources]
+        self.notes: dict[str, None] = {}
+
+    def check_format_is_used(self, date_format: str) -> None:
+        for survey in self.surveys:
+            samples = survey.samples(survey.source.outline.untyped)
+            if any(sample.has_format for sample in samples.values()):
+                return
+        raise DataError(
+            f"No column of {self.surveys[0].source.outline.title} has dates written as "
+            f"{quoted(date_format)}. Correct {option('date_format')}, or leave it out."
+        )
+
+    def describe(self, names: Sequence[str]) -> dict[str, Column]:
+        """Each column by the first source in which it is not empty."""
+        columns = dict.fromkeys(names, Column("empty"))
+        for index, survey in enumerate(self.surveys):
+            declared = survey.source.outline.kinds
+            unknown = [name for name in names if columns[name].kind == "empty"]
+            columns.update({name: Column(declared[name]) for name in unknown if name in declared})
+            samples = survey.samples([name for name in unknown if name not in declared])
+            for name, sample in samples.items():
+                columns[name] = self._column(index, name, sample)
+        return columns
+
+    def _column(self, index: int, name: str, sample: Sample) -> Column:
+        if sample.unit:
+            self._note(
+                f"Column {quoted(name)} is text because {quoted(sample.unit)} follows its numbers. "
+                "Remove that from the cells to use them as numbers."
+            )
+        if sample.kind != "date":
+            return Column(sample.kind)
+        if sample.has_short_years and not sample.has_format:
+            self._note(
+                f"The dates in column {quoted(name)} are taken to end in a year from 1969 to 2068. "
+                f"If the year comes first, give {option('date_format')}."
+            )
+        if not (sample.has_open_order or sample.has_format):
+            return Column("date")
+        return Column("date", self._day_first(index, name, None))
+
+    def _note(self, sentence: str) -> None:
+        self.notes[sentence] = None
+
+    def marks(self, names: Sequence[str]) -> dict[str, str]:
+        """The decimal marks of those of the columns whose first rows have any mark."""
+        samples = self.surveys[0].samples(names).items()
+        return {
+            n: self._mark(0, n) for n, sample in samples if sample.mark or sample.doubtful_marks
+        }
+
+    def hints(self, index: int, wanted: Mapping[str, Column]) -> dict[str, Hint]:
+        """How a source can save time on these columns."""
+        survey = self.surveys[index]
+        hints: dict[str, Hint] = {
+            name: "labels" if column.kind == "text" else "text" for name, column in wanted.items()
+        }
+        declared = survey.source.outline.kinds
+        numeric = [n for n, c in wanted.items() if c.kind == "number" and n not in declared]
+        for name, sample in survey.samples(numeric).items():
+            if sample.is_plain:
+                mark = survey.evident_mark(name)
+                if mark or not sample.doubtful_marks:
+                    hints[name] = "whole" if mark is None else "," if mark == "," else "."
+        return hints
+
+    def read(
+        self, index: int, name: str, column: Column, cells: Strings
+    ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """The values of a number or date column, and which cells are not of that kind."""
+        shapes = Shapes(cells)
+        if column.kind == "date":
+            dates = read_dates(shapes, self.reading.date_format)
+            is_open = not np.array_equal(dates.day_first, dates.month_first, equal_nan=True)
+            day_first = is_open and self._day_first(index, name, column.day_first)
+            days = dates.day_first if day_first else dates.month_first
+            return days, np.isnan(days) & ~shapes.where(spelling.is_missing)
+        has_marks = any(map(spelling.mark_shown, shapes.texts))
+        values, stray = shapes.numbers(self._mark(index, name) if has_marks else ".")
+        if stray.any() and self.surveys[index].samples([name])[name].is_truth:
+            truths = np.array([spelling.truth(text) for text in shapes.texts], float)[shapes.codes]
+            return truths, np.isnan(truths) & ~shapes.where(spelling.is_missing)
+        return values, stray
+
+    def _own_first(self, index: int) -> list[Survey]:
+        return [self.surveys[index], *self.surveys[:index], *self.surveys[index + 1 :]]
+
+    def _mark(self, index: int, name: str) -> str:
+        with _SEARCHING:
+            own = self.surveys[index]
+            for survey in self._own_first(index):
+                if name not in survey.source.outline.kinds and (mark := survey.mark(name).answer):
+                    return str(mark)
+            if own.usual_mark is None:
+                raise two_numbers(name, str(own.mark(name).doubt))
+            return own.usual_mark
+
+    def _day_first(self, index: int, name: str, learnt: bool | None) -> bool | None:
+        date_format = self.reading.date_format or ""
+        if "%d" in date_format and "%m" in date_format and not date_format.startswith(("%Y", "%y")):
+            return date_format.index("%d") < date_format.index("%m")
+        with _SEARCHING:
+            own = self.surveys[index].order(name)
+            if own.answer is None and learnt is not None:
+                return learnt
+            for survey in self._own_first(index):
+                if (answer := survey.order(name).answer) is not None:
+                    return bool(answer)
+        if own.doubt:
+            raise two_dates(name, own.doubt)
+        return None

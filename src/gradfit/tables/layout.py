@@ -1,0 +1,130 @@
+"""Where the table lies in a text file, and what its columns are called."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from gradfit.errors import DataError
+from gradfit.tables.footer import is_total_label
+from gradfit.tables.header import Head, Top
+from gradfit.tables.rows import Row
+from gradfit.tables.source import check_width, name_columns
+from gradfit.tables.table import Column
+from gradfit.wording import counted, listed
+
+_JUDGED_CELLS = 20_000
+
+
+@dataclass(frozen=True)
+class Layout:
+    start: int
+    """The offset of the first row of data."""
+    width: int
+    """How many cells a row has."""
+    positions: Mapping[str, int]
+    """The table's columns. The other cells have no name, and have to be empty."""
+    numeric: frozenset[int]
+    has_header: bool
+    first_is_unnamed: bool
+    total_is_level: bool
+    """Whether `Total` labels ordinary rows here."""
+    notes: tuple[str, ...]
+
+
+def find_layout(
+    rows: Sequence[Row],
+    end: int,
+    is_whole: bool,
+    where: Callable[[int], str],
+    header: bool | None,
+    expect: Mapping[str, Column] | None,
+) -> Layout:
+    """The layout of a file from its first `rows`, which stop at `end` and may be the whole of it."""
+    widest = max(rows, key=lambda row: len(row.cells))
+    check_width(len(widest.cells), where(widest.offset))
+    filled = [row for row in rows if row.filled]
+    follows_blank = {b.offset for a, b in zip(rows, rows[1:], strict=False) if not a.filled}
+    judged = filled[: max(12, _JUDGED_CELLS // len(widest.cells))]
+    head = Head(judged, {at for at, row in enumerate(judged) if row.offset in follows_blank})
+    top = head.find_top(header, expect)
+    body = filled[top.start :]
+    written = _written_names(top, head, body) if top.header else [""] * head.width
+    kept = _kept_columns(written, body, is_whole, 0 if top.header else len(expect or ()))
+    place = where(top.header.offset if top.header else 0)
+    names = name_columns([written[column] for column in kept], place)
+    skipped = [row for row in filled[: top.start] if row is not top.header and not row.is_rule]
+    notes = []
+    if skipped:
+        notes.append(
+            f"Skipped {counted(len(skipped), 'row')} above the data, from "
+            f"{where(skipped[0].offset)}: {listed([row.excerpt for row in skipped[:9]], 3)}."
+        )
+    if top.header and header is None and top.header.columns_of("value"):
+        notes.append(
+            f"Took {place} as the header: {top.header.excerpt}. "
+            "If it is data, give header=False (--no-header)."
+        )
+    if not names:
+        raise DataError(f"There is no table at {place}. Check that this is the right file.")
+    last_above = filled[top.start - 1].offset if top.start else -1
+    return Layout(
+        start=next((row.offset for row in rows if row.offset > last_above), end),
+        width=len(written),
+        positions=dict(zip(names, kept, strict=True)),
+        numeric=frozenset(head.numeric),
+        has_header=top.header is not None,
+        first_is_unnamed=top.header is not None and not written[kept[0]],
+        total_is_level=_labels_rows_total(body),
+        notes=tuple(notes),
+    )
+
+
+def _written_names(top: Top, head: Head, body: Sequence[Row]) -> list[str]:
+    """The header's cells, one for each cell of a row."""
+    assert top.header is not None
+    names = [top.header.cell(column) for column in range(len(top.header.cells))]
+    if top.header.is_comment and names[0].startswith("# "):  # As NumPy writes a header.
+        names[0] = names[0].removeprefix("# ")
+    elif names[0] == "#" and len(names) > head.width:
+        del names[0]
+    if top.upper:
+        names = [name or top.upper.cell(column) for column, name in enumerate(names)]
+    while len(names) > head.width and not names[-1]:
+        names.pop()
+    full = [row for row in body if len(row.cells) == head.width]
+    if not any(row.cell(column) for row in full for column in range(len(names), head.width)):
+        return names + [""] * (head.width - len(names))
+    return ["", *names] if len(names) == head.width - 1 and _are_row_names(full) else names
+
+
+def _are_row_names(body: Sequence[Row]) -> bool:
+    """Whether the first cells are what R and pandas write without a name above it."""
+    labels = [row.cell(0) for row in body]
+    if len(set(labels)) < len(labels):
+        return False
+    if all(label.isdecimal() and len(label) < 19 for label in labels):
+        # Row numbers, perhaps of a subset. Wider gaps suggest a stray separator in every row.
+        return max(map(int, labels)) <= 5 * len(labels)
+    return all(row.natures[0] == "text" for row in body)
+
+
+def _kept_columns(
+    written: Sequence[str], body: Sequence[Row], is_whole: bool, at_least: int
+) -> list[int]:
+    """All but the columns that have neither a name nor a value."""
+    used = [c for c, name in enumerate(written) if name or any(row.cell(c) for row in body)]
+    if len(used) < at_least <= len(written):  # Matched by position, so a gap keeps its place.
+        return list(range(max([at_least - 1, *used]) + 1))
+    return used if is_whole or not used else list(range(used[0], used[-1] + 1))
+
+
+def _labels_rows_total(body: Sequence[Row]) -> bool:
+    """Whether a row labelled as a total has a full row of data after it."""
+    for at, row in enumerate(body):
+        if any(map(is_total_label, row.filled[:4])):
+            return any(
+                len(later.filled) >= len(row.filled)
+                and "value" in later.natures[1:]
+                and len(later.cells) == len(row.cells)
+                for later in body[at + 1 :]
+            )
+    return False

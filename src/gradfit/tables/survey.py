@@ -1,0 +1,216 @@
+"""What the text columns of one source hold, and which way their doubtful cells are to be read.
+
+Every answer goes by cells in row order, so none depends on where the blocks are cut.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gradfit.errors import DataError
+from gradfit.tables import arrow, spelling
+from gradfit.tables.dates import match_date, match_format, read_dates
+from gradfit.tables.shapes import Shapes
+from gradfit.tables.source import Block, Source, Strings, option
+from gradfit.tables.table import Kind, Reading
+from gradfit.tables.typed import as_text
+from gradfit.wording import quoted
+
+SAMPLE_ROWS = 1_000
+_SAMPLE_CELLS = 100_000
+_ENOUGH = 20
+_WITH_UNIT = re.compile(r"\s*-?[\d.,]+ ?([^\d\s.,][^\d]{0,7})")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What the first filled cells of a column show."""
+
+    kind: Kind
+    mark: str | None = None
+    """The decimal mark that most of them prove."""
+    doubtful_marks: frozenset[str] = frozenset()
+    """The marks in cells that read two ways."""
+    is_plain: bool = False
+    """Whether they are all bare numbers."""
+    is_truth: bool = False
+    """Whether they are all true or false."""
+    has_format: bool = False
+    """Whether they are dates in the format that the user gave."""
+    has_open_order: bool = False
+    """Whether they are dates that start with either the day or the month."""
+    has_short_years: bool = False
+    unit: str | None = None
+    """What follows the number in each, if that is all that makes them text."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The outcome of a search through a column."""
+
+    answer: str | bool | None
+    doubt: str | None = None
+    """If there is no answer: the first cell that needed one, and where it is."""
+
+
+class Survey:
+    """Questions about a source. Each is answered once, by reading no further than it takes."""
+
+    def __init__(self, source: Source, reading: Reading) -> None:
+        self.source, self.reading = source, reading
+        self._samples: dict[str, Sample] = {}
+        self._marks: dict[str, Evidence] = {}
+        self._orders: dict[str, Evidence] = {}
+
+    def samples(self, names: Sequence[str], *, ahead: bool = True) -> dict[str, Sample]:
+        """Judge columns by their first rows and, `ahead`, by more where those are mostly empty."""
+        n_rows = max(_ENOUGH, min(SAMPLE_ROWS, _SAMPLE_CELLS // len(self.source.outline.names)))
+        filled: dict[str, list[str]] = {name: [] for name in names if name not in self._samples}
+        unsure, seen = list(filled), 0
+        for part in self.source.parts("sample", tuple(unsure)) if unsure else ():
+            block = part.load(dict.fromkeys(unsure, "text"))
+            head = max(0, n_rows - seen)
+            for name in unsure:
+                cells, found = block.columns[name], filled[name]
+                first = as_text(cells[:head]).to_pylist()
+                found += [text for text in first if not spelling.is_missing(text)]
+                if ahead and len(found) < _ENOUGH and block.n_rows > head:
+                    found += _filled(as_text(cells[head:]), _ENOUGH - len(found))
+            seen += block.n_rows
+            if seen >= n_rows:
+                unsure = [name for name in unsure if ahead and len(filled[name]) < _ENOUGH]
+            if not unsure:
+                break
+        judged = {name: _judge(texts, self.reading.date_format) for name, texts in filled.items()}
+        if ahead:
+            self._samples.update(judged)
+        return {name: judged.get(name) or self._samples[name] for name in names}
+
+    @cached_property
+    def usual_mark(self) -> str | None:
+        """The decimal mark on which the first rows of all the numeric columns agree."""
+        samples = self.samples(self.source.outline.untyped, ahead=False).values()
+        marks = {sample.mark for sample in samples if sample.kind == "number" and sample.mark}
+        return marks.pop() if len(marks) == 1 else None
+
+    def evident_mark(self, name: str) -> str | None:
+        """The column's decimal mark, if that is known without reading on."""
+        if mark := self.reading.decimal or self.source.outline.marks.get(name):
+            return mark
+        sample = self.samples([name])[name]
+        if sample.mark is None and sample.doubtful_marks == {"."} and self._trusts_points():
+            return "."
+        found = self._marks.get(name)
+        return sample.mark or (str(found.answer) if found and found.answer else None)
+
+    def _trusts_points(self) -> bool:
+        """Whether 1.234 is taken as it stands. Semicolons and decimal commas speak against that."""
+        return self.source.outline.separator != ";" and self.usual_mark != ","
+
+    def mark(self, name: str) -> Evidence:
+        """The column's decimal mark, from the first cell that proves one."""
+        if mark := self.evident_mark(name):
+            return Evidence(mark)
+        if name not in self._marks:
+            self._marks[name] = self._find_mark(name)
+        return self._marks[name]
+
+    def _find_mark(self, name: str) -> Evidence:
+        doubt = None
+        for block, cells, shapes in self._scan(name):
+            for code, shape in enumerate(shapes.texts):
+                shown = spelling.mark_shown(shape)
+                if shown == "?" and "." in shape and not doubt and self._trusts_points():
+                    return Evidence(".")
+                if shown == "?":
+                    doubt = doubt or _cite(block, cells, int(np.argmax(shapes.codes == code)))
+                elif shown:
+                    return Evidence(shown)
+        return Evidence(None, doubt)
+
+    def order(self, name: str) -> Evidence:
+        """Whether the day comes before the month, from the first cell that proves it."""
+        if name not in self._orders:
+            self._orders[name] = self._find_order(name)
+        return self._orders[name]
+
+    def _find_order(self, name: str) -> Evidence:
+        doubt = None
+        for block, cells, shapes in self._scan(name):
+            dates = read_dates(shapes, self.reading.date_format)
+            if (shown := dates.order_shown()) is not None:
+                return Evidence(shown)
+            if not doubt and dates.doubtful.any():
+                doubt = _cite(block, cells, int(np.argmax(dates.doubtful)))
+        return Evidence(None, doubt)
+
+    def _scan(self, name: str) -> Iterator[tuple[Block, Strings, Shapes]]:
+        for part in self.source.parts("stream", [name]):
+            block = part.load({name: "text"})
+            cells = as_text(block.columns[name])
+            yield block, cells, Shapes(cells)
+
+
+def two_numbers(name: str, doubt: str) -> DataError:
+    return DataError(
+        f"Column {quoted(name)} has {doubt}, where the mark could be decimal or for thousands. "
+        f"Say which is the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}."
+    )
+
+
+def two_dates(name: str, doubt: str) -> DataError:
+    return DataError(
+        f"Column {quoted(name)} has {doubt}, and no date in it shows whether the day or the month "
+        f'is first. Give the format, such as {option("date_format", "%d/%m/%Y")} or "%m/%d/%Y".'
+    )
+
+
+def _cite(block: Block, cells: Strings, row: int) -> str:
+    return f"{quoted(cells[row].as_py())} in {block.locate(row)}"
+
+
+def _filled(cells: Strings, most: int) -> list[str]:
+    rows = np.flatnonzero(~Shapes(cells).where(spelling.is_missing))[:most]
+    return [cells[row].as_py() for row in rows.tolist()]
+
+
+def _judge(texts: list[str], date_format: str | None) -> Sample:
+    if not texts:
+        return Sample("empty")
+    shapes = Shapes(arrow.from_texts(texts))
+    counts = dict(zip(shapes.texts, np.bincount(shapes.codes).tolist(), strict=True))
+    marks: Counter[str] = Counter()
+    doubtful: set[str] = set()
+    n_numbers = n_formatted = 0
+    for shape, count in counts.items():
+        shown = spelling.mark_shown(shape)
+        if shown == "?":
+            doubtful.add("." if "." in shape else ",")
+        elif shown:
+            marks[shown] += count
+        if shown or spelling.is_number(shape) or spelling.is_failed_number(shape):
+            n_numbers += count
+        if date_format and match_format(shape, date_format):
+            n_formatted += count
+    half = len(texts) / 2
+    if n_formatted >= half or n_numbers < half:
+        dates = read_dates(shapes, date_format)
+        if np.isfinite(np.fmax(dates.day_first, dates.month_first)).sum() >= half:
+            matches = [match for shape in counts if (match := match_date(shape, date_format))]
+            return Sample(
+                "date",
+                has_format=n_formatted > 0,
+                has_open_order=any("left" in match.groupdict() for match in matches),
+                has_short_years=any(len(match["year"]) == 2 for match in matches),
+            )
+    mark = marks.most_common(1)[0][0] if marks else None
+    if n_numbers >= half:
+        is_plain = all(spelling.is_plain(shape, mark or ".") for shape in counts)
+        return Sample("number", mark, frozenset(doubtful), is_plain)
+    units = {match and match[1].strip() for match in map(_WITH_UNIT.fullmatch, counts)}
+    is_truth = all(spelling.truth(shape) is not None for shape in counts)
+    return Sample("text", mark, is_truth=is_truth, unit=units.pop() if len(units) == 1 else None)

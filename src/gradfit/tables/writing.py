@@ -1,0 +1,83 @@
+"""Writing CSV in which a user's text stays text."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gradfit.tables import arrow
+from gradfit.tables.shapes import Shapes
+from gradfit.tables.source import Strings
+from gradfit.tables.spelling import PADDING, is_missing, is_number
+from gradfit.tables.typed import as_text
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+_SUSPECT_FIRST_BYTES = [start.encode()[0] for start in (*_FORMULA_STARTS, *PADDING)]
+
+
+def csv_bytes(columns: Mapping[str, Any] | Iterable[tuple[str, Any]], header: bool) -> bytes:
+    """Rows of CSV in UTF-8, from Arrow arrays, NumPy arrays and lists of strings.
+
+    Floats read back exactly, and NaN is an empty cell. Text that a spreadsheet would run as a
+    formula gets an apostrophe before it. Give pairs, not a mapping, to repeat a name.
+    """
+    pairs = list(columns.items() if isinstance(columns, Mapping) else columns)
+    rows = _lines([values for _, values in pairs])
+    return _lines([[name] for name, _ in pairs]) + rows if header else rows
+
+
+def _lines(columns: list[Any]) -> bytes:
+    cells = [_cells(values, is_alone=len(columns) == 1) for values in columns]
+    cells[-1] = _joined(cells[-1], "\n")
+    lines = pc.binary_join_element_wise(*cells, _scalar(","))
+    return arrow.to_bytes(lines)[0].tobytes()
+
+
+def _cells(values: Any, is_alone: bool) -> Strings:
+    is_numeric = isinstance(values, np.ndarray) and values.dtype.kind in "iuf"
+    if not is_numeric and not isinstance(values, pa.Array | pa.ChunkedArray):
+        values = arrow.from_texts(values)
+    text = as_text(arrow.whole(values)).cast(pa.large_string())
+    if not is_numeric:
+        text = _quoted_where_needed(_defused(text))
+    # An empty line would not count as a row.
+    return pc.if_else(pc.equal(text, _scalar("")), _scalar('""'), text) if is_alone else text
+
+
+def _defused(text: Strings) -> Strings:
+    data, offsets = arrow.to_bytes(text)
+    if not len(data):
+        return text
+    rows = np.flatnonzero(np.isin(data.take(offsets[:-1], mode="clip"), _SUSPECT_FIRST_BYTES))
+    is_formula = np.zeros(len(text), bool)
+    is_formula[rows] = Shapes(text.take(arrow.from_numpy(rows))).where(_is_formula)
+    if not is_formula.any():
+        return text
+    return pc.if_else(arrow.from_numpy(is_formula), _joined("'", text), text)
+
+
+def _is_formula(shape: str) -> bool:
+    starts_one = shape.lstrip(PADDING).startswith(_FORMULA_STARTS)
+    is_signed_number = is_number(shape) and not any(c in shape for c in "=@＝＠")
+    return starts_one and not is_signed_number and not is_missing(shape)
+
+
+def _quoted_where_needed(text: Strings) -> Strings:
+    # Semicolons and tabs too: a spreadsheet that splits at them would start a new cell there.
+    special = ',"\r\n;\t'
+    data = arrow.to_bytes(text)[0].tobytes()
+    if not any(c.encode() in data for c in special):
+        return text
+    in_quotes = _joined('"', pc.replace_substring(text, '"', '""'), '"')
+    return pc.if_else(pc.match_substring_regex(text, f"[{special}]"), in_quotes, text)
+
+
+def _joined(*pieces: Strings | str) -> Strings:
+    arguments = [_scalar(piece) if isinstance(piece, str) else piece for piece in (*pieces, "")]
+    return pc.binary_join_element_wise(*arguments)
+
+
+def _scalar(text: str) -> Any:
+    return arrow.from_texts([text])[0]
