@@ -22,8 +22,7 @@ _FIRST_FRAME_MS, _LAST_FRAME_MS = 700, 2200
 
 def render(result: Result) -> bytes:
     frames = list(_frames(Playback.of(result)))
-    # One palette for all, so that nothing flickers and each frame stores only what changed.
-    palette = frames[len(frames) // 2].quantize(255, Image.Quantize.MAXCOVERAGE)
+    palette = _palette(frames[len(frames) // 2])
     first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     durations = [min(_PLAYING_MS // len(frames), _LONGEST_FRAME_MS)] * len(frames)
     durations[0], durations[-1] = _FIRST_FRAME_MS, _LAST_FRAME_MS
@@ -31,6 +30,16 @@ def render(result: Result) -> bytes:
     duration = durations if rest else _LAST_FRAME_MS
     first.save(stream, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
     return stream.getvalue()
+
+
+def _palette(frame: Image.Image) -> Image.Image:
+    """One for all frames, so that nothing flickers and each stores only what changed."""
+    palette = frame.quantize(255)
+    colours = np.reshape(palette.getpalette() or [], (-1, 3))
+    # Pillow matches colours to six bits, and would tint the paper with any that is nearly white.
+    colours[colours.min(axis=1) >= 248] = 255
+    palette.putpalette(colours.ravel().tolist())
+    return palette
 
 
 def _frames(playback: Playback) -> Iterator[Image.Image]:

@@ -1,6 +1,6 @@
 """A descent to watch: the fit's own or, where that was over at once, a slow one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +23,7 @@ from gradfit.result import Result
 from gradfit.views.labels import amount
 from gradfit.wording import counted
 
-_MOST_FRAMES = 48
+_MOST_FRAMES = 44
 _MOST_REPLAYED_TERMS = 500
 """Beyond this, thousands of O(p²) steps would take seconds."""
 _UNTIL_STILL = Stopping(tol=1e-3, max_iter=5000)
@@ -44,8 +44,9 @@ class Playback:
     @classmethod
     def of(cls, result: Result) -> "Playback":
         evidence = result.evidence
+        # A method that the user named is what they want to see, if it took any time at all.
         if (
-            result.n_iter <= 2
+            result.n_iter < (10 if result.method == "auto" else 3)
             and result.loss == "squared"
             and len(result.terms) <= _MOST_REPLAYED_TERMS
             and evidence is not None
@@ -114,10 +115,9 @@ def _replayed(result: Result, moments: Moments) -> Playback:
     scaling = Scaling.named("standard", frame, moments)
     curvature = spectrum(objective, scaling, 40)
     # No step goes more than a third of the way in any direction, and the whole takes dozens.
-    rate = float(f"{min(0.3 / curvature.steepest, 0.15 / curvature.flattest):.2g}")
+    rate = float(f"{min(0.3 / curvature.steepest, 0.1 / curvature.flattest):.2g}")
     method = gradient_method(objective, scaling, curvature, Options(learning_rate=rate))
-    start = objective.evaluate(np.zeros(len(frame.live)))
-    run = descend(replace(method, safe_rate=None), start, _UNTIL_STILL, scaling)
+    run = descend(method, objective.evaluate(_start(frame)), _UNTIL_STILL, scaling)
     lowest = objective.evaluate(objective.optimum.beta)
     bowl = Bowl.of(objective, moments, scaling, lowest, run.history.theta)
     ending = "" if run.outcome == "converged" else ", stopped short"
@@ -126,6 +126,13 @@ def _replayed(result: Result, moments: Moments) -> Playback:
         f"(the fit itself took {counted(result.n_iter, step_unit(result))})"
     )
     return Playback(result, run.history, bowl, title, frame)
+
+
+def _start(frame: Frame) -> Floats:
+    """Zero or, if the line would then begin far out of sight, a level one near the points."""
+    beta, in_sight = np.zeros(len(frame.live)), 4 * frame.y_unit
+    beta[0] = frame.intercept * (frame.y_mean - np.clip(frame.y_mean, -in_sight, in_sight))
+    return beta
 
 
 def _objective(result: Result, moments: Moments) -> Quadratic:

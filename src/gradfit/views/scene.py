@@ -68,7 +68,8 @@ class Scene:
         predictor = self.result.predictor
         trained = plain_values(self.result, 0, np.array([predictor.low[0], predictor.high[0]]))
         ends = np.r_[trained, self.positions]
-        return np.linspace(ends.min(), ends.max(), _LINE_POINTS)
+        margin = 0.0 if np.ptp(ends) else 0.5  # Over a constant feature, it would have no length.
+        return np.linspace(ends.min() - margin, ends.max() + margin, _LINE_POINTS)
 
     @cached_property
     def _rows(self) -> Block:
@@ -93,7 +94,13 @@ class Scene:
     def remarks(self) -> list[str]:
         """What a reader must know of the points."""
         n_drawn, n_rows = len(self.sample.rows), self.sample.n_drawn_from
-        return [f"A random sample of {n_drawn:,} of the {n_rows:,} rows"] * (n_drawn < n_rows)
+        return [f"A sample of {n_drawn:,} of the {n_rows:,} rows"] * (n_drawn < n_rows)
+
+
+def plain_target(result: Result) -> str:
+    """The name of what `predict` gives: `price`, for the target `log(price)`."""
+    design = result.design
+    return design.response if design.log_target and design.response else result.target
 
 
 def plain_values(result: Result, feature: int, encoded: Floats) -> Floats:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gradfit.arrays import Floats
 from gradfit.views.playback import Playback
 from gradfit.views.plots import bowl, cost, fit
-from gradfit.views.plots.style import FAINT, heading, padded
+from gradfit.views.plots.style import MUTED, heading, padded
 from gradfit.views.scene import Scene
 
 _WHOLE_TRAIL = 500
@@ -47,19 +47,17 @@ def fit_panel(axes: Axes, playback: Playback) -> Motion:
     heights = scene.heights_of(playback.lines())
     fit.draw_backdrop(axes, scene)
     title = "The line" if scene.feature else "The predictions"
-    heading(axes, title, *scene.remarks())
+    heading(axes, title, *scene.remarks() or ["Every row is drawn"])
     # The start is kept in view, unless it is so far off that the points would be a smear.
-    settled = np.r_[scene.actual, heights[-1]]
-    room = 1.5 * np.ptp(settled)
-    start = heights[0][np.abs(heights[0] - np.clip(heights[0], min(settled), max(settled))) <= room]
-    axes.set_ylim(padded(np.r_[settled, start]))
+    (low, high), start = padded(scene.actual, 2), heights[0]
+    axes.set_ylim(padded(np.r_[scene.actual, heights[-1], start[(low <= start) & (start <= high)]]))
     return Motion("line" if scene.feature else "dots", scene.x, heights)
 
 
 def path_panel(axes: Axes, playback: Playback) -> Motion:
     terrain = bowl.Terrain(playback.result, playback.bowl)
     bowl.draw_ground(axes, terrain)
-    heading(axes, "The path", *terrain.remarks())
+    heading(axes, "The path", *terrain.remarks() or ["Downhill, to the optimum"])
     if not playback.bowl.axes:
         return Motion("trail", np.empty(0), np.empty(0), playback.stops * 0)
     return _trail(axes, *terrain.track(), playback.stops)
@@ -68,9 +66,9 @@ def path_panel(axes: Axes, playback: Playback) -> Motion:
 def cost_panel(axes: Axes, playback: Playback) -> Motion:
     step, costs = playback.history.step, playback.history.cost
     motion = _trail(axes, step.astype(np.float64), costs, playback.stops)
-    cost.scale_steps(axes, int(step[-1]), playback.unit, logarithmic=step[-1] > 150)
+    cost.scale_steps(axes, int(step[-1]), playback.unit, logarithmic=step[-1] > 300)
     axes.set(ylabel="cost", ylim=padded(np.r_[0, costs]))
-    heading(axes, "The cost")
+    heading(axes, "The cost", "Over the whole descent")
     return motion
 
 
@@ -78,5 +76,5 @@ def _trail(axes: Axes, x: Floats, y: Floats, stops: NDArray[np.intp]) -> Motion:
     """The whole way is drawn faintly. Its first steps, which are the long ones, are all kept."""
     later = np.geomspace(1, len(x), _WHOLE_TRAIL).astype(np.intp) - 1
     kept = np.unique(np.r_[np.arange(min(len(x), _WHOLE_TRAIL)), later, stops])
-    axes.plot(x[kept], y[kept], color=FAINT, linewidth=1)
+    axes.plot(x[kept], y[kept], color=MUTED, linewidth=0.8, alpha=0.7)
     return Motion("trail", x[kept], y[kept], np.searchsorted(kept, stops) + 1)

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
+from matplotlib.artist import Artist, setp
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.contour import QuadContourSet
@@ -17,7 +17,6 @@ from gradfit.result import Result
 from gradfit.views.labels import amount, shortened
 from gradfit.views.playback import described
 from gradfit.views.plots.style import DATA, INK, MODEL, MUTED, RULE, dress, heading, legend
-from gradfit.wording import counted
 
 _DEPTH = LinearSegmentedColormap.from_list("depth", ["#7fb0dc", "#cfe2f3", "#fbfdff"])
 _MOST_MARKED_STEPS = 150
@@ -45,9 +44,9 @@ class Terrain:
 
     def remarks(self) -> list[str]:
         result, remarks = self.result, []
-        n_held = len(result.terms) + result.design.intercept - len(self.bowl.axes)
-        if n_held and self.bowl.axes:
-            remarks.append(f"A slice: {counted(n_held, 'more parameter')} at the optimum")
+        n_shown, n_parameters = len(self.bowl.axes), len(result.terms) + result.design.intercept
+        if 0 < n_shown < n_parameters:
+            remarks.append(f"Slice at the optimum: {n_shown} of {n_parameters:,} parameters")
         if result.loss == "huber":
             remarks.append("A quadratic approximation of Huber's cost")
         return remarks
@@ -130,7 +129,7 @@ def draw_terrain(flat: Axes, terrain: Terrain, *remarks: str) -> None:
         return
     flat.set_axis_off()
     # The surface is seen through, so the path goes on top whatever its distance.
-    axes: Any = flat.inset_axes((0, 0.06, 0.94, 1.02), projection="3d", computed_zorder=False)
+    axes: Any = flat.inset_axes((0.02, 0.12, 0.92, 0.92), projection="3d", computed_zorder=False)
     axes.set_in_layout(False)
     axes.plot_surface(
         *terrain.grid(25), cmap=_DEPTH, alpha=0.75, edgecolor=(DATA, 0.35), linewidth=0.3
@@ -138,14 +137,17 @@ def draw_terrain(flat: Axes, terrain: Terrain, *remarks: str) -> None:
     entries = _draw_track(axes, *bowl.path.T, bowl.cost(bowl.path))
     entries.append((axes.plot(*bowl.optimum, bowl.lowest, **_STAR)[0], "optimum"))
     names = [*terrain.names(), "cost"]
-    for axis, name in zip((axes.xaxis, axes.yaxis, axes.zaxis), names, strict=True):
+    # Centred on their ticks, the numbers would collide with each other and with the box.
+    placing = ((axes.xaxis, "right", 10), (axes.yaxis, "left", 20), (axes.zaxis, "left", 26))
+    for (axis, side, pad), name in zip(placing, names, strict=True):
         dress(axis, most_ticks=4)
-        axis.set_tick_params(labelsize=8, pad=4 if name == "cost" else 0)
+        axis.set_tick_params(labelsize=8, pad=-2)
+        setp(axis.get_ticklabels(), ha=side)
         axis.set_label_text(name, fontsize=9.5)
+        axis.labelpad = pad
         axis.set_pane_color((RULE, 0.3))
         axis.line.set_color(MUTED)
     axes.set(facecolor="none")
-    axes.zaxis.labelpad = 12
     axes.view_init(elev=32, azim=-58)
     legend(flat, entries, loc="upper left", borderaxespad=0)
 

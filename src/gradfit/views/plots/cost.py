@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from gradfit.arrays import EPSILON
 from gradfit.result import Result
 from gradfit.views.playback import described, step_unit
-from gradfit.views.plots.style import FAINT, MUTED, SERIES, dress_logarithmic, heading
+from gradfit.views.plots.style import FAINT, MUTED, SERIES, dress_logarithmic, heading, padded
 
 _DASHES = ("-", "--", ":", "-.")
 _MOST_MARKED_STEPS = 40
@@ -24,8 +24,8 @@ def curve_style(index: int) -> dict[str, Any]:
 def draw_cost(axes: Axes, *results: Result) -> None:
     """The cost itself, which soon looks flat."""
     _draw_curves(axes, results, 0.0, 0.0)
-    axes.set_ylabel("cost")
-    axes.set_ylim(bottom=0)
+    highest = max(each.history.cost.max() for each in results)
+    axes.set(ylabel="cost", ylim=padded(np.array([0, highest]), 0.03))
     heading(axes, "The cost", described(results[0]) if len(results) == 1 else "On a plain scale")
 
 
@@ -34,12 +34,12 @@ def draw_excess(axes: Axes, *results: Result) -> None:
     lowest = min(min(each.bowl.lowest, each.history.cost.min()) for each in results)
     highest = max(each.history.cost.max() for each in results) or 1.0
     floor = EPSILON * max(lowest, EPSILON * highest)
-    axes.set_yscale("log")
+    axes.set(yscale="log", ymargin=0.08)
     dress_logarithmic(axes.yaxis)
     if any(each.history.cost.min() - lowest <= floor for each in results):
         axes.axhline(floor, color=FAINT, linewidth=1, linestyle=":")
         axes.annotate(
-            "at the lowest cost, to rounding", (0, floor), (4, 3), color=MUTED, fontsize=8,
+            "at the lowest cost, to rounding", (0, floor), (4, -10), color=MUTED, fontsize=8,
             xycoords=("axes fraction", "data"), textcoords="offset points",
         )  # fmt: skip
     _draw_curves(axes, results, lowest, floor)

@@ -13,7 +13,7 @@ from gradfit.result import Result
 from gradfit.views.digest import equation
 from gradfit.views.labels import shortened
 from gradfit.views.plots.style import DATA, MODEL, MUTED, heading, legend, padded, room
-from gradfit.views.scene import Scene
+from gradfit.views.scene import Scene, plain_target
 from gradfit.wording import number, width
 
 Entries = list[tuple[Artist, str]]
@@ -25,8 +25,7 @@ _BANDS = (("prediction", 0.1, "95% for a new row"), ("mean", 0.22, "95% for the 
 def draw_fit(axes: Axes, result: Result) -> None:
     scene, design = Scene.of(result), result.design
     shown: Callable[[Floats], Floats] = np.exp if design.log_target else np.asarray
-    target = design.response if design.log_target and design.response else result.target
-    entries = draw_backdrop(axes, scene, shown, target)
+    entries = draw_backdrop(axes, scene, shown, plain_target(result))
     heights = scene.heights()
     if scene.feature is None:
         points = draw_points(axes, shown(scene.x), shown(heights), scene.weights)

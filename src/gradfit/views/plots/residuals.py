@@ -22,7 +22,7 @@ def draw_against_fitted(axes: Axes, result: Result) -> None:
     axes.set(xlabel=f"fitted {shortened(result.target)}", ylabel=name)
     axes.set(xlim=padded(values), ylim=padded(np.r_[residuals, -residuals]))
     hint = "A curve or a funnel is a pattern that the model misses"
-    heading(axes, "Residuals", hint, *scene.remarks())
+    heading(axes, "Residuals against fitted values", hint, *scene.remarks())
 
 
 def draw_quantiles(axes: Axes, result: Result) -> None:

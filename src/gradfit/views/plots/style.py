@@ -20,9 +20,10 @@ INK, MUTED, FAINT, RULE = "#1f2933", "#5b6773", "#a9b4bf", "#e8ecf0"
 DATA, MODEL = "#2a6fb0", "#d9541e"
 SERIES = (DATA, MODEL, "#1a9673", "#a855a0", "#d9a000", "#4fb0dd", "#7a5230", MUTED)
 
+_ROUND_STEPS = (1, 2, 5, 10)
 _REMARK_POINTS = 9
 _CELLS_PER_INCH = 14.5
-"""How many characters of a remark fit in an inch."""
+"""How many characters of a remark or a tick fit in an inch."""
 
 
 class Sheet(Figure):
@@ -42,6 +43,7 @@ class Sheet(Figure):
             axes.grid(color=RULE, linewidth=0.8)
             for axis in (axes.xaxis, axes.yaxis):
                 dress(axis)
+            axes.xaxis.set_major_locator(_Uncrowded(axes))
         return panels
 
     def finished(self) -> Self:
@@ -57,8 +59,26 @@ class Sheet(Figure):
         return stream.getvalue()
 
 
-def dress(axis: Axis, most_ticks: int = 6) -> None:
-    axis.set_major_locator(MaxNLocator(most_ticks, steps=[1, 2, 5, 10]))
+class _Uncrowded(MaxNLocator):
+    """As many round ticks along the bottom as their labels leave room for."""
+
+    def __init__(self, axes: Axes) -> None:
+        super().__init__(steps=_ROUND_STEPS)
+        self._axes = axes
+
+    def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
+        cells = _CELLS_PER_INCH * self._axes.bbox.width / self._axes.figure.dpi
+        for most in range(8, 1, -1):
+            self.set_params(nbins=most)
+            ticks = super().tick_values(vmin, vmax)
+            needed = 3 + max(len(amount(tick)) for tick in ticks)
+            if needed * abs(vmax - vmin) <= cells * (ticks[1] - ticks[0]):
+                break
+        return ticks
+
+
+def dress(axis: Axis, most_ticks: int = 7) -> None:
+    axis.set_major_locator(MaxNLocator(most_ticks, steps=_ROUND_STEPS))
     axis.set_major_formatter(FuncFormatter(_tick))
     axis.set_tick_params(color=FAINT, labelcolor=MUTED, labelsize=9)
     axis.label.set(color=INK, fontsize=10.5)

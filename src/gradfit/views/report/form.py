@@ -10,7 +10,7 @@ from gradfit.arrays import Floats
 from gradfit.design.terms import Term
 from gradfit.result import Result
 from gradfit.views.labels import amount, shortened
-from gradfit.views.scene import plain_values
+from gradfit.views.scene import plain_target, plain_values
 
 # Together these keep the form under about a megabyte.
 _MOST_FIELDS = 200
@@ -77,8 +77,7 @@ def form_of(result: Result) -> Form | None:
         rows = [0, *(column + 1 for column in columns)]
         model |= {"root": _packed(inference.root[rows]), "sigma": inference.sigma}
         confidence = [(level, inference.critical(level)) for level in _CONFIDENCE]
-    outcome = design.response if design.log_target and design.response else result.target
-    return Form(shortened(outcome, _LONGEST_LABEL), fields, model, confidence, remarks)
+    return Form(shortened(plain_target(result), _LONGEST_LABEL), fields, model, confidence, remarks)
 
 
 def _category(result: Result, name: str, columns: list[int]) -> Field:
@@ -88,8 +87,7 @@ def _category(result: Result, name: str, columns: list[int]) -> Field:
     start, has_baseline = design.starts[name], len(levels) - n_indicated
     shares = result.predictor.mean[start : start + n_indicated]
     shares = np.r_[[1 - shares.sum()] * has_baseline, shares]
-    # A model that is small enough for intervals keeps every column, since they need them all.
-    most = max(_MOST_LEVELS // len(design.levels), len(levels) * (len(design.terms) < _MOST_LEVELS))
+    most = len(levels) if len(design.terms) < _MOST_LEVELS else _MOST_LEVELS // len(design.levels)
     commonest = np.argsort(-shares, kind="stable")[:most].tolist()
     places = {}
     for level in sorted(commonest):
