@@ -4,7 +4,9 @@ A quote opens a cell only at the cell's start, so the one in `12" pipe` is an or
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -34,7 +36,7 @@ class Quotes(NamedTuple):
     def outside(self, positions: NDArray[Any]) -> NDArray[Any]:
         if not len(self.edges):
             return positions
-        return positions[np.searchsorted(self.edges, positions) % 2 == 0]
+        return np.compress(np.searchsorted(self.edges, positions) % 2 == 0, positions)
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,7 @@ class Dialect:
             return _outside_quotes(data, self.quotes(data), self.separator.encode(), b"\t")
         if b'"' in data and b' "' in data and (quotes := self.quotes(data)).has_padding:
             cuts = [0, *quotes.edges[::2].tolist()]
-            pieces = [data[a:b].rstrip(b" ") for a, b in zip(cuts, cuts[1:], strict=False)]
+            pieces = [data[a:b].rstrip(b" ") for a, b in pairwise(cuts)]
             return b"".join([*pieces, data[cuts[-1] :]])
         return data
 
@@ -138,13 +140,12 @@ class Dialect:
         if self.separator == WIDE_SPACES:
             is_inner &= stops - starts > 1
         array[starts[is_inner]] = _TAB
-        return array[~is_gap][1:-1].tobytes()
+        return bytes(array[~is_gap][1:-1].data)
 
-    def rows(self, data: Bytes, most: int | None = None) -> list[tuple[int, list[str]]]:
+    def rows(self, data: Bytes) -> Iterator[tuple[int, list[str]]]:
         """The offset and the cells of each record. For the few at either end of a file."""
-        bounds = self.boundaries(data)[: most and most + 1].tolist()
-        records = zip(bounds, bounds[1:], strict=False)
-        return [(start, self.cells(self.regular(data[start:stop]))) for start, stop in records]
+        for start, stop in pairwise(self.boundaries(data)):
+            yield int(start), self.cells(self.regular(data[start:stop]))
 
     def cells(self, record: Bytes) -> list[str]:
         """The cells of one regular record."""
@@ -158,6 +159,6 @@ class Dialect:
 
 def _outside_quotes(data: Bytes, quotes: Quotes, old: bytes, new: bytes) -> bytes:
     cuts = [0, *quotes.edges.tolist(), len(data)]
-    pieces = [data[a:b] for a, b in zip(cuts, cuts[1:], strict=False)]
+    pieces = [data[a:b] for a, b in pairwise(cuts)]
     pieces[::2] = [piece.replace(old, new) for piece in pieces[::2]]
     return b"".join(pieces)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from gradfit.tables.rows import Row, after_gaps, nature
 from gradfit.wording import counted, quoted
 
 if TYPE_CHECKING:
     from gradfit.tables.layout import Layout
-    from gradfit.tables.rows import Row
 
 MOST_ROWS = 40
 
@@ -23,16 +23,21 @@ def is_total_label(text: str) -> bool:
     return len(text) < 30 and "".join(text.split()).rstrip(":：").casefold() in _TOTALS
 
 
+def is_footnote(row: Row) -> bool:
+    """Whether a row announces itself as no data, as `Source:` does."""
+    return re.match(_FOOTNOTE, row.filled[0]) is not None or row.is_rule
+
+
 def total_note(label: str, where: str) -> str:
     return f"Left out {where}, the last row, which is labelled {quoted(label.strip())}."
 
 
 def find_footer(
-    rows: Sequence["Row"], layout: "Layout", where: Callable[[int], str]
+    rows: Sequence[Row], layout: "Layout", where: Callable[[int], str]
 ) -> tuple[int | None, list[str]]:
     """The offset among a file's last rows at which the data stops, and notes on what follows."""
     filled = [row for row in rows if row.filled]
-    after_gap = {b.offset for a, b in zip(rows, rows[1:], strict=False) if not a.filled}
+    after_gap = after_gaps(rows)
     stop = len(filled)
     for at in reversed(range(len(filled))):
         row = filled[at]
@@ -54,31 +59,31 @@ def find_footer(
     return filled[stop].offset if stop < len(filled) else None, notes
 
 
-def _total_label(row: "Row", layout: "Layout") -> str | None:
+def _total_label(row: Row, layout: "Layout") -> str | None:
     if layout.total_is_level or not layout.numeric or "text" not in row.natures:
         return None
     label = row.cell(row.natures.index("text"))
     return label if is_total_label(label) else None
 
 
-def _could_be_note(row: "Row", layout: "Layout") -> bool:
-    if re.match(_FOOTNOTE, row.filled[0]) or row.is_rule:
+def _could_be_note(row: Row, layout: "Layout") -> bool:
+    if is_footnote(row):
         return True
-    if row.natures[row.cells.index(next(filter(str.strip, row.cells), row.cells[0]))] != "text":
+    if nature(row.filled[0]) != "text":
         return False
     if len(row.cells) == layout.width or (not row.is_comment and not _is_prose(row)):
         return len(row.filled) == 1 or (bool(layout.numeric) and "value" not in row.natures)
     return True
 
 
-def _is_prose(row: "Row") -> bool:
+def _is_prose(row: Row) -> bool:
     """Whether a row is a sentence that the separator happens to have cut up."""
     return row.natures.count("text") > max(2, 2 * row.natures.count("value"))
 
 
-def _reads_as_note(row: "Row", layout: "Layout") -> bool:
+def _reads_as_note(row: Row, layout: "Layout") -> bool:
     """Whether a row is a note even straight below the data, where it might be a faulty row."""
-    if re.match(_FOOTNOTE, row.filled[0]) or row.is_rule:
+    if is_footnote(row):
         return True
     is_out_of_place = len(row.cells) != layout.width or row.columns_of("text") & layout.numeric
     is_marked = row.is_comment or row.filled[0].startswith("*")

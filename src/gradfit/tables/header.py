@@ -32,7 +32,7 @@ class Head:
         self.rows, self._after_gap = rows, after_gap
         plain = [row for row in rows if not row.is_comment] or rows
         body = [row for row in plain if "value" in row.natures] or plain
-        widths = Counter(len(row.cells) for row in body[len(body) // 2 :] + body)
+        widths = Counter(len(row.cells) for row in [*body[len(body) // 2 :], *body])
         self.width = widths.most_common(1)[0][0]
         body = [row for row in body if len(row.cells) == self.width]
         lower = body[len(body) // 2 :]
@@ -59,7 +59,8 @@ class Head:
         if start < len(self.rows) and self._has_numeric_names(start):
             return self._top(start)
         if candidates:
-            return self._top(max(at for at in candidates if at - 1 not in candidates))
+            at = max(at for at in candidates if at - 1 not in candidates)
+            return Top(None, at) if not header and self._is_mistyped(at) else self._top(at)
         if header:
             return self._top(min(start, len(self.rows) - 1))
         while start and self._has_only_gaps(self.rows[start - 1]):
@@ -95,9 +96,9 @@ class Head:
             is_detail = len(row.cells) < self.width and row.natures[0] == "text"
             if (row.is_comment and len(row.cells) != self.width) or is_detail:
                 continue
-            if row.columns_of("value") and not row.columns_of("text") & self.numeric:
-                if not self._is_dated_title(at):
-                    return at
+            fits = row.columns_of("value") and not row.columns_of("text") & self.numeric
+            if fits and not self._is_dated_title(at):
+                return at
         return len(self.rows)
 
     def _is_dated_title(self, at: int) -> bool:
@@ -138,6 +139,13 @@ class Head:
         labels = row.columns_of("text") - self.numeric
         below = self.rows[at + 1 :]
         return any(row.cell(c) == other.cell(c) for c in labels for other in below)
+
+    def _is_mistyped(self, at: int) -> bool:
+        """Whether a row has numbers, and the text among them is close to one: `12O`, `ca. 5`."""
+        row = self.rows[at]
+        texts = [row.cell(column) for column in row.columns_of("text") & self.numeric]
+        is_close = all(re.match(r"\W?\d|\S+ \d[\d.,]*$", text) for text in texts)
+        return is_close and len(row.columns_of("value") & self.numeric) >= len(texts)
 
     def _holds_units(self, row: Row) -> bool:
         if "value" in row.natures:

@@ -56,6 +56,11 @@ class Interpreter:
                 f"Column {quoted(name)} is text because {quoted(sample.unit)} follows its numbers. "
                 "Remove that from the cells to use them as numbers."
             )
+        if sample.doubtful_marks == {"."} and self.surveys[index].assumes_points(name):
+            self._note(
+                "Numbers such as 1.234 are taken to have a decimal point. "
+                f"If it marks thousands, give {option('decimal', ',')}."
+            )
         if sample.kind != "date":
             return Column(sample.kind)
         if sample.has_short_years and not sample.has_format:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from gradfit.errors import DataError
-from gradfit.tables.footer import is_total_label
+from gradfit.tables.footer import is_footnote, is_total_label
 from gradfit.tables.header import Head, Top
-from gradfit.tables.rows import Row
+from gradfit.tables.rows import Row, after_gaps
 from gradfit.tables.source import check_width, name_columns
 from gradfit.tables.table import Column
 from gradfit.wording import counted, listed
@@ -38,11 +38,11 @@ def find_layout(
     header: bool | None,
     expect: Mapping[str, Column] | None,
 ) -> Layout:
-    """The layout of a file from its first `rows`, which stop at `end` and may be the whole of it."""
+    """The layout of a file from its first `rows`, which stop at `end` and may be all of it."""
     widest = max(rows, key=lambda row: len(row.cells))
     check_width(len(widest.cells), where(widest.offset))
     filled = [row for row in rows if row.filled]
-    follows_blank = {b.offset for a, b in zip(rows, rows[1:], strict=False) if not a.filled}
+    follows_blank = after_gaps(rows)
     judged = filled[: max(12, _JUDGED_CELLS // len(widest.cells))]
     head = Head(judged, {at for at, row in enumerate(judged) if row.offset in follows_blank})
     top = head.find_top(header, expect)
@@ -73,7 +73,7 @@ def find_layout(
         numeric=frozenset(head.numeric),
         has_header=top.header is not None,
         first_is_unnamed=top.header is not None and not written[kept[0]],
-        total_is_level=_labels_rows_total(body),
+        total_is_level=_labels_rows_total(body, head.numeric),
         notes=tuple(notes),
     )
 
@@ -117,14 +117,14 @@ def _kept_columns(
     return used if is_whole or not used else list(range(used[0], used[-1] + 1))
 
 
-def _labels_rows_total(body: Sequence[Row]) -> bool:
-    """Whether a row labelled as a total has a full row of data after it."""
+def _labels_rows_total(body: Sequence[Row], numeric: set[int]) -> bool:
+    """Whether a row labelled as a total has a row of data after it."""
     for at, row in enumerate(body):
         if any(map(is_total_label, row.filled[:4])):
             return any(
-                len(later.filled) >= len(row.filled)
-                and "value" in later.natures[1:]
-                and len(later.cells) == len(row.cells)
+                "value" in later.natures
+                and not later.columns_of("text") & numeric
+                and not is_footnote(later)
                 for later in body[at + 1 :]
             )
     return False

@@ -11,7 +11,7 @@ from gradfit import progress
 from gradfit.errors import DataError
 from gradfit.tables import spelling
 from gradfit.tables.source import Block, Cells, Hint, Part, Source, option
-from gradfit.tables.table import Chunk, Column, Labels, Reading
+from gradfit.tables.table import Chunk, Column, Kind, Labels, Reading
 from gradfit.tables.values import numpy_numbers
 from gradfit.wording import quoted
 
@@ -134,7 +134,7 @@ class Reader:
     def _numbers(
         self, index: int, name: str, column: Column, cells: Cells
     ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        kind = "date" if column.kind == "date" else "number"
+        kind: Kind = "date" if column.kind == "date" else "number"
         if isinstance(cells, np.ndarray) and (values := numpy_numbers(cells, kind)) is not None:
             return values, np.isinf(values)
         from gradfit.tables.typed import as_text, typed_numbers
@@ -157,7 +157,7 @@ def _stray_cell(block: Block, row: int, name: str, column: Column) -> DataError:
 
     text = spelling.trimmed(as_text(block.columns[name][row : row + 1])[0].as_py())
     what = f"the text {quoted(text)}"
-    advice = f"Correct it, or treat the column as {option('categorical')}."
+    advice = "Correct it, or treat the column as categorical (--categorical)."
     if text == spelling.UNCALCULATED:
         what = "a formula with no saved value"
         advice = "Open the workbook in a spreadsheet program and save it again."

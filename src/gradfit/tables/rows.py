@@ -1,8 +1,10 @@
 """The rows at either end of a file, and what each of their cells looks like."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Literal
 
 from gradfit.tables import spelling
@@ -66,3 +68,8 @@ class Row:
 
     def columns_of(self, wanted: Nature) -> set[int]:
         return {column for column, found in enumerate(self.natures) if found == wanted}
+
+
+def after_gaps(rows: Sequence[Row]) -> set[int]:
+    """The offsets of the rows that follow an empty one."""
+    return {row.offset for above, row in pairwise(rows) if not above.filled}

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from gradfit.tables.dates import match_date
 from gradfit.tables.dialect import NO_SEPARATOR, SPACES, WIDE_SPACES, Dialect
 from gradfit.tables.rows import Row, nature
-from gradfit.tables.source import MAX_COLUMNS
 from gradfit.tables.table import Column
 
 # In order of preference: a comma is the likeliest to be part of a cell.
@@ -53,9 +53,7 @@ def _rank_spaced(split: _Split) -> tuple[bool, int, bool]:
 
 
 def _split(head: bytes, separator: str) -> _Split:
-    if head.count(separator.encode()) > MAX_COLUMNS * _ROWS:
-        return _Split(separator, _ROWS, 1)  # Too wide to split cheaply, and about to be refused.
-    rows = [Row(*record) for record in Dialect(separator).rows(head, _ROWS)]
+    rows = [Row(*record) for record in islice(Dialect(separator).rows(head), _ROWS)]
     rows = [row for row in rows if row.filled and not row.is_comment] or rows
     shares: dict[int, list[float]] = defaultdict(list)
     for row in rows:

@@ -29,7 +29,7 @@ class Shapes:
 
     def where(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
         """Which cells have a shape that passes the test."""
-        return np.array([bool(test(text)) for text in self.texts], bool)[self.codes]
+        return np.array([bool(test(text)) for text in self.texts], bool).take(self.codes)
 
     def numbers(self, mark: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Each cell's number, NaN if it has none, and which cells are neither that nor missing."""

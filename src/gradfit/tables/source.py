@@ -100,7 +100,7 @@ def name_columns(written: Sequence[str], where: str) -> list[str]:
 def check_width(n_columns: int, where: str) -> None:
     if n_columns > MAX_COLUMNS:
         raise DataError(
-            f"There are {n_columns:,} columns in {where}, and the limit is {MAX_COLUMNS:,}. "
+            f"There are more than the limit of {MAX_COLUMNS:,} columns in {where}. "
             "Keep fewer columns, or pass the data as a matrix."
         )
 

@@ -16,7 +16,7 @@ LONGEST_VALUE = 400  # The largest float, written out in full, has 309 digits.
 
 _MISSING = frozenset(text.lower() for text in MISSING) | {"－", "？"}
 _FAILED = re.compile(
-    r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|UNCALCULATED!|#{2,})|Err:\d+"
+    r"#(DIV/\d!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|UNCALCULATED!|#{2,})|Err:\d+"
     r"|[-+−]?(inf|infinity|∞)",
     re.IGNORECASE,
 )

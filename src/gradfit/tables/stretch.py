@@ -57,7 +57,7 @@ class Script:
         return Row(offset, cells + [""] * ((self.sheet_width or 0) - len(cells)))
 
     def where(self, offset: int, passed: Bytes = b"") -> str:
-        """The line, or the sheet's row, that is reached from an offset by passing over some text."""
+        """The line, or the sheet's row, reached from an offset by passing over some text."""
         if self.sheet_width is None:
             line = self.text.line_at(offset) + count_lines(passed)
             return f"line {line:,} of {self.text.file.title}"
@@ -143,7 +143,7 @@ class Stretch:
         """The columns, as text where they are not as hinted. None if the rows differ in width."""
         if not data:
             return dict.fromkeys(asked, arrow.from_texts([]))
-        marks = [hint for hint in asked.values() if hint in ".,"]
+        marks: list[str] = [hint for hint in asked.values() if hint in ".,"]
         mark = max(".,", key=marks.count)
         unusable = {".", ","} - {mark}
         if (b"x" in data and b"0x" in data) or (b"X" in data and b"0X" in data):
@@ -252,7 +252,7 @@ def _is_empty(cells: Cells) -> NDArray[np.bool_]:
         codes, texts = arrow.to_numpy(cells.indices, 0), cells.dictionary.to_pylist()
     else:
         codes, texts = arrow.distinct(cells)
-    return np.array([not spelling.trimmed(text) for text in texts], bool)[codes]
+    return np.array([not spelling.trimmed(text) for text in texts], bool).take(codes)
 
 
 def _may_have_empty_row(columns: Mapping[int, Cells]) -> bool:

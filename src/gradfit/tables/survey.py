@@ -107,6 +107,11 @@ class Survey:
         found = self._marks.get(name)
         return sample.mark or (str(found.answer) if found and found.answer else None)
 
+    def assumes_points(self, name: str) -> bool:
+        """Whether nothing vouches for a column's points. Tabs are the same in every language."""
+        is_open = self.source.outline.separator == "\t" and self.reading.decimal is None
+        return is_open and self.usual_mark is None and self.samples([name])[name].mark is None
+
     def _trusts_points(self) -> bool:
         """Whether 1.234 is taken as it stands. Semicolons and decimal commas speak against that."""
         return self.source.outline.separator != ";" and self.usual_mark != ","

@@ -97,6 +97,8 @@ def _read_head(text: TextFile) -> tuple[int, bytes, bool]:
             head += more
     if more:
         head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
+    if len(head) > MAX_COLUMNS:
+        _check_widths(head, text)
     offset = 0
     while head.startswith(codecs.BOM_UTF8, offset):
         offset += len(codecs.BOM_UTF8)
@@ -117,16 +119,22 @@ def _check_is_text(start: bytes, text: TextFile) -> None:
         raise not_decodable(f"line 1 of {text.file.title}", text.encoding)
 
 
+def _check_widths(head: bytes, text: TextFile) -> None:
+    """Refuse too many columns by a count of separators, before any line is split into cells."""
+    for match in re.finditer(rb"(?<![^\r\n])[^\r\n]{%d,}+" % MAX_COLUMNS, head):
+        line = match[0]
+        gaps = [b'"%c"' % gap if b'"' in line else bytes([gap]) for gap in b",;\t|"]
+        n_cells = max(map(line.count, gaps)) + 1
+        if n_cells == 1 and b'"' not in line:
+            n_cells = len(line.split(maxsplit=MAX_COLUMNS))
+        check_width(n_cells, f"line {text.line_at(match.end()):,} of {text.file.title}")
+
+
 def _head_rows(script: Script, offset: int, head: bytes) -> list[Row]:
     script.check_encoding(offset, head)
-    dialect, rows = script.dialect, []
-    bounds = dialect.boundaries(head).tolist()
-    n_filled = 0
-    for start, stop in zip(bounds, bounds[1:], strict=False):
-        record = dialect.regular(head[start:stop])
-        if b'"' not in record and (count := record.count(dialect.delimiter.encode())) > MAX_COLUMNS:
-            check_width(count + 1, script.where(offset + start))
-        rows.append(script.row(offset + start, dialect.cells(record)))
+    rows, n_filled = [], 0
+    for start, cells in script.dialect.rows(head):
+        rows.append(script.row(offset + start, cells))
         n_filled += bool(rows[-1].filled)
         if n_filled == _HEAD_ROWS:
             break

@@ -42,7 +42,8 @@ def typed_numbers(cells: Cells, kind: Kind) -> NDArray[Any] | None:
     if pa.types.is_date32(arrow_type):
         return arrow.to_numpy(cells.view(pa.int32()))
     if pa.types.is_temporal(arrow_type):
-        return arrow.to_numpy(cells.view(pa.int64())) / _PER_DAY[getattr(arrow_type, "unit", "ms")]
+        per_day = _PER_DAY[getattr(arrow_type, "unit", "ms")]
+        return np.asarray(arrow.to_numpy(cells.view(pa.int64())) / per_day)
     return numpy_numbers(arrow.to_numpy(cells), "number")
 
 

@@ -15,7 +15,7 @@ import openpyxl
 from gradfit import progress
 from gradfit.errors import DataError
 from gradfit.tables.source import Block, Hint, Pace, Part, option, refuse_options
-from gradfit.tables.spelling import UNCALCULATED
+from gradfit.tables.spelling import UNCALCULATED, is_number
 from gradfit.tables.streams import File, Spool, TextFile
 from gradfit.tables.table import Column, Reading
 from gradfit.tables.text import TextSource
@@ -117,7 +117,7 @@ def _choose(sheets: Sequence[Any], chosen: str | int | None, title: str) -> tupl
         filled = [sheet for sheet in sheets if _has_values(sheet)]
         if not filled:
             raise DataError(f"There is no table in {title}: it is empty. Check the export.")
-        first = min(filled, key=lambda sheet: sheet.sheet_state != "visible")
+        first = max(filled, key=lambda sheet: (sheet.sheet_state == "visible", _has_table(sheet)))
         others = listed([quoted(sheet.title) for sheet in filled if sheet is not first])
         note = (
             f"Read sheet {quoted(first.title)} of {title}, and not {others}. "
@@ -139,6 +139,13 @@ def _has_values(sheet: Any) -> bool:
     sheet.reset_dimensions()
     with closing(sheet.iter_rows(max_row=MAX_ROWS, values_only=True)) as rows:
         return any(value is not None for row in rows for value in row)
+
+
+def _has_table(sheet: Any) -> bool:
+    """Whether a sheet starts like a table of numbers, and not like a cover or a page of notes."""
+    with closing(sheet.iter_rows(max_row=50, values_only=True)) as rows:
+        filled = [[_cell(value, ".") for value in row if value is not None] for row in rows]
+    return sum(len(row) > 1 and any(map(is_number, row)) for row in filled) > 1
 
 
 def _values(sheet: Any, formulas: Any, title: str) -> Iterator[Sequence[Any]]:

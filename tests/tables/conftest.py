@@ -1,0 +1,59 @@
+"""Helpers for the tests of reading. All the data in these tests is made up."""
+
+from dataclasses import dataclass
+from itertools import count
+
+import pytest
+
+from gradfit.tables import Reading, open_table, text
+
+
+@dataclass
+class Result:
+    table: object
+    columns: dict
+    values: dict
+    notes: str
+
+
+def _read(data, expect=None, wanted=None, **options):
+    table = open_table(data, Reading(**options), expect)
+    columns = wanted or table.describe(table.names)
+    values, notes = {name: [] for name in columns}, list(table.notes)
+    for task in table.tasks(columns):
+        chunk = task()
+        notes += chunk.notes
+        for name, numbers in chunk.numbers.items():
+            values[name] += [None if x != x else x for x in numbers.tolist()]
+        for name, labels in chunk.labels.items():
+            values[name] += [labels.levels[code] for code in labels.codes]
+    return Result(table, columns, values, " ".join(notes))
+
+
+@pytest.fixture
+def read():
+    """Read a whole table into lists, with None for a missing number."""
+    return _read
+
+
+@pytest.fixture
+def save(tmp_path):
+    numbers = count()
+
+    def save(content):
+        path = tmp_path / f"table [{next(numbers)}].csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def cut_blocks(monkeypatch):
+    """Make the blocks of text files this small."""
+
+    def cut_blocks(size):
+        monkeypatch.setattr(text, "BLOCK_BYTES", dict.fromkeys(text.BLOCK_BYTES, size))
+        monkeypatch.setattr(text, "FOOTER_BYTES", 300)
+
+    return cut_blocks
