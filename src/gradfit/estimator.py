@@ -10,7 +10,7 @@ from gradfit.errors import DataError
 from gradfit.fitting import fit
 from gradfit.fitting.incremental import SoFar, fit_more, needs_all_rows
 from gradfit.model import Model
-from gradfit.options import Options
+from gradfit.options import DECLARED, Options
 from gradfit.prediction import predict
 from gradfit.tables import Reading
 
@@ -67,7 +67,7 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         cv: Any = None,
     ) -> None:
         given = dict(locals())
-        for name in self._get_param_names():
+        for name in _PARAMETERS:
             setattr(self, name, given[name])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -100,18 +100,20 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **_CHECKS)
+        X = validate_data(self, X, reset=False, skip_check_array=_is_plain(X, 2), **_CHECKS)
         strict = self.missing == "error"
         columns = [predict(each.model, X, None, Reading(), strict) for each in self._so_far]
         return columns[0] if self.coef_.ndim == 1 else np.column_stack(columns)
 
     def _checked(self, X: Any, y: Any, **checks: Any) -> tuple[Any, Any]:
+        checks["skip_check_array"] = _is_plain(X, 2) and _is_plain(y, 1)
         X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, **_CHECKS, **checks)
         names = getattr(self, "feature_names_in_", None)
         return X if names is None else Named(X, names.tolist()), y
 
     def _options(self, sample_weight: Any) -> dict[str, Any]:
-        options = {**self.get_params(), "weights": sample_weight}
+        given = {name: getattr(self, name) for name in _PARAMETERS} | {"weights": sample_weight}
+        options = {name: each for name, each in given.items() if each is not DECLARED[name].default}
         if isinstance(self.random_state, np.random.RandomState):
             options["random_state"] = self.random_state.randint(2**31)
         return options
@@ -135,6 +137,15 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = self.missing != "error"
         tags.target_tags.multi_output = True
         return tags
+
+
+_PARAMETERS = GDRegressor._get_param_names()
+
+
+def _is_plain(array: Any, ndim: int) -> bool:
+    """Whether scikit-learn would convert nothing, and find nothing that gradfit will not."""
+    is_floats = type(array) is np.ndarray and array.ndim == ndim and array.dtype.kind == "f"
+    return is_floats and array.size > 0 and (len(array) > 1 or ndim > 1)
 
 
 def _targets(y: Any) -> list[Any]:

@@ -20,7 +20,6 @@ from gradfit.problem.slabs import slabs
 from gradfit.result import Result, checked_level
 from gradfit.source import Source
 from gradfit.tables import Reading
-from gradfit.threads import quietly
 from gradfit.wording import counted, listed, quoted
 
 Doubt = tuple[NDArray[np.integer[Any]], str]
@@ -156,7 +155,7 @@ def predict(
     if records.remote:
         return _lazily(records.map(one_part), interval, new)
     failures, parts, skipped = Failures(), list[Array](), list[str]()
-    for values, doubts, notes in records.map(partial(quietly, one_part)):
+    for values, doubts, notes in records.map(one_part):
         failures.add(values.shape[0], doubts)
         parts.append(values)
         skipped += notes

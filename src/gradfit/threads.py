@@ -32,7 +32,7 @@ def in_order(tasks: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
     rest = iter(tasks)
     first = list(islice(rest, 2))
     if len(first) < 2:
-        yield from (task() for task in first)
+        yield from map(quietly, first)
         return
     from concurrent.futures import Future, ThreadPoolExecutor
 

@@ -14,7 +14,6 @@ from gradfit.prediction import Doubt, Failures, Interval, extrapolations, foreca
 from gradfit.result import Result
 from gradfit.tables import Table
 from gradfit.tables.writing import csv_bytes
-from gradfit.threads import quietly
 from gradfit.wording import quoted
 
 
@@ -44,9 +43,7 @@ def write(result: Result, table: Table, interval: Interval | None, stream: Binar
     failures, notes = Failures(), list(table.notes)
     header = csv_bytes({name: [] for name in (*table.names, *added)}, header=True)
     parts = table_records(result.design, table, cells=True)
-    for text, n_rows, doubts, skipped in parts.map(
-        partial(quietly, _rendered, result, interval, added)
-    ):
+    for text, n_rows, doubts, skipped in parts.map(partial(_rendered, result, interval, added)):
         stream.write(header + text if header else text)  # Not before the first rows prove sound.
         header = b""
         failures.add(n_rows, doubts)

@@ -54,5 +54,8 @@ def until_a_sign_changes(objective: Objective, scaling: Scaling, point: Point) -
                 step[1:] = np.where(reach <= first, -point.beta, step)[1:]
                 yield objective.advance(point, step, np.copysign(first, length) * curvature)
                 return
-        point, last = objective.advance(point, length * heading, length * curvature), gradient
+        point = objective.advance(point, length * heading, length * curvature)
+        # The new gradient is square to the step. Where rounding has undone that, start afresh.
+        left = penalty.steepest(point.beta, point.gradient) @ heading
+        last = gradient * (abs(left) < 0.1 * abs(slope @ heading))
         yield point

@@ -2,8 +2,8 @@
 
 Both kernels take the rows in the order given, on the scaled columns z = (x − centre)·factor.
 A batch moves theta by −rate·(mean of w·(theta·z − y)·z + ridge·theta). The rate after t rows is
-`rate / (1 + decay·t)`. If `capped`, no row may overshoot its own target, which a rare large row
-otherwise would.
+`rate / (1 + decay·t)`. If `tuned`, no row may overshoot its own target, as a rare large one would,
+and a short last batch counts for no more than its rows.
 """
 
 from typing import Any
@@ -32,14 +32,14 @@ def dense_steps(
     Z: Floats, y: Floats, weights: Floats, pace: Any, ridge: Floats, state: Floats
 ) -> None:
     """The rows of `state` are theta, the velocity, the sum of the iterates, and spare room."""
-    batch_size, rate, decay, seen, momentum, intercept, capped = pace
+    batch_size, rate, decay, seen, momentum, intercept, tuned = pace
     width = Z.shape[1]
     theta, velocity, total, gradient = state[0, 1:], state[1, 1:], state[2, 1:], state[3, 1:]
     level, level_velocity, level_total = state[0, 0], state[1, 0], state[2, 0]
     simple = batch_size == 1 and momentum == 0 and not ridge.any()
     for start in range(0, len(y), batch_size):
         size = min(batch_size, len(y) - start)
-        now = rate / (1 + decay * (seen + start))
+        now = rate / (1 + decay * (seen + start)) * (size / batch_size if tuned else 1.0)
         level_gradient = 0.0
         for i in range(start, start + size):
             z = Z[i]
@@ -48,7 +48,7 @@ def dense_steps(
                 prediction += theta[j] * z[j]
                 length += z[j] * z[j]
             share = now * weights[i] / size if len(weights) else now / size
-            if capped and share * length > 1 - momentum:
+            if tuned and share * length > 1 - momentum:
                 share = (1 - momentum) / length
             pull = share * (prediction + level - y[i])
             level_gradient += pull * intercept
@@ -64,7 +64,7 @@ def dense_steps(
         level_total += size * level
         if not simple:
             for j in range(width):
-                shrink = min(now * ridge[j], 1 - momentum) if capped else now * ridge[j]
+                shrink = min(now * ridge[j], 1 - momentum) if tuned else now * ridge[j]
                 velocity[j] = momentum * velocity[j] - gradient[j] - shrink * theta[j]
                 theta[j] += velocity[j]
                 total[j] += size * theta[j]
@@ -91,7 +91,7 @@ def sparse_steps(
     offset = centre·factor. It is written out, shrunk by the ridge and added to the sum of the
     iterates each time that the rows have held as many entries as it has.
     """
-    batch_size, rate, decay, seen, _, intercept, capped = pace
+    batch_size, rate, decay, seen, _, intercept, tuned = pace
     own, total, offset = state[0, 1:], state[2, 1:], centre * factor
     offset_square, overlap = (offset * offset).sum(), (offset * own).sum()
     common, owed_rate, owed_rows, entries = 0.0, 0.0, 0, 0
@@ -99,7 +99,7 @@ def sparse_steps(
     before = own.copy()
     for start in range(0, len(y), batch_size):
         size = min(batch_size, len(y) - start)
-        now = rate / (1 + decay * (seen + start))
+        now = rate / (1 + decay * (seen + start)) * (size / batch_size if tuned else 1.0)
         for k in range(size):
             i = start + k
             with_own = with_offset = length = 0.0
@@ -111,7 +111,7 @@ def sparse_steps(
                 length += value * value
             length += intercept + offset_square - 2 * with_offset
             share = now * weights[i] / size if len(weights) else now / size
-            if capped and share * length > 1:
+            if tuned and share * length > 1:
                 share = 1 / length
             prediction = with_own - overlap + common * (with_offset - offset_square)
             pulls[k], overlaps[k] = share * (prediction + state[0, 0] - y[i]), with_offset
@@ -126,7 +126,7 @@ def sparse_steps(
         if entries + 64 * owed_rows >= len(own) or start + size == len(y):
             overlap = 0.0
             for j in range(len(own)):
-                shrink = min(owed_rate * ridge[j], 1.0) if capped else owed_rate * ridge[j]
+                shrink = min(owed_rate * ridge[j], 1.0) if tuned else owed_rate * ridge[j]
                 own[j] += common * offset[j] - shrink * before[j]
                 before[j] = own[j]
                 total[j] += owed_rows * own[j]

@@ -42,11 +42,15 @@ class HuberDescent:
 
     def _least_scale(self, beta: Floats) -> float:
         """Below this, residuals are rounding error. An exact fit to most rows goes down to it."""
-        return 64 * EPSILON * (float(np.abs(beta).sum()) or EPSILON * self._huber.frame.y_unit)
+        return 64 * EPSILON * (float(np.abs(beta).sum()) + 1e-9 * self._huber.frame.y_unit)
 
     def _step(self) -> Floats:
         """Newton's step, shortened so that σ changes tenfold at most."""
-        scale, step = self.current.state[-1], self.current.newton_step
+        here = self.current
+        scale, step = here.state[-1], here.newton_step
+        # A small σ sharpens the corners of the cost, so it may plunge only from the best line.
+        if step[-1] < -scale / 2 and -here.gradient @ here.step_at_this_scale > 1e-3 * scale:
+            return here.step_at_this_scale
         room = 9 * scale if step[-1] > 0 else 0.9 * scale
         return step * min(1.0, room / abs(step[-1])) if step[-1] else step
 
@@ -54,7 +58,7 @@ class HuberDescent:
         here, step = self.current, self._step()
         if here.state[-1] <= self._least_scale(here.state[:-1]):
             return None
-        self._damping = max(self._damping / 10, 1e-9)
+        self._damping = max(self._damping / 10, 1e-7)
         for _ in range(_MOST_BACKTRACKS):
             trial = self._huber.evaluate(here.state + step, self._damping)
             # Far outliers can swamp the cost, but the slope still shows a step that went down.
@@ -71,6 +75,7 @@ class HuberDescent:
         step = self._step()
         # Outliers inflate the target's spread, so the fit's own size is the unit if it is less.
         unit = min(frame.y_unit, max(scale, float(np.abs(beta[1:]).max())))
-        gap = max(frame.gap(step[:-1]) * frame.y_unit, abs(step[-1])) / unit
-        settled = stuck or gap * unit <= 4 * EPSILON * float(np.abs(beta).max())
+        distance = max(frame.gap(step[:-1]) * frame.y_unit, abs(step[-1]))
+        settled = stuck or distance <= 4 * EPSILON * float(np.abs(beta).max())
+        gap = distance / (frame.y_unit if settled else unit)
         return Point(beta, here.cost, here.gradient[:-1], gap, settled)

@@ -40,7 +40,7 @@ class Pace(NamedTuple):
     seen: int
     momentum: float
     intercept: float
-    capped: bool
+    tuned: bool
 
 
 @dataclass(frozen=True)
@@ -102,12 +102,12 @@ class Epochs:
                 for slab in slabs:
                     self._descend_on(slab, pace, state)
                     pace = pace._replace(seen=pace.seen + len(slab))
-            if pace.capped:
+            if pace.tuned:
                 # Weights that grow with the epoch's number let the early, far iterates fade.
                 share = (_FORGETTING + 1) / (_FORGETTING + 1 + epoch)
                 average = average + share * (state[2] / (pace.seen - first) - average)
             state[2] = 0.0
-            yield self.objective.evaluate(scaling.beta(average if pace.capped else state[0]))
+            yield self.objective.evaluate(scaling.beta(average if pace.tuned else state[0]))
 
     def _slabs(self, rng: np.random.Generator | None, pace: Pace) -> Iterator[Callable[[], Block]]:
         """Tasks that gather the next rows, in whole batches, while the kernel works on the last."""

@@ -89,6 +89,8 @@ def _with_extent(design: Design, extent: _Extent, options: Options) -> Design:
         # A centre would smuggle in an intercept, and change what a penalty or a sign applies to.
         centre = mean if design.intercept and not options.penalised else None
         powers = Powers.spanning(options.degree, extent.low, extent.high, centre)
+        if not options.standardize_penalty:
+            powers = replace(powers, unit=np.ones_like(mean))
     return replace(design, powers=powers, fill=mean if options.missing == "mean" else None)
 
 

@@ -1,6 +1,9 @@
-"""When to use Numba, and how its kernels are compiled."""
+"""When a compiled kernel is worth using, and how those for Numba are compiled."""
 
+import sys
 from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -29,6 +32,24 @@ def pays(cells: int) -> bool:
 
 def compilable(X: Array) -> bool:
     return isinstance(X, np.ndarray) and X.dtype.isnative and X.dtype.char not in "eg"
+
+
+def fusable(X: Array) -> bool:
+    """Whether this is a PyTorch array on a GPU that the Triton kernel suits and would repay."""
+    if not getattr(X, "is_cuda", False) or X.numel() < _LEAST_CELLS or X.shape[1] > 250:
+        return False
+    return _has_float64_triton() and sys.modules["torch"].cuda.get_device_capability(X.device)[
+        0
+    ] in (9,)
+
+
+@cache
+def _has_float64_triton() -> bool:
+    if find_spec("triton") is None:
+        return False
+    import triton
+
+    return tuple(map(int, triton.__version__.split(".")[:2])) >= (3, 6)
 
 
 def kernel(*, fastmath: bool | None = None) -> Callable[[Kernel], Kernel]:

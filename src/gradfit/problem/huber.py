@@ -31,6 +31,7 @@ class HuberPoint:
     cost: float
     gradient: Floats
     newton_step: Floats
+    step_at_this_scale: Floats
     n_outliers: int
 
 
@@ -66,11 +67,18 @@ class Huber:
         whitener = np.zeros((len(state), self.factor.rank + 1))
         whitener[:-1, :-1], whitener[-1, -1] = self.factor.whitener, 1.0
         lines = np.vstack([frame.lines(whitener[:-1]), -whitener[-1]])
-        values, vectors = np.linalg.eigh(lines.T @ hessian @ lines)
-        values = np.maximum(values, 1e-14 * values[-1]) * (2 / scale * moments.weight / weight)
-        basis = whitener @ vectors
-        step = -basis @ (gradient @ basis / values)
-        return HuberPoint(state, scale * (1 + loss / weight), gradient, step, n_outliers)
+        hessian = lines.T @ hessian @ lines * (2 / scale * moments.weight / weight)
+        slope = gradient @ whitener
+        joint = -whitener @ _downhill(hessian, slope)
+        at_scale = -whitener[:, :-1] @ _downhill(hessian[:-1, :-1], slope[:-1])
+        return HuberPoint(state, scale * (1 + loss / weight), gradient, joint, at_scale, n_outliers)
+
+
+def _downhill(hessian: Floats, slope: Floats) -> Floats:
+    """H⁻¹·slope, where rounding may have made a flat direction of H slightly negative."""
+    values, vectors = np.linalg.eigh(hessian)
+    solution: Floats = vectors @ (slope @ vectors / np.maximum(np.abs(values), 1e-14 * values[-1]))
+    return solution
 
 
 def _block_sums(

@@ -28,17 +28,23 @@ class OnRows:
         """`reference` is an optimum found beforehand, to measure the gap from."""
         self.frame, self.penalty = frame, penalty
         self._rows, self._tolerance, self._reference = rows, tolerance, reference
-        self.balance = np.sqrt(1 + penalty.ridge)
-        """The root of the Hessian's diagonal."""
+        self._balance = np.sqrt(1 + penalty.ridge)  # The root of the Hessian's diagonal.
         self._mark: tuple[Floats, Floats, float] | None = None
         self._softest = self._stiffest = 1.0
+        # Sparse columns are centred after they are multiplied, which magnifies their rounding.
+        self._off_centre = float((np.abs(frame.origin) / frame.spread)[frame.live].max(initial=0))
+        self._off_centre *= rows.sparse
 
     def evaluate(self, beta: Floats) -> Point:
         frame = self.frame
-        mean_square, pulls = self._rows.pull(frame.origin[1:], frame.line(beta))
+        # The mean prediction's error stands apart, and would only add rounding to the pass.
+        levelled = beta.copy()
+        levelled[0] = frame.y_mean * frame.intercept
+        mean_square, pulls = self._rows.pull(frame.origin[1:], frame.line(levelled))
         gradient = frame.gradient(pulls) + self.penalty.ridge * beta
-        gradient[0] = (beta[0] - frame.y_mean) * frame.intercept
-        return self._point(beta, mean_square / 2 + self.penalty.total(beta), gradient)
+        gradient[0] = beta[0] - levelled[0]
+        cost = (mean_square + float(gradient[0]) ** 2) / 2 + self.penalty.total(beta)
+        return self._point(beta, cost, gradient)
 
     def curvature(self, direction: Floats) -> Floats:
         frame = self.frame
@@ -61,11 +67,12 @@ class OnRows:
         if self._reference is not None:
             gap = frame.gap(beta - self._reference.beta)
             return Point(beta, cost, gradient, gap, gap <= self._reference.gap)
-        steepest = self.penalty.steepest(beta, gradient) / self.balance
-        place, slope = (beta * self.balance)[1:], float(np.linalg.norm(steepest[1:]))
+        steepest = self.penalty.steepest(beta, gradient) / self._balance
+        place, slope = (beta * self._balance)[1:], float(np.linalg.norm(steepest[1:]))
         self._observe(place, steepest[1:], slope)
         gap = max(slope / self._softest, abs(steepest[0])) / frame.y_unit
-        rounding = 4 * EPSILON * self._stiffest * (float(np.linalg.norm(place)) + frame.y_unit)
+        size = float(np.linalg.norm(place)) + frame.y_unit
+        rounding = EPSILON * (4 * self._stiffest + self._off_centre) * size
         settled = slope <= rounding and abs(steepest[0]) <= 4 * EPSILON * abs(frame.y_mean)
         return Point(beta, cost, gradient, gap, settled)
 

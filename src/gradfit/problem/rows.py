@@ -23,6 +23,7 @@ class Rows:
     moments: Moments
     n_cells: int
     """How many numbers a pass reads."""
+    sparse: bool
     compiled: bool
     whole: Block | None = None
     """All rows in one block, if they are in memory as that."""

@@ -61,7 +61,8 @@ def scan(training: Training, options: Options, *, diagonal: bool, least_rows: in
     clean = tally.n_kept == tally.n_read
     blocks = records.map(design.encode) if clean else records.map(screened).map(_first)
     whole = training.whole if clean and design.plain else None
-    rows = Rows(blocks, moments, int(moments.n_rows * training.entries_per_row), compiled, whole)
+    n_cells = int(moments.n_rows * training.entries_per_row)
+    rows = Rows(blocks, moments, n_cells, training.sparse, compiled, whole)
     return Scan(moments, tally, sample, rows, splits)
 
 

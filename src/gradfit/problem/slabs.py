@@ -33,9 +33,9 @@ def slabs(block: Block, origin: Floats, n_products: int = 1) -> Iterator[Block]:
             yield Block(Shifted(part.X, origin), part.y, part.weights)
         return
     cells = _LARGE_CELLS if is_on_device(block.X) else _CACHED_CELLS
-    origin = beside(origin, block.X)
+    there = beside(origin, block.X)
     for part in block.split(max(cells // len(origin), min(n_products, 1024), 8)):
-        yield Block(as_float(part.X) - origin, part.y, part.weights)
+        yield Block(as_float(part.X) - there, part.y, part.weights)
 
 
 def weighted(values: Array, block: Block) -> Array:

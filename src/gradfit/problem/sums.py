@@ -6,7 +6,7 @@ import numpy as np
 
 from gradfit.arrays import Floats, as_float, beside, is_on_device, is_sparse, namespace, to_host
 from gradfit.design.blocks import Block
-from gradfit.problem.compiling import compilable, csr_arrays, or_empty
+from gradfit.problem.compiling import compilable, csr_arrays, fusable, or_empty
 
 _CACHED_CELLS = 100_000
 _DEVICE_CELLS = 1 << 24
@@ -29,6 +29,10 @@ def sums_of(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Sums
     if is_sparse(X):
         return _sparse_diagonal(block, shift) if diagonal else _sparse(block, shift, compiled)
     if is_on_device(X):
+        if not diagonal and fusable(X):
+            from gradfit.problem.gpu_kernel import fused_products
+
+            return _from_lower(*fused_products(block, shift))
         return _on_device(block, shift, diagonal)
     compiled = compiled and compilable(X)
     if compiled and not diagonal and X.shape[1] <= _MOST_TILED_COLUMNS:
@@ -87,7 +91,11 @@ def _tiled(block: Block, shift: Floats) -> Sums:
 
     low, high = _empty_range(len(shift))
     lower = tiled_products(block.X, or_empty(block.y), or_empty(block.weights), shift, low, high)
-    lower = np.tril(lower[: len(shift) + 1, : len(shift) + 1])
+    return _from_lower(lower, low, high)
+
+
+def _from_lower(lower: Floats, low: Floats, high: Floats) -> Sums:
+    lower = np.tril(lower[: len(low) + 1, : len(low) + 1])
     return _bordered(lower + np.tril(lower, -1).T, low, high)
 
 

@@ -42,9 +42,9 @@ def _digits_needed(result: Result, digits: int) -> int:
     """Large terms that cancel, as with a cubic in years, need more digits to mean anything."""
     predictor = result.predictor
     size = abs(predictor.level) + float((predictor.high - predictor.low) @ np.abs(predictor.coef))
-    if not size or abs(result.intercept) < 100 * size:
+    if not 0 < 100 * size < abs(result.intercept):
         return digits
-    return min(digits + int(math.log10(abs(result.intercept) / size)), 15)
+    return min(digits + int(math.log10(abs(result.intercept)) - math.log10(size)), 15)
 
 
 def to_dict(result: Result) -> dict[str, Any]:

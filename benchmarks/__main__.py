@@ -1,0 +1,79 @@
+"""Run the cases named, or all, and print a Markdown table of peer ratios."""
+
+import argparse
+import warnings
+from importlib import import_module
+
+from benchmarks.harness import CASES
+
+
+def seconds(value):
+    return f"{value * 1000:.3g} ms" if value < 0.9995 else f"{value:.3g} s"
+
+
+def chart(rows, path):
+    """The rows that have a target."""
+    from matplotlib.figure import Figure
+
+    rows = [(name, row) for name, row in rows if row.target and "gradfit" not in row.peer]
+    figure = Figure(figsize=(9, 1.2 + 0.27 * len(rows)), layout="constrained")
+    axes, places = figure.subplots(), range(len(rows))
+    ratios = [row.ratio for _, row in rows]
+    bars = axes.barh(places, [ratio - 1 for ratio in ratios], left=1, color="#2a6fb0")
+    axes.bar_label(bars, [f"{ratio:.3g}×" for ratio in ratios], padding=8, fontsize=8)
+    axes.plot(
+        [row.target for _, row in rows],
+        places,
+        "|",
+        color="#e08214",
+        ms=13,
+        mew=2.5,
+        label="target",
+    )
+    axes.set_yticks(
+        places, [f"{name}: {row.work}".replace("`", "") for name, row in rows], fontsize=8
+    )
+    axes.set(xscale="log", xlim=(0.7, 2 * max(ratios)), ylim=(len(rows) - 0.4, -0.6))
+    axes.set_xlabel("the peer's time divided by gradfit's")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    figure.savefig(path, dpi=110)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("cases", nargs="*", help="such as tall, file or gpu")
+    parser.add_argument("--chart", help="also draw the ratios, to this PNG file")
+    arguments = parser.parse_args()
+    # The GPU case must run where the other peers are not installed.
+    only_gpu = arguments.cases == ["gpu"]
+    for module in ["beyond"] if only_gpu else ["arrays", "methods", "files", "beyond"]:
+        import_module(f"benchmarks.{module}")
+    if unknown := set(arguments.cases) - set(CASES):
+        parser.error(f"no case {min(unknown)}; choose from {', '.join(CASES)}")
+    warnings.simplefilter("ignore")
+    print("| Case | Work | gradfit | Fastest peer | Its time | Ratio | Target | Remark |")
+    print("| --- | --- | ---: | --- | ---: | ---: | --- | --- |")
+    rows = []
+    for name in arguments.cases or CASES:
+        for row in CASES[name]():
+            rows.append((name, row))
+            verdict = (
+                f"{row.target:g}×, {'met' if row.ratio >= row.target else '**missed**'}"
+                if row.target
+                else ""
+            )
+            figures = [
+                seconds(row.ours),
+                row.peer,
+                seconds(row.theirs),
+                f"{row.ratio:.3g}×",
+                verdict,
+            ]
+            print("|", " | ".join([name, row.work, *figures, row.remark]), "|", flush=True)
+    if arguments.chart:
+        chart(rows, arguments.chart)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,23 @@
+import pytest
+
+from gradfit.design import matrices
+from gradfit.problem import compiling
+
+
+@pytest.fixture(params=[False, True], ids=["numpy", "numba"])
+def either_kernel(request, monkeypatch):
+    """Run a test on the plain sums, and again on the compiled ones."""
+    monkeypatch.setattr(compiling, "pays", lambda cells: request.param)
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    """Cut even a small matrix into many parts."""
+    monkeypatch.setattr(matrices, "_LEAST_PART_CELLS", 16)
+    monkeypatch.setattr(matrices, "_MOST_PART_CELLS", 256)
+
+
+@pytest.fixture
+def on_rows(monkeypatch):
+    """Treat any data as too wide for moments."""
+    monkeypatch.setattr("gradfit.fitting.route.MOST_MOMENT_TERMS", 0)
