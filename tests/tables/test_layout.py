@@ -83,6 +83,7 @@ def test_total_is_kept_where_it_is_a_category(read, save):
     [
         (CLEAN + "80\n90,1\n", "1 cell in line 5"),
         (CLEAN + "80,1,2\n", "3 cells in line 5"),
+        ("area,price\n50,5,100,5\n62,5,125,5\n", "4 cells in line 2"),
         ("area,price\n50,100,5\n62,125,5\n", "3 cells in line 2"),
         (CLEAN + '80,"1\n90,2\n', "quote in line 5"),
         ('a,b\n1,"x\n2,"y"\n3,z\n', "quote in line 2"),

@@ -10,6 +10,7 @@ import pytest
 from gradfit.errors import DataError
 from gradfit.tables import Column
 
+KINDS = ["plain", "money", "whole", "text", "date"]
 LABELS = ["north", "a,b;c", 'say "hi"', "two\nlines", "北京", "None", "x|y", "São Paulo"]
 PIECES = [
     *',,,;;\t|  \n\n\n\r""#.-%()$e\0，年',

@@ -43,7 +43,9 @@ def find_footer(
         row = filled[at]
         if _total_label(row, layout) or not _could_be_note(row, layout):
             break
-        stands_apart = row.offset in after_gap or (at > 0 and _total_label(filled[at - 1], layout))
+        is_bare_label = len(row.filled[0].split()) == 1 and not _is_misplaced(row, layout)
+        stands_apart = row.offset in after_gap and not is_bare_label
+        stands_apart |= at > 0 and _total_label(filled[at - 1], layout) is not None
         if (stands_apart and len(layout.positions) > 1) or _reads_as_note(row, layout):
             stop = at
     notes = []
@@ -76,6 +78,11 @@ def _could_be_note(row: Row, layout: "Layout") -> bool:
     return True
 
 
+def _is_misplaced(row: Row, layout: "Layout") -> bool:
+    """Whether a row would be an error if it were taken for data."""
+    return len(row.cells) != layout.width or bool(row.columns_of("text") & layout.numeric)
+
+
 def _is_prose(row: Row) -> bool:
     """Whether a row is a sentence that the separator happens to have cut up."""
     return row.natures.count("text") > max(2, 2 * row.natures.count("value"))
@@ -85,9 +92,10 @@ def _reads_as_note(row: Row, layout: "Layout") -> bool:
     """Whether a row is a note even straight below the data, where it might be a faulty row."""
     if is_footnote(row):
         return True
-    is_out_of_place = len(row.cells) != layout.width or row.columns_of("text") & layout.numeric
     is_marked = row.is_comment or row.filled[0].startswith("*")
     is_sentence = len(row.filled[0].split()) > 2 or (
         _is_prose(row) and len(row.cells) > layout.width
     )
-    return bool(is_out_of_place) and (is_marked or (is_sentence and "value" not in row.natures))
+    return _is_misplaced(row, layout) and (
+        is_marked or (is_sentence and "value" not in row.natures)
+    )

@@ -133,7 +133,8 @@ def _column(name: str, values: Any, mark: str) -> tuple[Cells, bool]:
     elif _is(values, "pandas", "Categorical"):
         values = _extension(values)
     elif _is(values, "polars", "Series"):
-        values = values.to_list() if values.dtype.is_object() else values.to_arrow()
+        is_foreign = values.dtype.is_object() or str(values.dtype).endswith("Int128")  # To Arrow.
+        values = values.to_list() if is_foreign else values.to_arrow()
     if isinstance(values, np.ma.MaskedArray):
         values = values.tolist()
     if not isinstance(values, np.ndarray | list):
@@ -169,6 +170,9 @@ def _extension(values: Any) -> Any:
         array = pa.array(values)
     except (pa.ArrowException, TypeError, ValueError):  # Sparse, or categories of mixed types.
         return values.tolist()
+    if pa.types.is_dictionary(array.type) and isinstance(array.type.value_type, pa.ExtensionType):
+        levels = getattr(values, "cat", values).categories.astype(str)  # Intervals, or periods.
+        return pa.DictionaryArray.from_arrays(array.indices, levels.tolist())
     return values.tolist() if isinstance(array.type, pa.BaseExtensionType) else array
 
 

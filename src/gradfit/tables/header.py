@@ -9,7 +9,8 @@ from gradfit.tables.rows import Row
 from gradfit.tables.table import Column
 
 _UNIT = re.compile(
-    r"[(\[（【].*[)\]）】]|.{0,6}[$€£¥￥%‰°℃℉²³㎡µ].{0,6}|[a-zA-Z]{1,4}\d?(/[a-zA-Z]{1,4}\d?)+"
+    r"[(\[（【].*[)\]）】]|(in |\S{0,4})[$€£¥￥%‰°℃℉²³㎡µ]\S{0,6}"
+    r"|[a-zA-Z]{1,4}\d?(/[a-zA-Z]{1,4}\d?)+"
     r"|[kcm]?m\^?[23]?|[km]?g|m?[sl]|k?(W|Wh|Pa|Hz|J)|MPa|h|t|min|ft|sq\.? ?(ft|m)|lbs?|mph|ha"
     r"|USD|EUR|GBP|CNY|RMB|JPY|CHF|units?|count|pcs|years|days|hours|dollars|euros"
     r"|[万亿千]?(元|人|吨)|平方米|平米|千克|公斤|公里|厘米|[米个间岁年天]"
@@ -28,7 +29,8 @@ class Top(NamedTuple):
 class Head:
     """The first rows of a file that are not blank."""
 
-    def __init__(self, rows: Sequence[Row], after_gap: set[int]) -> None:
+    def __init__(self, rows: Sequence[Row], after_gap: set[int], is_delimited: bool) -> None:
+        self._is_delimited = is_delimited
         self.rows, self._after_gap = rows, after_gap
         plain = [row for row in rows if not row.is_comment] or rows
         body = [row for row in plain if "value" in row.natures] or plain
@@ -63,6 +65,8 @@ class Head:
             return Top(None, at) if not header and self._is_mistyped(at) else self._top(at)
         if header:
             return self._top(min(start, len(self.rows) - 1))
+        if start and start not in self._after_gap and self._is_short_header(self.rows[start - 1]):
+            return self._top(start - 1)
         while start and self._has_only_gaps(self.rows[start - 1]):
             start -= 1
         return Top(None, start)
@@ -113,6 +117,11 @@ class Head:
                 )
         return False
 
+    def _is_short_header(self, row: Row) -> bool:
+        """Whether a row is too few names. A title would have a space after its commas."""
+        is_words = len(row.cells) > 1 and set(row.natures) == {"text"} and not row.is_comment
+        return is_words and self._is_delimited and not any(c.startswith(" ") for c in row.cells)
+
     def _has_only_gaps(self, row: Row) -> bool:
         """Whether a row is data whose numbers are all missing."""
         has_text = row.columns_of("text") & self.numeric
@@ -133,9 +142,9 @@ class Head:
     def _looks_like_data(self, at: int) -> bool:
         """Whether a row with text above numbers is more likely data with a slip in it."""
         row = self.rows[at]
-        for column in self.numeric:
-            if re.match(r"\W?\d", row.cell(column)) or column in row.columns_of("value"):
-                return True
+        starts_as_number = any(re.match(r"\W?\d", row.cell(column)) for column in self.numeric)
+        if starts_as_number or row.columns_of("value") & self.numeric:
+            return True
         labels = row.columns_of("text") - self.numeric
         below = self.rows[at + 1 :]
         return any(row.cell(c) == other.cell(c) for c in labels for other in below)

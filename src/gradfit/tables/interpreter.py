@@ -1,5 +1,6 @@
 """Turning text cells into numbers and dates, for the sources of one table."""
 
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -68,8 +69,8 @@ class Interpreter:
                 f"The dates in column {quoted(name)} are taken to end in a year from 1969 to 2068. "
                 f"If the year comes first, give {option('date_format')}."
             )
-        if not (sample.has_open_order or sample.has_format):
-            return Column("date")
+        if not sample.has_open_order:
+            return Column("date", _order_in(self.reading.date_format))
         return Column("date", self._day_first(index, name, None))
 
     def _note(self, sentence: str) -> None:
@@ -129,9 +130,8 @@ class Interpreter:
             return own.usual_mark
 
     def _day_first(self, index: int, name: str, learnt: bool | None) -> bool | None:
-        date_format = self.reading.date_format or ""
-        if "%d" in date_format and "%m" in date_format and not date_format.startswith(("%Y", "%y")):
-            return date_format.index("%d") < date_format.index("%m")
+        if (given := _order_in(self.reading.date_format)) is not None:
+            return given
         with _SEARCHING:
             own = self.surveys[index].order(name)
             if own.answer is None and learnt is not None:
@@ -142,3 +142,9 @@ class Interpreter:
         if own.doubt:
             raise two_dates(name, own.doubt)
         return None
+
+
+def _order_in(date_format: str | None) -> bool | None:
+    """Whether a format that starts with the day and the month has the day first."""
+    fields = re.findall("%([dmYy])", date_format or "")[:2]
+    return fields[0] == "d" if sorted(fields) == ["d", "m"] else None

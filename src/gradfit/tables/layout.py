@@ -1,12 +1,13 @@
 """Where the table lies in a text file, and what its columns are called."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gradfit.errors import DataError
 from gradfit.tables.footer import is_footnote, is_total_label
 from gradfit.tables.header import Head, Top
 from gradfit.tables.rows import Row, after_gaps
+from gradfit.tables.script import Script
 from gradfit.tables.source import check_width, name_columns
 from gradfit.tables.table import Column
 from gradfit.wording import counted, listed
@@ -34,29 +35,30 @@ def find_layout(
     rows: Sequence[Row],
     end: int,
     is_whole: bool,
-    where: Callable[[int], str],
+    script: Script,
     header: bool | None,
     expect: Mapping[str, Column] | None,
 ) -> Layout:
     """The layout of a file from its first `rows`, which stop at `end` and may be all of it."""
     widest = max(rows, key=lambda row: len(row.cells))
-    check_width(len(widest.cells), where(widest.offset))
+    check_width(len(widest.cells), script.where(widest.offset))
     filled = [row for row in rows if row.filled]
     follows_blank = after_gaps(rows)
     judged = filled[: max(12, _JUDGED_CELLS // len(widest.cells))]
-    head = Head(judged, {at for at, row in enumerate(judged) if row.offset in follows_blank})
+    after_gap = {at for at, row in enumerate(judged) if row.offset in follows_blank}
+    head = Head(judged, after_gap, not script.dialect.is_aligned)
     top = head.find_top(header, expect)
     body = filled[top.start :]
     written = _written_names(top, head, body) if top.header else [""] * head.width
     kept = _kept_columns(written, body, is_whole, 0 if top.header else len(expect or ()))
-    place = where(top.header.offset if top.header else 0)
+    place = script.where(top.header.offset if top.header else 0)
     names = name_columns([written[column] for column in kept], place)
     skipped = [row for row in filled[: top.start] if row is not top.header and not row.is_rule]
     notes = []
     if skipped:
         notes.append(
             f"Skipped {counted(len(skipped), 'row')} above the data, from "
-            f"{where(skipped[0].offset)}: {listed([row.excerpt for row in skipped[:9]], 3)}."
+            f"{script.where(skipped[0].offset)}: {listed([row.excerpt for row in skipped[:9]], 3)}."
         )
     if top.header and header is None and top.header.columns_of("value"):
         notes.append(

@@ -11,10 +11,11 @@ from gradfit.tables import footer
 from gradfit.tables.dialect import Bytes, Dialect
 from gradfit.tables.layout import find_layout
 from gradfit.tables.rows import Row
+from gradfit.tables.script import Script
 from gradfit.tables.separators import find_separator
 from gradfit.tables.source import MAX_COLUMNS, Block, Hint, Outline, Pace, Part, check_width, option
 from gradfit.tables.streams import TextFile, count_lines, not_decodable
-from gradfit.tables.stretch import Body, Script, Stretch
+from gradfit.tables.stretch import Body, Stretch
 from gradfit.tables.table import Column, Reading
 
 MAX_LINE = 64 << 20
@@ -50,7 +51,7 @@ class TextSource:
             raise DataError(f"There is no table in {title}: it is empty. Check the export.")
         end = offset + len(head)
         is_whole = is_whole and len(rows) < _HEAD_ROWS
-        layout = find_layout(rows, end, is_whole, script.where, reading.header, expect)
+        layout = find_layout(rows, end, is_whole, script, reading.header, expect)
         keeps_gaps = expect is not None and layout.width == 1
         self._body = Body(script, layout, keeps_gaps)
         self.positions = layout.positions
