@@ -21,15 +21,14 @@ def browser(lacking):
         lacking("Chromium on PATH (apt install chromium)")
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=path)
-        yield chromium
+        yield chromium.new_context(offline=True)
         chromium.close()
 
 
 @pytest.fixture
 def open_report(browser, tmp_path):
     """Open a model's report. The test fails if the page complains, or asks for anything."""
-    context, trouble = browser.new_context(offline=True), []
-    path = tmp_path / "report.html"
+    page, path, trouble = browser.new_page(), tmp_path / "report.html", []
 
     def requested(request):
         if request.url != path.as_uri() and not request.url.startswith("data:"):
@@ -38,7 +37,6 @@ def open_report(browser, tmp_path):
     def open_page(model):
         model.report(path)
         assert path.stat().st_size < 3_000_000
-        page = context.new_page()
         page.on("console", lambda message: trouble.append(message.text))
         page.on("pageerror", trouble.append)
         page.on("request", requested)
@@ -46,5 +44,5 @@ def open_report(browser, tmp_path):
         return page
 
     yield open_page
-    context.close()
+    page.close()
     assert trouble == []

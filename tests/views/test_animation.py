@@ -53,6 +53,12 @@ def test_a_named_method_shows_its_own_lines():
     assert heights(playback) == pytest.approx(expected, abs=1e-4)
 
 
+def test_a_history_that_rounding_has_lost_is_not_drawn():
+    year = np.arange(1900, 2025)
+    model = gradfit.fit(year, np.sin(year / 9), degree=10, method="conjugate", max_iter=50)
+    assert np.abs(heights(Playback.of(model))).max() < 2
+
+
 def test_frames_follow_the_motion_of_a_long_descent():
     playback = Playback.of(of_houses("area", learning_rate=0.002))
     moves = np.abs(np.diff(heights(playback)[:, -1]))

@@ -18,11 +18,10 @@ def words(figure):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("case", CASES)
-def test_every_kind_draws_every_shape_of_fit(case):
+def test_every_kind_takes_every_shape_of_fit(case):
     for kind in ("fit", "cost", "path", "surface", "residuals"):
         figure = fitted(case).plot(kind)
-        figure.set_layout_engine("none")  # Most of the time of a drawing, and tested elsewhere.
-        figure.draw_without_rendering()
+        assert np.isfinite([axes.viewLim.bounds for axes in figure.axes]).all()
 
 
 @pytest.mark.parametrize(

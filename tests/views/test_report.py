@@ -17,7 +17,7 @@ EVERY_OPERATION = (
 def enter(page, row):
     for name, value in row.items():
         field = page.get_by_label(name, exact=True)
-        if field.evaluate("field => field.tagName") == "SELECT":
+        if name in ("district", "shop"):
             field.select_option(label=value)
         else:
             field.fill(str(value))

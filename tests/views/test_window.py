@@ -25,6 +25,7 @@ def close(event):
     figure.canvas.mpl_disconnect(listener)
 
 listener = figure.canvas.mpl_connect("draw_event", close)
+window.require_display()
 window.show(figure)
 """
 

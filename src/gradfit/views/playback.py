@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.arrays import Floats
+from gradfit.arrays import EPSILON, Floats
 from gradfit.descent.driver import Stopping, descend
 from gradfit.descent.gradient import gradient_method
 from gradfit.descent.history import History
@@ -26,7 +26,7 @@ from gradfit.wording import counted
 _MOST_FRAMES = 44
 _MOST_REPLAYED_TERMS = 500
 """Beyond this, thousands of O(p²) steps would take seconds."""
-_UNTIL_STILL = Stopping(tol=1e-3, max_iter=5000)
+_STILL = 1e-3
 """A thousandth of the target's standard deviation is less than a pixel."""
 
 
@@ -45,8 +45,9 @@ class Playback:
     def of(cls, result: Result) -> "Playback":
         evidence = result.evidence
         # A method that the user named is what they want to see, if it took any time at all.
+        brief = result.n_iter < (10 if result.method == "auto" else 3)
         if (
-            result.n_iter < (10 if result.method == "auto" else 3)
+            (brief or _blurred(result))
             and result.loss == "squared"
             and len(result.terms) <= _MOST_REPLAYED_TERMS
             and evidence is not None
@@ -56,8 +57,12 @@ class Playback:
         return cls(result, result.history, result.bowl, described(result))
 
     @property
+    def replayed(self) -> bool:
+        return self.frame is not None
+
+    @property
     def unit(self) -> str:
-        return "step" if self.frame else step_unit(self.result)
+        return "step" if self.replayed else step_unit(self.result)
 
     @cached_property
     def stops(self) -> NDArray[np.intp]:
@@ -109,6 +114,16 @@ def described(result: Result) -> str:
     return f"Method {result.method}{rate}: {counted(result.n_iter, step_unit(result))}"
 
 
+def _blurred(result: Result) -> bool:
+    """Whether the history's ordinary powers cancel so badly that its curves are lost.
+
+    That takes a high degree far from zero, such as the tenth power of a year.
+    """
+    history = result.history
+    rounding = EPSILON * float(np.abs(history.theta[:, 0]).max())
+    return result.design.degree > 1 and rounding > 1e-4 * float(np.sqrt(history.cost.max()))
+
+
 def _replayed(result: Result, moments: Moments) -> Playback:
     objective = _objective(result, moments)
     frame = objective.frame
@@ -117,7 +132,8 @@ def _replayed(result: Result, moments: Moments) -> Playback:
     # No step goes more than a third of the way in any direction, and the whole takes dozens.
     rate = float(f"{min(0.3 / curvature.steepest, 0.1 / curvature.flattest):.2g}")
     method = gradient_method(objective, scaling, curvature, Options(learning_rate=rate))
-    run = descend(method, objective.evaluate(_start(frame)), _UNTIL_STILL, scaling)
+    stopping = Stopping(_STILL, max_iter=20_000 if len(result.terms) <= 50 else 5000)
+    run = descend(method, objective.evaluate(_start(frame)), stopping, scaling)
     lowest = objective.evaluate(objective.optimum.beta)
     bowl = Bowl.of(objective, moments, scaling, lowest, run.history.theta)
     ending = "" if run.outcome == "converged" else ", stopped short"

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from typing import Any
 
 from matplotlib import pyplot
@@ -13,6 +14,8 @@ from gradfit.errors import DataError
 
 def require_display() -> None:
     """Raise a `DataError` that says why, if no window can open."""
+    if sys.platform == "linux":
+        _hold_display()
     try:
         backend = pyplot.get_backend()  # Unless one was named, this tries each toolkit in turn.
         pyplot.switch_backend(backend)
@@ -24,6 +27,19 @@ def require_display() -> None:
             f"Cannot open a window: {_obstacle()}. Write the picture to a file instead, with "
             "--plot fit.png."
         )
+
+
+def _hold_display() -> None:
+    """Connect to the X server for good, as Tk does even once its window is gone.
+
+    A bare server, such as Xvfb, restarts whenever its last client leaves. Matplotlib connects and
+    leaves several times to test the display, and one of those would find it down.
+    """
+    with suppress(ImportError):
+        import tkinter
+
+        with suppress(tkinter.TclError):
+            tkinter.Tk().destroy()
 
 
 def _obstacle() -> str:
@@ -39,8 +55,7 @@ def _obstacle() -> str:
 
 
 def show(figure: Figure) -> None:
-    """Open the window, and return when it is closed."""
-    require_display()
+    """Open the window, and return when it is closed. Call `require_display` first."""
     # pyplot gives windows only to figures that it makes, so this one is handed over as if new.
     adopt: Any = lambda **_: figure  # noqa: E731
     pyplot.figure("gradfit", FigureClass=adopt)

@@ -20,6 +20,8 @@ from gradfit.views.plots.style import DATA, INK, MODEL, MUTED, RULE, dress, head
 
 _DEPTH = LinearSegmentedColormap.from_list("depth", ["#7fb0dc", "#cfe2f3", "#fbfdff"])
 _MOST_MARKED_STEPS = 150
+_SOLID_PLACE = (0.04, 0.13, 0.88, 0.76)
+"""Where 3-D axes go in the figure. The layout engine cannot measure their labels."""
 _STAR: dict[str, Any] = {
     "marker": "*", "markersize": 15, "color": INK, "markeredgecolor": "white", "linestyle": "",
     "zorder": 5, "clip_on": False,
@@ -34,8 +36,9 @@ class Terrain:
     bowl: Bowl
 
     def names(self) -> list[str]:
-        scaled = self.result.scaling != "none" or self.bowl is not self.result.bowl
-        suffix = " (scaled)" if scaled or self.result.design.powers else ""
+        replayed = self.bowl is not self.result.bowl
+        scaled = replayed or self.result.scaling != "none" or self.result.design.powers
+        suffix = " (scaled)" if scaled else ""
         terms = self.result.terms
         return [
             (shortened(terms[axis - 1], 24) if axis else "intercept") + suffix
@@ -129,8 +132,7 @@ def draw_terrain(flat: Axes, terrain: Terrain, *remarks: str) -> None:
         return
     flat.set_axis_off()
     # The surface is seen through, so the path goes on top whatever its distance.
-    axes: Any = flat.inset_axes((0.02, 0.12, 0.92, 0.92), projection="3d", computed_zorder=False)
-    axes.set_in_layout(False)
+    axes: Any = flat.figure.add_axes(_SOLID_PLACE, projection="3d", computed_zorder=False)
     axes.plot_surface(
         *terrain.grid(25), cmap=_DEPTH, alpha=0.75, edgecolor=(DATA, 0.35), linewidth=0.3
     )

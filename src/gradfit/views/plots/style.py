@@ -91,8 +91,9 @@ def dress_logarithmic(axis: Axis) -> None:
     axis.set_minor_locator(NullLocator())
 
 
-def _tick(value: float, _position: int | None) -> str:
-    return amount(value)
+def _tick(value: float, position: int | None) -> str:
+    """Without a position, it is for a window's readout of the pointer."""
+    return amount(value, 6) if position is None else amount(value)
 
 
 def room(axes: Axes) -> int:

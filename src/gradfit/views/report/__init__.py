@@ -1,5 +1,6 @@
 """The report: one HTML file with its pictures, style and scripts inside, so it works offline."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -38,9 +39,10 @@ def _contents(result: Result) -> dict[str, Any]:
     notes = [shortened(note, _LONGEST_PASSAGE) for note in result.notes[:_MOST_NOTES]]
     if len(result.notes) > _MOST_NOTES:
         notes.append(f"The summary has {len(result.notes) - _MOST_NOTES:,} more notes.")
+    written = shortened(equation(result, _MOST_EQUATION_TERMS), _LONGEST_PASSAGE)
     return {
         "target": shortened(result.target, _LONGEST_NAME),
-        "equation": shortened(equation(result, _MOST_EQUATION_TERMS), _LONGEST_PASSAGE),
+        "equation": re.split(r" (?=[+-] )", written),  # A line breaks only before a sign.
         "summary": summary,
         "coefficients": _with_short_names(summary.coefficients(_MOST_COEFFICIENTS)),
         "notes": notes,

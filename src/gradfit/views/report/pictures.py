@@ -35,7 +35,8 @@ class Picture:
 
 @dataclass(frozen=True)
 class Player:
-    title: str
+    replay: str | None
+    """What is played, if it is not the fit's own descent."""
     captions: list[str]
     pictures: list[Picture]
 
@@ -54,7 +55,7 @@ def player(playback: Playback) -> Player:
     pictures = [_moving(panel, playback) for panel in panels]
     if len(playback.bowl.axes) == 2:
         pictures.append(still(draw_terrain, Terrain(playback.result, playback.bowl)))
-    return Player(playback.title, playback.captions(), pictures)
+    return Player(playback.title if playback.replayed else None, playback.captions(), pictures)
 
 
 def _moving(panel: stage.Panel, playback: Playback) -> Picture:
