@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from gradfit.tables import Reading, open_table, text
+from gradfit.tables import Reading, cutting, open_table, text
 
 
 @dataclass
@@ -54,6 +54,6 @@ def cut_blocks(monkeypatch):
 
     def cut_blocks(size):
         monkeypatch.setattr(text, "BLOCK_BYTES", dict.fromkeys(text.BLOCK_BYTES, size))
-        monkeypatch.setattr(text, "FOOTER_BYTES", 300)
+        monkeypatch.setattr(cutting, "FOOTER_BYTES", 300)
 
     return cut_blocks

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from gradfit.errors import DataError
-from gradfit.tables import Column, Reading, is_table, open_partitions, open_table, text, workbook
+from gradfit.tables import Column, Reading, cutting, is_table, open_partitions, open_table, workbook
 
 DAY = datetime.date(1970, 1, 11)
 COLUMNS = {"n": [1.5, None, 3.0], "t": ["a", None, " b"], "d": [DAY, DAY, None]}
@@ -160,9 +160,9 @@ def test_paths_that_are_not_files(read, tmp_path):
 def test_limits(read, save, tmp_path, monkeypatch):
     for start in "", "a,b\n" + "1,2\n" * 20_000:
         with pytest.raises(DataError, match="64 MiB"):
-            read(save(start + "1" * (text.MAX_LINE + 1) + "\n"))
-    with pytest.raises(DataError, match="100,000 columns"):
-        read(save("1," * 100_000 + "1\n"))
+            read(save(start + "1" * (cutting.MAX_LINE + 1) + "\n"))
+        with pytest.raises(DataError, match="100,000 columns"):
+            read(save(start + "1," * 3_000_000 + "1\n"))
     monkeypatch.setattr(workbook, "MAX_UNPACKED", 1_000)
     with pytest.raises(DataError, match="unpacks"):
         read(FILES["xlsx"](tmp_path / "book.xlsx"))

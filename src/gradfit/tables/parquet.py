@@ -89,7 +89,9 @@ class ParquetSource:
     def _load_groups(self, groups: range, start: int, hints: Mapping[str, Hint]) -> Block:
         with self._open() as parquet:
             columns = [self._stored[name] for name in hints]
-            return self._block(parquet.read_row_groups(groups, columns, False), start, hints)
+            table = parquet.read_row_groups(groups, columns, use_threads=False)
+            table.validate(full=True)
+        return self._block(table, start, hints)
 
     def _block(self, batch: Any, start: int, hints: Mapping[str, Hint]) -> Block:
         batch = batch.slice(0, self._n_rows - start)
@@ -101,7 +103,9 @@ class ParquetSource:
         columns = [self._stored[name] for name in names or list(self._stored)[:1]]
         n_rows = min(max(BATCH_CELLS // len(columns), 256), BATCH_CELLS // 4)
         with self._open() as parquet:
-            yield from parquet.iter_batches(n_rows, groups, columns, use_threads=False)
+            for batch in parquet.iter_batches(n_rows, groups, columns, use_threads=False):
+                batch.validate(full=True)  # Damage may leave text that is not UTF-8.
+                yield batch
 
     def _total_label(self, texts: Sequence[str]) -> str | None:
         if not texts or not self._n_rows:
@@ -122,8 +126,6 @@ class ParquetSource:
                 with source:
                     yield pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 16)
             except (pa.ArrowException, OSError, ValueError) as error:
-                if isinstance(error, DataError):
-                    raise
                 raise DataError(
                     f"{self._file.title} is a damaged Parquet file: "
                     f"{printable(str(error).strip()[:200])} Download or export it again."
