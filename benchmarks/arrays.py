@@ -64,7 +64,7 @@ def sparse():
     rng = np.random.default_rng(0)
     n_rows, n_columns = 1_000_000, 100_000
     columns = (n_columns * rng.random(20 * n_rows) ** 3).astype(np.int32)
-    values = rng.uniform(0.5, 2, len(columns)) * 10 ** rng.uniform(-1, 1, n_columns)[columns]
+    values = rng.uniform(0.5, 2, len(columns))
     bounds = np.arange(n_rows + 1, dtype=np.int32) * 20
     X = scipy.sparse.csr_array((values, columns, bounds), shape=(n_rows, n_columns))
     X.sum_duplicates()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 CASES = {}
-PATIENCE_SECONDS = 4
+PATIENCE_SECONDS = 6
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,11 @@ def made_up(n_rows, n_columns, seed=0):
 
 
 def best_time(function):
-    """The best of up to seven rounds. A quick function is called many times in each."""
+    """The best of up to seven rounds, as time allows. A quick function runs many times in each."""
     gc.collect()
     time.sleep(0.3)  # The threads of the last BLAS call spin for a while.
     times, repeats, deadline = [], 1, time.perf_counter() + PATIENCE_SECONDS
-    while len(times) < 7 and (len(times) < 2 or time.perf_counter() < deadline):
+    while len(times) < 7 and time.perf_counter() < deadline:
         started = time.perf_counter()
         for _ in range(repeats):
             function()
@@ -80,4 +80,5 @@ def process(*arguments):
 def python(*arguments):
     """A function that runs Python afresh, to be timed whole."""
     command = [sys.executable, *map(os.fspath, arguments)]
-    return lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    cached = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}  # As for any installed package.
+    return lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True, env=cached)

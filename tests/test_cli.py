@@ -16,6 +16,8 @@ from numpy.testing import assert_allclose
 from oracles import HOUSES, ROOT, gradfit_command, made_up
 
 import gradfit
+from gradfit.cli.commands import PLOT_KINDS
+from gradfit.views.plots import PANELS
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
 
@@ -87,6 +89,10 @@ def test_set_needs_every_column(saved):
     value = gradfit_command("predict", saved, *settings).stdout.splitlines()[1].split(",")[4]
     assert_allclose(float(value), gradfit.load(saved).predict([[85, 3, 12, "north"]]))
     assert_refused(gradfit_command("predict", saved, *settings[:3]), '"district"')
+
+
+def test_every_kind_of_plot_can_be_asked_for():
+    assert set(PLOT_KINDS) == set(PANELS)
 
 
 def test_exit_codes():

@@ -60,6 +60,13 @@ class Comparison:
 
         return plots.compare([(run.label, run.model) for run in self.runs])
 
+    def to_dict(self) -> dict[str, Any]:
+        """Each run's options, outcome and `Model.to_dict`, and the notes."""
+        runs = [
+            {**vars(run), "model": run.model.to_dict() if run.model else None} for run in self.runs
+        ]
+        return {"runs": runs, "notes": list(self.notes)}
+
     def _grid(self) -> Grid:
         rows = []
         for run in self.runs:

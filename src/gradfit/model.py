@@ -25,7 +25,7 @@ class Model(Result):
     >>> model.terms, model.outcome
     (('area',), 'converged')
     >>> model.predict({"area": [100]}).round(1)
-    array([210.2])
+    array([210.3])
     """
 
     def __setattr__(self, name: str, value: Any) -> None:

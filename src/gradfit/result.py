@@ -63,6 +63,7 @@ class Result:
     loss: str
     l1: float
     l2: float
+    standardize_penalty: bool
     positive: bool
     method: str
     scaling: str

@@ -1,181 +1,95 @@
 """The commands: fit, predict, compare and show."""
 
-import json
 import sys
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import gradfit
 from gradfit.cli import outputs
-from gradfit.cli.flags import parsed, with_options
+from gradfit.cli.flags import Command, flag, options, parsed, together
+from gradfit.cli.presenting import Presentation
 from gradfit.cli.progress_bar import progress_bar
 from gradfit.errors import DataError
 from gradfit.files import replacing
 from gradfit.options import DECLARED, Options
 
-if TYPE_CHECKING:
-    from gradfit.result import Result
-
-app = typer.Typer(
-    help="Linear regression by gradient descent that needs no tuning and proves how close it got.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+PLOT_KINDS = ("fit", "cost", "path", "surface", "residuals", "penalty")
 
 _READING = [name for name, each in DECLARED.items() if each.metadata["group"] == "Reading"]
 _READING.remove("scheduler")
-_KINDS = ("fit", "cost", "path", "surface", "residuals", "penalty")
+_files = click.argument("files", nargs=-1, required=True)
+_json_and_plot = together(
+    flag("Output", "--json", "as_json", is_flag=True, help="Print the figures as JSON."),
+    flag("Output", "--plot", metavar="FILE", help="Write a plot: .png, .svg or .pdf."),
+    flag("Output", "--show", is_flag=True, help="Open the plot in a window."),
+)
+_pictures = together(
+    flag("Output", "--kind", type=click.Choice(PLOT_KINDS), help="Which plot. Default: fit."),
+    flag("Output", "--animate", metavar="FILE", help="Write the descent as a .gif."),
+    flag("Output", "--report", metavar="FILE", help="Write a report as one HTML file."),
+)
 
 
-def _output(flag: str, meaning: str, metavar: str | None = "FILE") -> Any:
-    return typer.Option(flag, help=meaning, metavar=metavar, rich_help_panel="Output")
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(gradfit.__version__, message="gradfit %(version)s")
+def app() -> None:
+    """Linear regression by gradient descent that needs no tuning and proves how close it got.
+
+    Start with: gradfit fit houses.csv --target price
+    """
 
 
-Files = Annotated[
-    list[str],
-    typer.Argument(help="CSV or other text (also gzipped), xlsx or Parquet; - is standard input."),
-]
-ModelFile = Annotated[str, typer.Argument(help="A file written by fit --save.")]
-AsJson = Annotated[bool, _output("--json", "Print the figures as JSON.", None)]
-Plot = Annotated[str | None, _output("--plot", "Write a plot: .png, .svg or .pdf.")]
-Kind = Annotated[
-    str | None, _output("--kind", f"Which plot: {', '.join(_KINDS)}. Default: fit.", "KIND")
-]
-Animate = Annotated[str | None, _output("--animate", "Write the descent as a .gif.")]
-Report = Annotated[str | None, _output("--report", "Write a report as one HTML file.")]
-Show = Annotated[bool, _output("--show", "Open the plot in a window.", None)]
+@app.command(cls=Command)
+@_files
+@flag("Output", "--save", metavar="FILE", help="Write the model, for predict and show.")
+@_json_and_plot
+@_pictures
+@options(DECLARED)
+def fit(files: tuple[str, ...], **flags: Any) -> None:
+    """Fit a model to a table, and print its equation and summary.
 
-
-def _version(asked: bool) -> None:
-    if asked:
-        print(f"gradfit {gradfit.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", help="Print the version.", callback=_version, is_eager=True)
-    ] = False,
-) -> None:
-    pass
-
-
-@dataclass(frozen=True)
-class _Views:
-    """What to print, write and open of a model."""
-
-    as_json: bool
-    plot: str | None
-    kind: str | None
-    animate: str | None
-    report: str | None
-    show: bool
-    save: str | None = None
-
-    def check(self, inputs: list[str]) -> None:
-        if self.kind not in (None, *_KINDS):
-            raise DataError(f"--kind must be one of {', '.join(_KINDS)}.")
-        if self.kind and not (self.plot or self.show):
-            raise DataError("--kind picks the plot for --plot or --show. Give one of those too.")
-        files = {name: getattr(self, name) for name in ("save", "plot", "animate", "report")}
-        outputs.check({f"--{name}": path for name, path in files.items()}, inputs)
-        if self.show:
-            from gradfit.views import window
-
-            window.require_display()
-
-    def present(self, result: "Result") -> None:
-        from gradfit import storage
-        from gradfit.views import digest, summary
-
-        writers: dict[str, outputs.Writer] = {}
-        if self.save:
-            writers[self.save] = lambda stream: stream.write(storage.encoded(result))
-        if self.plot or self.show or self.animate or self.report:
-            from gradfit.views import animation, plots, report
-
-            if self.plot:
-                writers[self.plot] = outputs.picture(
-                    plots.plot(result, self.kind or "fit"), self.plot
-                )
-            if self.animate:
-                writers[self.animate] = lambda stream: stream.write(animation.render(result))
-            if self.report:
-                writers[self.report] = lambda stream: stream.write(report.render(result))
-        outputs.write_all(writers)
-        print(
-            _as_json(digest.to_dict(result)) if self.as_json else summary.Summary(result),
-            flush=True,
-        )
-        if self.show:
-            from gradfit.views import window
-
-            window.show(plots.plot(result, self.kind or "fit"))
-
-
-def _as_json(figures: Any) -> str:
-    return json.dumps(figures, indent=2, allow_nan=False)
-
-
-@app.command()
-@with_options(DECLARED)
-def fit(
-    files: Files,
-    as_json: AsJson = False,
-    save: Annotated[str | None, _output("--save", "Write the model, for predict and show.")] = None,
-    plot: Plot = None,
-    kind: Kind = None,
-    animate: Animate = None,
-    report: Report = None,
-    show: Show = False,
-    **flags: Any,
-) -> None:
-    """Fit a model to a table, and print its equation and summary."""
-    options, views = parsed(flags), _Views(as_json, plot, kind, animate, report, show, save)
-    settings = Options.of(options)
-    views.check(files)
+    FILES are CSV or other text (also gzipped), xlsx or Parquet, read as one table. - is standard
+    input. No option is needed.
+    """
+    given = parsed(flags)
+    settings, presentation = Options.of(given), Presentation.of(flags, files)
     from gradfit.fitting import fell_short
 
     with progress_bar():
-        model = gradfit.fit(files, **options)
-    views.present(model)
+        model = gradfit.fit(files, **given)
+    presentation.model(model)
     if fell_short(model, settings):
-        raise typer.Exit(3)
+        sys.exit(3)
 
 
-@app.command()
-@with_options(_READING)
+@app.command(cls=Command)
+@click.argument("model")
+@click.argument("files", nargs=-1)
+@flag("Input", "--set", "row", multiple=True, metavar="NAME=VALUE", help="A cell of one row.")
+@flag("Output", "--interval", type=float, metavar="LEVEL", help="Add an interval, such as 0.95.")
+@flag("Output", "--kind", metavar="KIND", help="The interval's: prediction (default) or mean.")
+@flag("Output", "-o", "--output", metavar="FILE", help="Write the CSV to a file.")
+@options(_READING)
 def predict(
-    model: ModelFile,
-    files: Annotated[list[str] | None, typer.Argument(help="The rows to predict.")] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set", metavar="NAME=VALUE", help="Predict one row. Repeat for each column."
-        ),
-    ] = None,
-    interval: Annotated[
-        float | None, typer.Option(metavar="LEVEL", help="Add an interval, such as 0.95.")
-    ] = None,
-    kind: Annotated[
-        str | None, typer.Option(help="The interval is for a prediction (the default) or the mean.")
-    ] = None,
-    output: Annotated[
-        str | None, typer.Option("--output", "-o", metavar="FILE", help="Write the CSV to a file.")
-    ] = None,
+    model: str,
+    files: tuple[str, ...],
+    row: tuple[str, ...],
+    interval: float | None,
+    kind: str | None,
+    output: str | None,
     **flags: Any,
 ) -> None:
-    """Predict new rows with a saved model, as CSV: their own columns, the prediction and a note."""
-    if bool(files) == bool(settings):
-        raise typer.BadParameter("Give either a file of rows or --set for each column.")
+    """Predict new rows with a saved model.
+
+    The rows are in FILES, or one row is given with a --set for each column. The output is CSV:
+    the rows' own columns, the prediction, and a note on any doubt.
+    """
+    if bool(files) == bool(row):
+        raise click.UsageError("Give either a file of rows, or --set for each column.")
     if kind and interval is None:
         raise DataError("--kind is the kind of interval. Give --interval too.")
-    outputs.check({"--output": output}, [model, *(files or ())])
+    outputs.check({"--output": output}, [model, *files])
     from gradfit.cli import predictions
     from gradfit.design.training import reading_of
     from gradfit.prediction import Interval
@@ -185,7 +99,7 @@ def predict(
     bounds = None if interval is None else Interval(interval, kind or "prediction")
     if bounds:
         bounds.check(loaded)
-    data = files or predictions.one_row(loaded, settings or ())
+    data = files or predictions.one_row(loaded, row)
     table = open_table(data, reading_of(Options.of(parsed(flags))), loaded.design.inputs)
     if output is None:
         notes = predictions.write(loaded, table, bounds, sys.stdout.buffer)
@@ -197,50 +111,31 @@ def predict(
         print(f"Note: {note}", file=sys.stderr)
 
 
-@app.command()
-@with_options(DECLARED, repeated=("method", "learning_rate", "max_iter"))
-def compare(
-    files: Files, as_json: AsJson = False, plot: Plot = None, show: Show = False, **flags: Any
-) -> None:
-    """Compare methods, learning rates and step counts on one table."""
-    _Views(as_json, plot, None, None, None, show).check(files)
+@app.command(cls=Command)
+@_files
+@_json_and_plot
+@options(DECLARED, repeated=("method", "learning_rate", "max_iter"))
+def compare(files: tuple[str, ...], **flags: Any) -> None:
+    """Compare methods, learning rates and step counts on one table.
+
+    Repeat --method, --learning-rate and --max-iter; every combination is run.
+    """
+    presentation = Presentation.of(flags, files)
     with progress_bar():
         comparison = gradfit.compare(files, **parsed(flags))
-    if plot:
-        outputs.write_all({plot: outputs.picture(comparison.plot(), plot)})
-    runs = [
-        {"options": run.options, "outcome": run.outcome, "model": run.model and run.model.to_dict()}
-        for run in comparison.runs
-        if as_json
-    ]
-    print(
-        _as_json({"runs": runs, "notes": comparison.notes}) if as_json else comparison, flush=True
-    )
-    if show:
-        from gradfit.views import window
-
-        window.show(comparison.plot())
+    presentation.comparison(comparison)
 
 
-@app.command()
-@with_options(_READING)
-def show(
-    model: ModelFile,
-    data: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="Rows to draw, with their target.")
-    ] = None,
-    as_json: AsJson = False,
-    plot: Plot = None,
-    kind: Kind = None,
-    animate: Animate = None,
-    report: Report = None,
-    show: Show = False,
-    **flags: Any,
-) -> None:
+@app.command(cls=Command)
+@click.argument("model")
+@flag("Input", "--data", multiple=True, metavar="FILE", help="Rows to draw, with their target.")
+@_json_and_plot
+@_pictures
+@options(_READING)
+def show(model: str, data: tuple[str, ...], **flags: Any) -> None:
     """Print the summary of a saved model, or draw it."""
-    views = _Views(as_json, plot, kind, animate, report, show)
-    views.check([model, *(data or ())])
-    if data and not (plot or animate or report or show):
+    presentation = Presentation.of(flags, [model, *data])
+    if data and not presentation.draws:
         raise DataError("--data gives the points for a picture. Ask for one too, as with --plot.")
     from gradfit.design.training import reading_of
     from gradfit.views.evidence import observing
@@ -248,4 +143,4 @@ def show(
     reading = reading_of(Options.of(parsed(flags)))
     with progress_bar():
         result = observing(gradfit.load(model), data or None, None, reading)
-    views.present(result)
+    presentation.model(result)

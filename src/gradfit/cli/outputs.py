@@ -1,9 +1,10 @@
 """The files that a command writes: checked before the work, and put in place together."""
 
+import io
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 from gradfit.errors import DataError
 from gradfit.files import refuse_overwriting, replacing
@@ -12,7 +13,6 @@ from gradfit.wording import listed, printable
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Writer = Callable[[BinaryIO], object]
 _ENDINGS = {"--plot": (".png", ".svg", ".pdf"), "--animate": (".gif",)}
 
 
@@ -37,16 +37,18 @@ def check(outputs: Mapping[str, str | None], inputs: Iterable[str]) -> None:
         taken.add(real)
 
 
-def write_all(writers: Mapping[str, Writer]) -> None:
+def write_all(contents: Mapping[str, bytes]) -> None:
     """Every file is complete before any takes its place, so a failure changes none of them."""
     with ExitStack() as stack:
-        for path, write in writers.items():
+        for path, content in contents.items():
             stream = stack.enter_context(replacing(path))
-            write(stream)
+            stream.write(content)
             stream.flush()
 
 
-def picture(figure: "Figure", path: str) -> Writer:
-    from gradfit.views import plots
+def picture(figure: "Figure", path: str) -> bytes:
+    from gradfit.views.plots import save
 
-    return lambda stream: plots.save(figure, stream, os.path.splitext(path)[1][1:].lower())
+    stream = io.BytesIO()
+    save(figure, stream, path.rpartition(".")[2].lower())
+    return stream.getvalue()

@@ -12,42 +12,48 @@ import numpy as np
 
 from gradfit.arrays import Floats
 from gradfit.problem.compiling import kernel
+from gradfit.problem.prefetch import CACHE_LINE, prefetch
 
-
-@kernel()
-def gather(X: Any, rows: Any, centre: Floats, factor: Floats, out: Floats) -> None:
-    """Write the scaled rows to `out`. Alone in a loop, the waits for memory overlap."""
-    for i in range(len(rows)):
-        row, scaled = X[rows[i]], out[i]
-        for j in range(len(centre)):
-            scaled[j] = row[j]
-    for i in range(len(rows)):
-        scaled = out[i]
-        for j in range(len(centre)):
-            scaled[j] = (scaled[j] - centre[j]) * factor[j]
+_AHEAD = 12  # Rows. A shuffled row takes about as long to arrive as this many take to use.
 
 
 @kernel()
 def dense_steps(
-    Z: Floats, y: Floats, weights: Floats, pace: Any, ridge: Floats, state: Floats
+    X: Any,
+    rows: Any,
+    y: Floats,
+    weights: Floats,
+    pace: Any,
+    ridge: Floats,
+    state: Floats,
+    centre: Floats,
+    factor: Floats,
 ) -> None:
-    """The rows of `state` are theta, the velocity, the sum of the iterates, and spare room."""
-    batch_size, rate, decay, seen, momentum, intercept, tuned = pace
-    width = Z.shape[1]
-    theta, velocity, total, gradient = state[0, 1:], state[1, 1:], state[2, 1:], state[3, 1:]
+    """Descend on `X[rows]`. `state` has theta, the velocity and the sum of the iterates as rows."""
+    batch_size, seen, rate, decay, momentum, intercept, tuned = pace
+    width = X.shape[1]
+    theta, velocity, total = state[0, 1:], state[1, 1:], state[2, 1:]
     level, level_velocity, level_total = state[0, 0], state[1, 0], state[2, 0]
+    z, gradient = np.empty(width), np.zeros(width)
     simple = batch_size == 1 and momentum == 0 and not ridge.any()
-    for start in range(0, len(y), batch_size):
-        size = min(batch_size, len(y) - start)
-        now = rate / (1 + decay * (seen + start)) * (size / batch_size if tuned else 1.0)
+    first, (row_step, column_step) = np.int64(X.ctypes.data), X.strides
+    per_line = max(1, CACHE_LINE // max(1, abs(column_step)))
+    for start in range(0, len(rows), batch_size):
+        size = min(batch_size, len(rows) - start)
+        now = rate / (1 + decay * (seen + start))
+        each = now / (batch_size if tuned else size)
         level_gradient = 0.0
         for i in range(start, start + size):
-            z = Z[i]
+            coming = first + rows[min(i + _AHEAD, len(rows) - 1)] * row_step
+            for j in range(0, min(width, 256) + per_line - 1, per_line):
+                prefetch(coming + j * column_step)
+            row = rows[i]
             prediction, length = 0.0, intercept
             for j in range(width):
-                prediction += theta[j] * z[j]
-                length += z[j] * z[j]
-            share = now * weights[i] / size if len(weights) else now / size
+                value = z[j] = (X[row, j] - centre[j]) * factor[j]
+                prediction += theta[j] * value
+                length += value * value
+            share = each * weights[i] if len(weights) else each
             if tuned and share * length > 1 - momentum:
                 share = (1 - momentum) / length
             pull = share * (prediction + level - y[i])
@@ -64,7 +70,7 @@ def dense_steps(
         level_total += size * level
         if not simple:
             for j in range(width):
-                shrink = min(now * ridge[j], 1 - momentum) if tuned else now * ridge[j]
+                shrink = min(each * size * ridge[j], 1 - momentum if tuned else np.inf)
                 velocity[j] = momentum * velocity[j] - gradient[j] - shrink * theta[j]
                 theta[j] += velocity[j]
                 total[j] += size * theta[j]
@@ -91,7 +97,7 @@ def sparse_steps(
     offset = centre·factor. It is written out, shrunk by the ridge and added to the sum of the
     iterates each time that the rows have held as many entries as it has.
     """
-    batch_size, rate, decay, seen, _, intercept, tuned = pace
+    batch_size, seen, rate, decay, _, intercept, tuned = pace
     own, total, offset = state[0, 1:], state[2, 1:], centre * factor
     offset_square, overlap = (offset * offset).sum(), (offset * own).sum()
     common, owed_rate, owed_rows, entries = 0.0, 0.0, 0, 0

@@ -15,18 +15,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gradfit import threads
-from gradfit.arrays import Floats, is_sparse
+from gradfit.arrays import Array, Floats, is_sparse
 from gradfit.descent.driver import Method
 from gradfit.descent.rates import SCHEDULES, Spectrum
 from gradfit.design.blocks import Block
 from gradfit.options import Options
-from gradfit.problem.compiling import compilable, csr_arrays, or_empty
+from gradfit.problem.compiling import compilable, csr_arrays
 from gradfit.problem.moments import Moments
 from gradfit.problem.objective import Objective, Point
 from gradfit.problem.scaling import Scaling
 
 _DEFAULT_BATCH_SIZE = 32
-_SLAB_CELLS = 1 << 17
+_SLAB_CELLS = 1 << 21
 # With the rate at this many times 1/(flattest·t), the start is forgotten as fast as t⁻⁴.
 _FORGETTING = 4.0
 
@@ -35,12 +35,21 @@ class Pace(NamedTuple):
     """The kernels' settings, in the order in which they unpack them."""
 
     batch_size: int
+    seen: int
     rate: float
     decay: float
-    seen: int
     momentum: float
     intercept: float
     tuned: bool
+
+
+class _Slab(NamedTuple):
+    """The rows `X[rows]`, which a kernel reads in place, with their targets and weights."""
+
+    X: Array
+    rows: Array
+    y: Floats
+    weights: Floats
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,9 @@ class Epochs:
             if options.schedule is None:
                 decay = rate / (1 - momentum) * curvature.flattest / batch_size / _FORGETTING
         tuned = options.learning_rate is None
-        pace = Pace(batch_size, rate, decay, self.seen, momentum, float(frame.intercept), tuned)
+        # Plain types, so that one compilation serves whatever types the options had.
+        reals = float(rate), float(decay), float(momentum), float(frame.intercept)
+        pace = Pace(int(batch_size), self.seen, *reals, tuned)
         return Method(
             partial(self._steps, pace),
             rate,
@@ -94,14 +105,14 @@ class Epochs:
         options, scaling = self.options, self.scaling
         rng = None if options.shuffle is False else np.random.default_rng([options.seed, self.seen])
         schedule, first_rate = SCHEDULES[options.schedule or "constant"], pace.rate
-        state = np.zeros((4, len(point.beta)))
+        state = np.zeros((3, len(point.beta)))
         average = state[0] = scaling.scaled(point.beta)
         for epoch in count():
             pace, first = pace._replace(rate=first_rate * schedule(epoch)), pace.seen
             with closing(threads.in_order(self._slabs(rng, pace))) as slabs:
                 for slab in slabs:
                     self._descend_on(slab, pace, state)
-                    pace = pace._replace(seen=pace.seen + len(slab))
+                    pace = pace._replace(seen=pace.seen + len(slab.y))
             if pace.tuned:
                 # Weights that grow with the epoch's number let the early, far iterates fade.
                 share = (_FORGETTING + 1) / (_FORGETTING + 1 + epoch)
@@ -109,16 +120,15 @@ class Epochs:
             state[2] = 0.0
             yield self.objective.evaluate(scaling.beta(average if pace.tuned else state[0]))
 
-    def _slabs(self, rng: np.random.Generator | None, pace: Pace) -> Iterator[Callable[[], Block]]:
-        """Tasks that gather the next rows, in whole batches, while the kernel works on the last."""
+    def _slabs(self, rng: np.random.Generator | None, pace: Pace) -> Iterator[Callable[[], _Slab]]:
+        """Tasks that get the next rows ready, in whole batches, while the kernel is on the last."""
         left_over: list[Block] = []
         for hand in self.hands(rng):
             if left_over:
                 hand = Block.join([left_over.pop(), hand])
             order = np.arange(len(hand)) if rng is None else rng.permutation(len(hand))
-            width = hand.X.shape[1]
-            if is_sparse(hand.X) and not pace.momentum:
-                width = hand.X.nnz // len(hand) // 8 + 1
+            stays_sparse = is_sparse(hand.X) and not pace.momentum
+            width = hand.X.nnz // len(hand) + 1 if stays_sparse else hand.X.shape[1] + 8
             height = max(1, _SLAB_CELLS // width // pace.batch_size) * pace.batch_size
             # The end of a hand that fills no batch waits for the next hand, if there is one.
             is_all = len(hand) == self.moments.n_rows
@@ -126,34 +136,27 @@ class Epochs:
             if stop < len(hand):
                 left_over.append(hand.take(order[stop:]))
             for start in range(0, stop, height):
-                yield partial(self._gathered, hand, order[start : min(start + height, stop)], pace)
+                yield partial(self._slab, hand, order[start : min(start + height, stop)], pace)
         for hand in left_over:
-            yield partial(self._gathered, hand, np.arange(len(hand)), pace)
+            yield partial(self._slab, hand, np.arange(len(hand)), pace)
 
-    def _gathered(self, hand: Block, rows: Any, pace: Pace) -> Block:
-        from gradfit.descent.kernels import gather
-
-        X, y, weights = hand.X, hand.y[rows], None
+    def _slab(self, hand: Block, rows: Any, pace: Pace) -> _Slab:
+        X, y, weights = hand.X, hand.y[rows], np.empty(0)
         if hand.weights is not None:
             weights = hand.weights[rows] * (self.moments.n_rows / self.moments.weight)
-        if is_sparse(X) and not pace.momentum:
-            X = X[rows]
-            X.sum_duplicates()
-            return Block(X, y, weights)
-        if not compilable(X):  # Momentum moves every parameter at every step, sparse or not.
-            X = (X[rows].toarray() if is_sparse(X) else X[rows]).astype(np.float64)
-            rows = np.arange(len(rows))
-        scaled = np.empty((len(rows), X.shape[1]))
-        gather(X, rows, self.scaling.centre[1:], self.scaling.factor[1:], scaled)
-        return Block(scaled, y, weights)
+        if compilable(X):
+            return _Slab(X, rows, y, weights)
+        X = X[rows].astype(np.float64, copy=False)
+        if is_sparse(X) and pace.momentum:  # Momentum moves every parameter at every step anyway.
+            X = X.toarray()
+        return _Slab(X, np.arange(len(rows)), y, weights)
 
-    def _descend_on(self, slab: Block, pace: Pace, state: Floats) -> None:
+    def _descend_on(self, slab: _Slab, pace: Pace, state: Floats) -> None:
         from gradfit.descent.kernels import dense_steps, sparse_steps
 
-        shared = slab.y, or_empty(slab.weights), tuple(pace), self._ridge, state
+        columns = self.scaling.centre[1:], self.scaling.factor[1:]
+        shared: Any = slab.y, slab.weights, tuple(pace), self._ridge, state, *columns
         if is_sparse(slab.X):
-            data, indices, indptr = csr_arrays(slab.X)
-            centre, factor = self.scaling.centre[1:], self.scaling.factor[1:]
-            sparse_steps(data, indices, indptr, *shared, centre, factor)
+            sparse_steps(*csr_arrays(slab.X), *shared)
         else:
-            dense_steps(slab.X, *shared)
+            dense_steps(slab.X, slab.rows, *shared)

@@ -181,21 +181,22 @@ class Design:
 
         The arithmetic is that of `theta`: floats, or exact fractions.
         """
-        if self.powers is None:
-            return theta
-        expanded = theta.copy()
-        for feature, start in enumerate(self.numeric_starts):
-            span = slice(start + 1, start + 1 + self.degree)
-            expansion = self.powers.expansion(feature).astype(theta.dtype)
-            expanded[0] += expansion[0, 1:] @ theta[span]
-            expanded[span] = expansion[1:, 1:] @ theta[span]
-        return expanded
+        return self._rebased(theta, inverse=False)
 
     def contract(self, theta: Floats) -> Floats:
         """The inverse of `expand`."""
-        if self.powers is None or not theta.any():
+        return self._rebased(theta, inverse=True)
+
+    def _rebased(self, theta: NDArray[Any], inverse: bool) -> NDArray[Any]:
+        if self.powers is None:
             return theta
-        return np.linalg.solve(self.expand(np.eye(len(theta))), theta).astype(np.float64)
+        rebased = theta.copy()
+        for feature, start in enumerate(self.numeric_starts):
+            span = slice(start + 1, start + 1 + self.degree)
+            expansion = self.powers.expansion(feature, inverse).astype(theta.dtype)
+            rebased[0] += expansion[0, 1:] @ theta[span]
+            rebased[span] = expansion[1:, 1:] @ theta[span]
+        return rebased
 
 
 def _filled(numbers: Array, fill: Floats) -> Array:

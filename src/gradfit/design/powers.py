@@ -38,9 +38,14 @@ class Powers:
             powers.append(powers[-1] * powers[0])
         return powers
 
-    def expansion(self, feature: int) -> NDArray[Any]:
-        """Exact fractions: entry (i, k) is the coefficient of xⁱ in the basis's power k."""
+    def expansion(self, feature: int, inverse: bool) -> NDArray[Any]:
+        """Exact fractions: entry (i, k) is the coefficient of xⁱ in the basis's power k.
+
+        If `inverse`, it is that of the basis's power i in xᵏ.
+        """
         centre, unit = Fraction(self.centre[feature]), Fraction(self.unit[feature])
+        if inverse:
+            centre, unit = -centre / unit, 1 / unit
         size = self.degree + 1
         matrix = np.full((size, size), Fraction(0))
         for k in range(size):

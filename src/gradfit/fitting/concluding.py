@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from gradfit.arrays import Floats
+from gradfit.arrays import EPSILON, Floats
 from gradfit.descent.history import History
 from gradfit.fitting import notes
 from gradfit.fitting.posing import Problem
@@ -61,6 +61,7 @@ def conclude(problem: Problem, options: Options, descent: Descent, started: floa
         loss=options.loss,
         l1=problem.l1,
         l2=problem.l2,
+        standardize_penalty=options.standardize_penalty,
         positive=options.positive,
         method=options.descent,
         scaling=options.scaling,
@@ -68,7 +69,7 @@ def conclude(problem: Problem, options: Options, descent: Descent, started: floa
         momentum=descent.method.momentum,
         outcome=run.outcome,
         n_iter=run.n_iter,
-        gap=float(gap),
+        gap=max(float(gap), EPSILON / 2),
         history=History(run.history.step, run.history.cost, thetas),
         bowl=_bowl(problem, descent),
         penalty_path=problem.validation.path if problem.validation else None,

@@ -6,17 +6,19 @@ import numpy as np
 
 from gradfit.arrays import Floats
 from gradfit.problem.compiling import kernel
+from gradfit.problem.prefetch import CACHE_LINE, prefetch
 
 _TILE_ROWS = 128
 
 
 @kernel()
 def tiled_products(
-    X: Any, y: Floats, weights: Floats, shift: Floats, low: Floats, high: Floats
+    X: Any, flat: Any, y: Floats, weights: Floats, shift: Floats, low: Floats, high: Floats
 ) -> Floats:
     """The lower triangle of AᵀWA for A = [y − shift, X − shift, 1], padded to a multiple of 4.
 
-    `weights` is empty if there are none. `low` and `high` are widened to hold [y, X].
+    `flat` is X as a vector, or empty if its rows are not contiguous; `weights` is empty if there
+    are none. Between them, the rows of `low` and of `high` are widened to hold X.
     """
     n_rows, n_columns = X.shape
     width = (n_columns + 5) // 4 * 4
@@ -25,42 +27,70 @@ def tiled_products(
     block = np.zeros((width, _TILE_ROWS + 8))
     root = block[n_columns + 1]
     root[:] = 1.0
+    # Either way, the next block is a run of bytes for each column, so far apart.
+    run = _TILE_ROWS * X.itemsize
+    apart = run if len(flat) else X.strides[1]
     for start in range(0, n_rows, _TILE_ROWS):
         height = min(_TILE_ROWS, n_rows - start)
         rows, targets = X[start : start + height], y[start : start + height]
+        # The range goes first, in the order of memory, which also brings the rows into cache.
+        if len(flat):
+            values = flat[start * n_columns : (start + height) * n_columns]
+            _widen_by_rows(values, low.reshape(-1), high.reshape(-1))
+        else:
+            _widen_by_columns(rows, low[0], high[0])
         if len(weights):
             given = weights[start : start + height]
             for i in range(height):
                 root[i] = np.sqrt(given[i])
         for i in range(height):
-            block[0, i] = targets[i]
+            block[0, i] = _less(targets[i], shift[0]) * root[i]
         for j in range(n_columns):
-            for i in range(height):
-                block[j + 1, i] = rows[i, j]
-        _widen(block, height, low, high)
-        for j in range(n_columns + 1):
-            origin = shift[j]
-            for i in range(height):
-                block[j, i] = _less(block[j, i], origin) * root[i]
-        _add_products(block, height, products)
+            origin, shifted = shift[j + 1], block[j + 1]
+            if len(weights):
+                for i in range(height):
+                    shifted[i] = _less(rows[i, j], origin) * root[i]
+            else:
+                for i in range(height):
+                    shifted[i] = _less(rows[i, j], origin)
+        coming = np.int64(rows.ctypes.data) + _TILE_ROWS * X.strides[0]
+        _add_products(block, height, products, coming, run, n_columns, apart)
     return products
 
 
+# These two may assume that there is no NaN, to vectorise. One that is there spoils the products.
 @kernel(fastmath=True)
-def _widen(block: Floats, height: int, low: Floats, high: Floats) -> None:
-    # Assuming no NaN lets this vectorise. One that is there still spoils the products.
+def _widen_by_rows(values: Any, low: Floats, high: Floats) -> None:
+    for start in range(0, len(values), len(low)):
+        run = values[start : start + len(low)]
+        for k in range(len(run)):
+            low[k], high[k] = min(low[k], np.float64(run[k])), max(high[k], np.float64(run[k]))
+
+
+@kernel(fastmath=True)
+def _widen_by_columns(rows: Any, low: Floats, high: Floats) -> None:
     for j in range(len(low)):
         least, most = low[j], high[j]
-        for i in range(height):
-            least, most = min(least, block[j, i]), max(most, block[j, i])
+        for i in range(len(rows)):
+            least, most = min(least, np.float64(rows[i, j])), max(most, np.float64(rows[i, j]))
         low[j], high[j] = least, most
 
 
 @kernel()
-def _add_products(block: Floats, height: int, products: Floats) -> None:
+def _add_products(
+    block: Floats, height: int, products: Floats, coming: int, run: int, n_runs: int, apart: int
+) -> None:
+    """Meanwhile, a few lines to a tile, fetch the next block: runs of bytes from `coming` on."""
+    n_tiles = len(block) * (len(block) + 4) // 32
+    per_tile, fetched = run * n_runs // CACHE_LINE // n_tiles + 1, 0
     # Sixteen sums at a time stay in registers, so that eight loads feed sixteen multiplications.
     for j in range(0, len(block), 4):
         for k in range(0, j + 1, 4):
+            for _ in range(per_tile if n_runs > 0 else 0):
+                prefetch(coming + fetched)
+                fetched += CACHE_LINE
+                if fetched >= run:
+                    coming, fetched, n_runs = coming + apart, 0, n_runs - 1
             s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = 0.0
             s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = 0.0
             for i in range(height):

@@ -43,7 +43,7 @@ def sums_of(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Sums
     return _buffered(block, shift, diagonal, compiled)
 
 
-def _empty_range(size: int) -> tuple[Floats, Floats]:
+def _empty_range(size: int | tuple[int, int]) -> tuple[Floats, Floats]:
     largest = np.finfo(np.float64).max
     return np.full(size, largest), np.full(size, -largest)
 
@@ -89,8 +89,11 @@ def _buffered(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Su
 def _tiled(block: Block, shift: Floats) -> Sums:
     from gradfit.problem.kernels import tiled_products
 
-    low, high = _empty_range(len(shift))
-    lower = tiled_products(block.X, or_empty(block.y), or_empty(block.weights), shift, low, high)
+    X, y = block.X, or_empty(block.y)
+    flat = X.reshape(-1) if X.flags.c_contiguous else np.empty(0, X.dtype)
+    lows, highs = _empty_range((32 if X.shape[1] < 8 else 8, X.shape[1]))
+    lower = tiled_products(X, flat, y, or_empty(block.weights), shift, lows, highs)
+    low, high = np.append(y.min(), lows.min(axis=0)), np.append(y.max(), highs.max(axis=0))
     return _from_lower(lower, low, high)
 
 

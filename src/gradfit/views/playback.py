@@ -125,8 +125,9 @@ def _blurred(result: Result) -> bool:
 
 
 def _replayed(result: Result, moments: Moments) -> Playback:
-    objective = _objective(result, moments)
-    frame = objective.frame
+    frame = Frame.of(moments, result.design.intercept)
+    penalty = Penalty.of(frame, result.l1, result.l2, result.standardize_penalty, result.positive)
+    objective = Quadratic(frame, penalty, Solver(frame, moments, penalty).solve())
     scaling = Scaling.named("standard", frame, moments)
     curvature = spectrum(objective, scaling, 40)
     # No step goes more than a third of the way in any direction, and the whole takes dozens.
@@ -149,17 +150,3 @@ def _start(frame: Frame) -> Floats:
     beta, in_sight = np.zeros(len(frame.live)), 4 * frame.y_unit
     beta[0] = frame.intercept * (frame.y_mean - np.clip(frame.y_mean, -in_sight, in_sight))
     return beta
-
-
-def _objective(result: Result, moments: Moments) -> Quadratic:
-    """The fit's own cost. Which columns it penalised, raw or standard, shows in its minimum."""
-    frame = Frame.of(moments, result.design.intercept)
-
-    def posed(standardize: bool) -> Quadratic:
-        penalty = Penalty.of(frame, result.l1, result.l2, standardize, result.positive)
-        return Quadratic(frame, penalty, Solver(frame, moments, penalty).solve())
-
-    def mismatch(objective: Quadratic) -> float:
-        return abs(objective.evaluate(objective.optimum.beta).cost - result.bowl.lowest)
-
-    return min(map(posed, (True, False) if result.l1 or result.l2 else (True,)), key=mismatch)
