@@ -70,7 +70,7 @@ def file():
 
         rng, messy = np.random.default_rng(0), here / "messy.csv"
         frame = table(5_000_000, 18).with_columns(
-            c0=pl.when(rng.random(5_000_000) > 0.02).then("c0"),
+            c0=pl.when(pl.int_range(pl.len()) % 50 != 7).then(pl.col("c0")),
             town=pl.Series([f"town {k}" for k in range(12)]).gather(
                 rng.integers(12, size=5_000_000)
             ),

@@ -7,7 +7,7 @@ from gradfit.problem import compiling
 @pytest.fixture(params=[False, True], ids=["numpy", "numba"])
 def either_kernel(request, monkeypatch):
     """Run a test on the plain sums, and again on the compiled ones."""
-    monkeypatch.setattr(compiling, "pays", lambda cells: request.param)
+    monkeypatch.setattr(compiling, "pays", lambda cells, **_: request.param)
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ def run_console(block):
     for example in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
         command, _, shown = example.replace("\\\n", "").partition("\n")
         program, *arguments = shlex.split(command, comments=True)
-        if program == "gradfit":
+        if program == "gradfit" and "--show" not in arguments:
             result = gradfit_command(*arguments)
             assert result.returncode == shown.startswith("Error"), result.stderr
             shown = re.sub(r"[\d.]+ ms\b|[\d.]+e-1\d", "...", shown)

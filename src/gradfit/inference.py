@@ -50,7 +50,7 @@ def infer(
     df, n_slopes = n_rows - factor.rank, factor.rank - frame.intercept
     lines = frame.lines(factor.whitener)
     if rows_if_robust is None:
-        root = lines * math.sqrt(mean_square / df)
+        root = np.multiply(lines, math.sqrt(mean_square / df), out=lines)
         explained = max(frame.y_variance - mean_square, 0.0)
         wald = explained / mean_square * df if mean_square else math.inf * explained
     else:

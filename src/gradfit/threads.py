@@ -40,7 +40,7 @@ def in_order(tasks: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
     running: deque[Future[T]] = deque()
     # A pool lives for one pass, which costs little and leaves nothing for a fork to inherit.
     pool = ThreadPoolExecutor(workers, thread_name_prefix="gradfit")
-    with _serial_blas.held():
+    with serial_blas.held():
         try:
             for task in chain(first, rest):
                 running.append(pool.submit(quietly, task))
@@ -93,6 +93,6 @@ def _controller() -> Any:
     return ThreadpoolController()
 
 
-_serial_blas = _SerialBlas()
+serial_blas = _SerialBlas()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_serial_blas.reset)
+    os.register_at_fork(after_in_child=serial_blas.reset)

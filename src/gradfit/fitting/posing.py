@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
+from gradfit import threads
 from gradfit.arrays import is_dask, is_on_device
 from gradfit.design.training import Training, open_training
 from gradfit.errors import DataError
@@ -72,9 +73,11 @@ class Problem:
 
     def for_many_passes(self) -> Rows:
         """The rows, made cheap to read again and again."""
+        # Between passes, BLAS's idle threads would spin on the cores that the next one needs.
+        self._stack.enter_context(threads.serial_blas.held())
         if not self.rows.blocks.remote:
             self.rows = self.stored(mix=False).rows
-        compiled = compiling.pays(_USUAL_PASSES * self.rows.n_cells)
+        compiled = self.rows.compiled or compiling.pays(_USUAL_PASSES * self.rows.n_cells)
         return replace(self.rows, compiled=compiled)
 
     def stored(self, mix: bool) -> spool.Stored:

@@ -13,21 +13,23 @@ from gradfit.arrays import Array
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 _LEAST_CELLS = 1 << 17
-# NumPy gets through about this many cells in the few tenths of a second that Numba takes to load.
-_CELLS_PER_LOAD = 80_000_000
+# Loading Numba takes a few tenths of a second, which the kernels win back on this many cells.
+_CELLS_PER_LOAD = 400_000_000
+# A process that has fitted this much already is likely to go on.
+_CELLS_OF_A_HABIT = 20_000_000
 _cells_so_far = 0
 
 
-def pays(cells: int) -> bool:
-    """Whether this process has had enough work, this much included, to be worth loading Numba.
+def pays(cells: int, *, loading_anyway: bool = False) -> bool:
+    """Whether a pass over so many cells should be compiled.
 
     The compiled and the plain sums differ only in rounding. Small data always gets the plain.
     """
     global _cells_so_far
     if cells < _LEAST_CELLS:
         return False
-    _cells_so_far += cells
-    return _cells_so_far >= _CELLS_PER_LOAD
+    before, _cells_so_far = _cells_so_far, _cells_so_far + cells
+    return loading_anyway or cells >= _CELLS_PER_LOAD or before >= _CELLS_OF_A_HABIT
 
 
 def compilable(X: Array) -> bool:

@@ -1,6 +1,6 @@
 """Deal rows to folds, the same way however the data is cut into parts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -14,7 +14,6 @@ from gradfit.problem.moments import Moments, moments_of
 from gradfit.source import combine
 from gradfit.wording import counted
 
-Deal = Callable[[tuple[int, Block]], tuple[Moments | None, ...]]
 Split = tuple[Moments, Moments]
 """The moments of the rows to train on, and of those held out."""
 _GATHERED_CELLS = 1 << 18
@@ -31,10 +30,11 @@ def fold_of(first_row: int, n_rows: int, n_folds: int, seed: int) -> NDArray[np.
 
 
 def moments_by_fold(
-    n_folds: int, seed: int, compiled: bool, numbered: tuple[int, Block]
+    options: Options, compiled: bool, numbered: tuple[int, Block]
 ) -> tuple[Moments | None, ...]:
     first_row, block = numbered
-    folds = fold_of(first_row, len(block), n_folds, seed)
+    n_folds = options.folds or 1
+    folds = fold_of(first_row, len(block), n_folds, options.seed)
     order = np.argsort(folds.astype(np.min_scalar_type(n_folds)), kind="stable")
     bounds = np.cumsum(np.bincount(folds, minlength=n_folds))[:-1]
     width = block.X.shape[1]

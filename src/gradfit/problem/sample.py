@@ -14,32 +14,36 @@ _MOST_CELLS = 50_000
 
 @dataclass(frozen=True)
 class Sample:
+    """A part starts as its own sample, so that only the rows which are drawn are ever copied."""
+
     rows: Block
     n_drawn_from: int
 
-    @classmethod
-    def of(cls, block: Block) -> "Sample":
-        n_rows, size = len(block), _capacity(block)
-        if n_rows > size:
-            block = block.take(np.random.default_rng(n_rows).choice(n_rows, size, replace=False))
-        if is_on_device(block.X):
-            block = block.apply(to_host)
-        # A copy, since the caller may change their array after the fit.
-        return cls(block.apply(lambda array: array.copy()), n_rows)
+    def bounded(self) -> "Sample":
+        """At most a few thousand rows, in memory of their own, which the caller cannot change."""
+        rows, size = self.rows, _capacity(self.rows)
+        if len(rows) > size:
+            rows = _drawn(rows, size, np.random.default_rng(self.n_drawn_from))
+        if is_on_device(rows.X):
+            rows = rows.apply(to_host)
+        return Sample(rows.apply(lambda array: array.copy()), self.n_drawn_from)
 
     def __add__(self, other: "Sample") -> "Sample":
         n_rows = self.n_drawn_from + other.n_drawn_from
         size, mine, theirs = _capacity(self.rows), self.rows, other.rows
         if len(mine) + len(theirs) > size:
             rng = np.random.default_rng(n_rows)
-            drawn = rng.binomial(size, self.n_drawn_from / n_rows)
-            drawn = min(max(drawn, size - len(theirs)), len(mine))
-            mine = mine.take(rng.permutation(len(mine))[:drawn])
-            theirs = theirs.take(rng.permutation(len(theirs))[: size - drawn])
+            n_mine = rng.binomial(size, self.n_drawn_from / n_rows)
+            n_mine = min(max(n_mine, size - len(theirs)), len(mine))
+            mine, theirs = _drawn(mine, n_mine, rng), _drawn(theirs, size - n_mine, rng)
         return Sample(Block.join([mine, theirs]), n_rows)
 
 
+def _drawn(rows: Block, size: int, rng: np.random.Generator) -> Block:
+    return rows.take(rng.choice(len(rows), size, replace=False, shuffle=False))
+
+
 def _capacity(block: Block) -> int:
-    if is_sparse(block.X):
-        return MOST_ROWS
-    return min(MOST_ROWS, max(_LEAST_ROWS, _MOST_CELLS // int(block.X.shape[1])))
+    """Fewer for wide rows."""
+    width = block.X.nnz // (4 * len(block)) + 1 if is_sparse(block.X) else block.X.shape[1]
+    return min(MOST_ROWS, max(_LEAST_ROWS, _MOST_CELLS // int(width)))

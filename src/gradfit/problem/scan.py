@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from gradfit.design.matrices import records_of
 from gradfit.design.screening import Tally, screen
 from gradfit.design.training import Training
 from gradfit.errors import DataError
-from gradfit.options import Options
+from gradfit.options import STOCHASTIC, Options
 from gradfit.problem import compiling, folds
 from gradfit.problem.moments import Moments, moments_of
 from gradfit.problem.rows import Rows
@@ -37,80 +36,91 @@ class Scan:
 
 def scan(training: Training, options: Options, *, diagonal: bool, least_rows: int = 2) -> Scan:
     design, records = training.design, training.records
-    compiled = compiling.pays(int((training.n_rows or 0) * training.entries_per_row))
-    screened = partial(_screened, design, options.missing)
+    needs_numba = options.descent in STOCHASTIC or (diagonal and training.sparse)
+    n_cells = int((training.n_rows or 0) * (training.entries_per_row + 2))
+    compiled = compiling.pays(n_cells, loading_anyway=needs_numba)
+    travelling = replace(options, weights=None) if records.remote else options
+    scanner = _Scanner(design, travelling, diagonal, compiled, records.remote)
     splits: list[folds.Split] = []
     if options.folds and not isinstance(options.cv, list):
-        numbered = records.map(screened).numbered(lambda part: len(part[0]))
-        deal = partial(folds.moments_by_fold, options.folds, options.seed, compiled)
-        found = numbered.reduce(partial(_scan_folds, deal), "Reading")
-        tally, by_fold, sample = found or (Tally(0), (), None)
+        numbered = records.map(scanner.screened).numbered(lambda part: len(part[0]))
+        tally, by_fold, sample = numbered.reduce(scanner.by_fold, "Reading") or (Tally(0), (), None)
         tally.require(least_rows)
         splits = folds.splits_of(by_fold, options)
         moments = combine(*splits[0])
     else:
-        one_part = partial(_scan_part, design, options.missing, diagonal, compiled)
-        tally, moments, sample = records.reduce(one_part, "Reading") or (Tally(0), None, None)
+        tally, moments, sample = records.reduce(scanner.part, "Reading") or (Tally(0), None, None)
         tally.require(least_rows)
     assert moments is not None
     assert sample is not None
     _refuse_extremes(design, moments)
     if isinstance(options.cv, list):
-        splits = [_given_split(training, options.missing, pair) for pair in options.cv]
+        splits = [scanner.given_split(training.whole, pair) for pair in options.cv]
 
     clean = tally.n_kept == tally.n_read
-    blocks = records.map(design.encode) if clean else records.map(screened).map(_first)
+    blocks = records.map(design.encode if clean else scanner.block)
     whole = training.whole if clean and design.plain else None
     n_cells = int(moments.n_rows * training.entries_per_row)
     rows = Rows(blocks, moments, n_cells, training.sparse, compiled, whole)
-    return Scan(moments, tally, sample, rows, splits)
+    return Scan(moments, tally, sample.bounded(), rows, splits)
 
 
-def _screened(design: Design, missing: str, records: Records) -> tuple[Block, Tally]:
-    kept, tally = screen(design, missing, records)
-    return design.encode(kept), tally
+@dataclass(frozen=True)
+class _Scanner:
+    """The work on one part, which may be sent to another machine."""
 
+    design: Design
+    options: Options
+    diagonal: bool
+    compiled: bool
+    remote: bool
 
-def _first(part: tuple[Block, Tally]) -> Block:
-    return part[0]
+    def screened(self, records: Records) -> tuple[Block, Tally]:
+        kept, tally = screen(self.design, self.options.missing, records)
+        return self.design.encode(kept), tally
 
+    def block(self, records: Records) -> Block:
+        return self.screened(records)[0]
 
-def _scan_part(
-    design: Design, missing: str, diagonal: bool, compiled: bool, records: Records
-) -> tuple[Tally, Moments | None, Sample | None]:
-    weights = records.weights
-    if design.plain and len(records) and (weights is None or namespace(weights).min(weights) > 0):
-        # Any value that is not finite spoils the moments, so clean data needs no other check.
-        block = design.encode(records)
-        moments = moments_of(block, diagonal=diagonal, compiled=compiled)
-        if moments and math.isfinite(moments.squares.sum() + moments.shift.sum()):
-            return Tally(len(block), skipped=records.notes), moments, Sample.of(block)
-    block, tally = _screened(design, missing, records)
-    return tally, moments_of(block, diagonal=diagonal, compiled=compiled), _sample(block)
+    def part(self, records: Records) -> tuple[Tally, Moments | None, Sample | None]:
+        weights = records.weights
+        is_weighty = len(records) and (weights is None or namespace(weights).min(weights) > 0)
+        if self.design.plain and is_weighty:
+            # Any value that is not finite spoils the moments, so clean data needs no other check.
+            block = self.design.encode(records)
+            moments = self._moments(block)
+            if moments and math.isfinite(moments.squares.sum() + moments.shift.sum()):
+                return Tally(len(block), skipped=records.notes), moments, self._sample(block)
+        block, tally = self.screened(records)
+        return tally, self._moments(block), self._sample(block)
 
+    def by_fold(
+        self, numbered: tuple[int, tuple[Block, Tally]]
+    ) -> tuple[Tally, tuple[Moments | None, ...], Sample | None]:
+        first_row, (block, tally) = numbered
+        found = folds.moments_by_fold(self.options, self.compiled, (first_row, block))
+        return tally, found, self._sample(block)
 
-def _scan_folds(
-    deal: folds.Deal, numbered: tuple[int, tuple[Block, Tally]]
-) -> tuple[Tally, tuple[Moments | None, ...], Sample | None]:
-    first_row, (block, tally) = numbered
-    return tally, deal((first_row, block)), _sample(block)
+    def given_split(self, whole: Block | None, pair: Any) -> folds.Split:
+        if whole is None:
+            raise DataError("A list of splits for cv needs a matrix. Give a number of folds.")
+        try:
+            parts = [records_of(whole.take(np.asarray(rows))) for rows in pair]
+            train, test = (self._moments(self.block(part)) for part in parts)
+        except (TypeError, ValueError, IndexError):
+            train = test = None
+        if train is None or test is None:
+            raise DataError("Each split in cv must be two lists of row numbers, neither empty.")
+        return train, test
 
+    def _moments(self, block: Block) -> Moments | None:
+        return moments_of(block, diagonal=self.diagonal, compiled=self.compiled)
 
-def _given_split(training: Training, missing: str, pair: Any) -> folds.Split:
-    if training.whole is None:
-        raise DataError("A list of splits for cv needs a matrix in memory. Give a number of folds.")
-    try:
-        parts = [records_of(training.whole.take(np.asarray(rows))) for rows in pair]
-        train, test = (moments_of(_screened(training.design, missing, part)[0]) for part in parts)
-    except (TypeError, ValueError, IndexError):
-        train = test = None
-    if train is None or test is None:
-        raise DataError("Each split in cv must be two lists of row numbers, neither of them empty.")
-    return train, test
-
-
-def _sample(block: Block) -> Sample | None:
-    return Sample.of(block) if len(block) else None
+    def _sample(self, block: Block) -> Sample | None:
+        if not len(block):
+            return None
+        sample = Sample(block, len(block))
+        return sample if self.design.plain and not self.remote else sample.bounded()
 
 
 def _refuse_extremes(design: Design, moments: Moments) -> None:

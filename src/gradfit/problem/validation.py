@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -66,10 +66,9 @@ def remeasured_rmse(rows: Rows, frame: Frame, optimum: Optimum, options: Options
 
     It is the same for the residuals on whitened columns, whose moments lose nothing.
     """
-    assert options.folds
     lines = frame.lines(optimum.factor.whitener)[1:, int(frame.intercept) :]
     whitened = rows.blocks.map(partial(_whitened, frame.origin[1:], optimum.line, lines))
-    deal = partial(moments_by_fold, options.folds, options.seed, rows.compiled)
+    deal = partial(moments_by_fold, replace(options, weights=None), rows.compiled)
     splits = splits_of(whitened.numbered(len).reduce(deal), options)
     return float(_held_out_rmse(splits, [(0.0, 0.0)], options)[0])
 

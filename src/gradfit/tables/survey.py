@@ -6,16 +6,18 @@ Every answer goes by cells in row order, so none depends on where the blocks are
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from gradfit import threads
 from gradfit.errors import DataError
 from gradfit.tables import arrow, spelling
 from gradfit.tables.dates import match_date, match_format, read_dates
 from gradfit.tables.shapes import Shapes
-from gradfit.tables.source import Block, Source, Strings, option
+from gradfit.tables.source import Block, Part, Source, Strings, option
 from gradfit.tables.table import Kind, Reading
 from gradfit.tables.typed import as_text
 from gradfit.wording import quoted
@@ -70,25 +72,36 @@ class Survey:
         """Judge columns by their first rows and, `ahead`, by more where those are mostly empty."""
         n_rows = max(_ENOUGH, min(SAMPLE_ROWS, _SAMPLE_CELLS // len(self.source.outline.names)))
         filled: dict[str, list[str]] = {name: [] for name in names if name not in self._samples}
-        unsure, seen = list(filled), 0
-        for part in self.source.parts("sample", tuple(unsure)) if unsure else ():
-            block = part.load(dict.fromkeys(unsure, "text"))
-            head = max(0, n_rows - seen)
-            for name in unsure:
-                cells, found = block.columns[name], filled[name]
-                first = as_text(cells[:head]).to_pylist()
+        seen = 0
+        for part in self.source.parts("sample", tuple(filled)) if filled else ():
+            block = part.load(dict.fromkeys(filled, "text"))
+            for name, found in filled.items():
+                first = as_text(block.columns[name][: n_rows - seen]).to_pylist()
                 found += [text for text in first if not spelling.is_missing(text)]
-                if ahead and len(found) < _ENOUGH and block.n_rows > head:
-                    found += _filled(as_text(cells[head:]), _ENOUGH - len(found))
-            seen += block.n_rows
-            if seen >= n_rows:
-                unsure = [name for name in unsure if ahead and len(filled[name]) < _ENOUGH]
-            if not unsure:
+            if (seen := seen + block.n_rows) >= n_rows:
+                if ahead and (thin := [name for name in filled if len(filled[name]) < _ENOUGH]):
+                    filled |= self._first_filled(thin)
                 break
         judged = {name: _judge(texts, self.reading.date_format) for name, texts in filled.items()}
         if ahead:
             self._samples.update(judged)
         return {name: judged.get(name) or self._samples[name] for name in names}
+
+    def _first_filled(self, names: Sequence[str]) -> dict[str, list[str]]:
+        """Enough cells to judge each column by. An empty one takes a whole pass, on all cores."""
+        filled: dict[str, list[str]] = {name: [] for name in names}
+
+        def search(part: Part) -> dict[str, list[str]]:
+            columns = part.load(dict.fromkeys(names, "text")).columns
+            return {name: _filled(as_text(columns[name]), _ENOUGH) for name in names}
+
+        tasks = (partial(search, part) for part in self.source.parts("stream", names))
+        with closing(threads.in_order(tasks)) as results:
+            for found in results:
+                filled = {name: (filled[name] + found[name])[:_ENOUGH] for name in names}
+                if all(len(texts) == _ENOUGH for texts in filled.values()):
+                    break
+        return filled
 
     @cached_property
     def usual_mark(self) -> str | None:

@@ -16,7 +16,7 @@ from gradfit.tables.streams import TextFile, count_lines, not_decodable
 from gradfit.tables.stretch import Body, Stretch
 from gradfit.tables.table import Column, Reading
 
-BLOCK_BYTES = {"sample": 1 << 18, "stream": 2 << 20, "portable": 32 << 20}
+BLOCK_BYTES = {"sample": 1 << 18, "stream": 1 << 20, "portable": 32 << 20}
 _HEAD_BYTES = 1 << 16
 _HEAD_ROWS = 200
 _BYTES_PER_COLUMN = 4_096  # Below this, a block's time goes on its columns and not on its cells.
@@ -63,7 +63,10 @@ class TextSource:
 
     def parts(self, pace: Pace, names: Sequence[str]) -> Iterator[Part]:
         body = self._body
-        size = max(BLOCK_BYTES[pace], min(16 << 20, (body.layout.width - 50) * _BYTES_PER_COLUMN))
+        width = body.layout.width
+        # Larger blocks parse faster, but short rows may grow manyfold when they are encoded.
+        size = BLOCK_BYTES[pace] * (min(max(width // 3, 1), 5) if pace == "stream" else 1)
+        size = max(size, min(16 << 20, (width - 50) * _BYTES_PER_COLUMN))
         for stretch, progress in stretches(body, size):
             yield Part((stretch.without_rows() if pace == "portable" else stretch).load, progress)
 
