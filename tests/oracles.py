@@ -6,6 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+from numpy.testing import assert_allclose
 
 ROOT = Path(__file__).resolve().parent.parent
 HOUSES = ROOT / "examples" / "houses.csv"
@@ -56,3 +57,21 @@ def gradfit_command(*arguments, **settings):
     command = [sys.executable, "-m", "gradfit", *map(str, arguments)]
     settings = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **settings}
     return subprocess.run(command, encoding="utf-8", timeout=120, check=False, **settings)
+
+
+# Between them, these make every kind of pass over the rows.
+SETTINGS = [
+    {},
+    {"covariance": "robust", "degree": 2},
+    {"missing": "mean", "method": "momentum"},
+    {"l1": "auto", "cv": 3},
+    {"loss": "huber"},
+]
+
+
+def assert_same(model, local):
+    assert (model.terms, model.n_rows, model.notes) == (local.terms, local.n_rows, local.notes)
+    assert_allclose(model.theta, local.theta, rtol=1e-8)
+    assert_allclose(model.cv_rmse or 0, local.cv_rmse or 0, rtol=1e-9)
+    if local.stderr is not None:
+        assert_allclose(model.stderr, local.stderr, rtol=1e-8)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gradfit.arrays import is_on_device, is_sparse, to_host
+from gradfit.arrays import as_float, is_on_device, is_sparse, to_host
 from gradfit.design.blocks import Block
 
 MOST_ROWS = 2000
@@ -25,7 +25,7 @@ class Sample:
         if len(rows) > size:
             rows = _drawn(rows, size, np.random.default_rng(self.n_drawn_from))
         if is_on_device(rows.X):
-            rows = rows.apply(to_host)
+            rows = rows.apply(as_float).apply(to_host)
         return Sample(rows.apply(lambda array: array.copy()), self.n_drawn_from)
 
     def __add__(self, other: "Sample") -> "Sample":

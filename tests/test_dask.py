@@ -1,10 +1,9 @@
-"""A real Dask scheduler with worker processes on loopback, and arrays that live on a device."""
+"""A real Dask scheduler with worker processes on loopback."""
 
 import os
 import socket
 import tracemalloc
 
-import array_api_strict as xp
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -12,28 +11,12 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
-from oracles import HOUSES, gradfit_command, made_up
+from oracles import HOUSES, SETTINGS, assert_same, gradfit_command, made_up
 
 import gradfit
-from gradfit.arrays import to_host
 
 pytestmark = pytest.mark.filterwarnings("ignore::gradfit.DataWarning")
 WORKER_BYTES = 400_000_000
-SETTINGS = [
-    {},
-    {"covariance": "robust", "degree": 2},
-    {"missing": "mean", "method": "momentum"},
-    {"l1": "auto", "cv": 3},
-    {"loss": "huber"},
-]
-
-
-def assert_same(model, local):
-    assert (model.terms, model.n_rows, model.notes) == (local.terms, local.n_rows, local.notes)
-    assert_allclose(model.theta, local.theta, rtol=1e-8)
-    assert_allclose(model.cv_rmse or 0, local.cv_rmse or 0, rtol=1e-9)
-    if local.stderr is not None:
-        assert_allclose(model.stderr, local.stderr, rtol=1e-8)
 
 
 @pytest.fixture(scope="module")
@@ -132,45 +115,3 @@ def test_a_worker_killed_in_mid_run_changes_nothing(tmp_path):
     model = gradfit.fit(lazy.map_blocks(fatal_once, meta=X[:0]), y)
     assert marker.exists()
     assert (model.theta == gradfit.fit(lazy, y).theta).all()
-
-
-@pytest.fixture(params=["array_api_strict", "torch", "cupy"])
-def to_device(request):
-    """The strict library's second device, which NumPy cannot read, or a real GPU."""
-    if request.param == "array_api_strict":
-        return lambda array: xp.asarray(array, device=xp.Device("device1"))
-    library = pytest.importorskip(request.param)
-    if not library.cuda.is_available():
-        pytest.skip("no GPU")
-    return (
-        library.asarray if request.param == "cupy" else lambda a: library.tensor(a, device="cuda")
-    )
-
-
-@pytest.mark.parametrize("options", SETTINGS)
-@pytest.mark.parametrize("kind", [np.float64, np.float32])
-def test_an_array_on_a_device_gives_the_local_answer(kind, options, to_device):
-    X, y = made_up(300, 3)
-    X[7, 1] = np.nan
-    X, weights = X.astype(kind), np.arange(300.0)
-    model = gradfit.fit(to_device(X), to_device(y), weights=weights, **options)
-    assert_same(model, gradfit.fit(X, y, weights=weights, **options))
-    predicted = model.predict(to_device(X))
-    assert (type(predicted), predicted.device) == (type(to_device(y)), to_device(y).device)
-    assert_allclose(to_host(predicted), model.predict(X), rtol=1e-12)
-    if model.inference:
-        assert_allclose(to_host(model.interval(to_device(X))), model.interval(X), rtol=1e-12)
-
-
-@pytest.mark.parametrize(
-    "shape", [(100_003, 1), (70_001, 10), (20_000, 40), (9_000, 150), (40, 900)]
-)
-def test_tall_and_wide_arrays_on_a_device(shape, to_device):
-    X, y = made_up(*shape)
-    X[:, 0] += 1e9
-    model, local = gradfit.fit(to_device(X), to_device(y)), gradfit.fit(X, y)
-    assert_allclose(model.coef * X.std(axis=0), local.coef * X.std(axis=0), atol=1e-8)
-    assert (model.predictor.low == X.min(axis=0)).all()
-    X[-1, -1] = np.inf
-    with pytest.raises(gradfit.DataError, match=f"infinity in row {len(y):,}"):
-        gradfit.fit(to_device(X), to_device(y))
