@@ -14,6 +14,7 @@ SAME_AS_CLEAN = {
     "cr": CLEAN.replace("\n", "\r"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "full-width commas": CLEAN.replace(",", "，"),
+    "full-width semicolons": CLEAN.replace(",", "；"),
     "sep line": "sep=:\n" + CLEAN.replace(",", ":"),
     "aligned": " area   price\n   50   100.5\n   62\t125  \n   75  150.25",
     "numpy header": "# area price\n" + ROWS.replace(",", " "),
@@ -34,6 +35,15 @@ NOTED = {
     "size": "size,money\n" + CLEAN,
     "合计": CLEAN + "合计,375.75\n",
     "Source": CLEAN + "Total,375.75\n\nSource: a survey, 2020\n",
+    "合计（万元）": CLEAN + "合计（万元）,375.75\n",
+    "全市合计": CLEAN + "全市合计,375.75\n平均,125.25\n",
+    "Subtotal": CLEAN + "Subtotal,375.75\nGrand total,375.75\n",
+    "制表人": CLEAN + "制表人：张三,\n",
+    "共3条": CLEAN + "共3条记录\n",
+    "(3 rows)": CLEAN + "(3 rows)\n",
+    "元/平方米": "area,price\n套,元/平方米\n" + ROWS,
+    "单位": "area,price\n单位：亩,单位：亿元\n" + ROWS,
+    "lower of two": "size,money\n" + CLEAN,
     "rounded": CLEAN + "All figures are rounded\n",
 }
 
@@ -60,6 +70,8 @@ def test_what_is_skipped_is_noted(word, read, save):
         ('"a" "b"\n"1" 5 6\n"2" 7 8\n', ["x1", "a", "b"], True),
         (",x1\nn,5\nn,7\n", ["x1_", "x1"], False),
         ("land,2019,2020\nn,5,6\ns,7,8\n", ["land", "2019", "2020"], False),
+        ("区,2024年1月,2024年2月\n东,5,6\n西,7,8\n", ["区", "2024年1月", "2024年2月"], False),
+        ("n,2024-01-05,2024-02-05\ns,2024-01-06,2024-02-07\n", ["x1", "x2", "x3"], False),
         ("floor area  price\n50  100\n60  120\n", ["floor area", "price"], False),
         ("room\tprice\n" + "Type 1\t5\n" * 9, ["room", "price"], False),
     ],
@@ -76,6 +88,33 @@ def test_inch_marks_and_line_breaks_are_text(read, save):
 
 def test_total_is_kept_where_it_is_a_category(read, save):
     assert read(save("sex,n\nf,1\nTotal,2\nf,3\nTotal,4\n")).values["n"] == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("n_above", [0, 3, 300])
+def test_total_with_data_below_is_kept_and_noted(n_above, read, save):
+    result = read(save("area,n\n" + "n,1\n" * n_above + "Total,9\ns,2\n"))
+    assert result.values["n"][-2:] == [9, 2]
+    assert f"Kept line {n_above + 2} " in result.notes
+
+
+def test_only_the_closing_totals_are_left_out(read, save):
+    assert read(save("k,n\na,1\n小计,1\nb,2\n合计,3\n")).values["n"] == [1, 1, 2]
+    assert len(read(save("k,n\n" + "f,1\n" * 300 + "Total,2\n" * 300)).values["n"]) == 600
+
+
+@pytest.mark.parametrize("n_words", [600, 1_500])
+def test_numbers_after_a_long_run_of_one_word_are_not_categories(n_words, read, save):
+    start = "a,b\n" + "待定,1\n" * n_words
+    with pytest.raises(DataError, match=r'"待定" in line 2 '):
+        read(save(start + "5,1\n" * 2_000))
+    with pytest.raises(DataError, match=r'"待定" in line 2 '):
+        read([save(start), save("a,b\n" + "5,1\n" * 2_000)])
+    assert read(save(start + "5,1\n" * 500)).columns["a"] == TEXT
+
+
+def test_chinese_times_and_weekdays(read):
+    cells = ["1970年1月2日12:00", "1970年1月2日 12时00分", "1970年1月2日 星期五 12时00分00秒"]
+    assert read({"day": cells}).values["day"] == [1.5] * 3
 
 
 @pytest.mark.parametrize(

@@ -11,16 +11,28 @@ if TYPE_CHECKING:
     from gradfit.tables.layout import Layout
 
 MOST_ROWS = 40
+_LABEL_CELLS = 100
 
-_TOTALS = frozenset(
-    {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "totale", "totaal", "итого"}
-    | {"合计", "总计", "合計", "總計", "総計", "汇总", "합계"}
+_TOTAL = re.compile(
+    r"((grand|sub-?)?totals?|sum|summe|gesamt|totale|totaal|итого|합계"
+    r"|.*[合总總]计|.*[合總総]計|[小共][计計]|总和|汇总|平均[值数]?|均值)([(（].*[)）])?[:：]?"
 )
-_FOOTNOTE = r"(?i)(data )?(sources?|notes?|quelle|注|备注|说明|(数据|资料)?来源) ?\d?[:：]|```"
+_FOOTNOTE = (
+    r"(?i)((data )?(sources?|notes?|quelle)|注|备注|说明|(数据|资料)?来源"
+    r"|(制表|填表|填报|审核)人?) ?\d?[:：]|```|\(\d+ rows?\)$|共 ?\d+ ?[条行](记录|数据)?$"
+)
 
 
 def is_total_label(text: str) -> bool:
-    return len(text) < 30 and "".join(text.split()).rstrip(":：").casefold() in _TOTALS
+    return len(text) < 30 and _TOTAL.fullmatch("".join(text.split()).casefold()) is not None
+
+
+def label_of(row: Row) -> str | None:
+    """The first text in a row, if it calls the row a total."""
+    if not any(map(is_total_label, row.filled[:_LABEL_CELLS])):  # Spares judging a wide row.
+        return None
+    label = row.cell(row.natures.index("text"))
+    return label if is_total_label(label) else None
 
 
 def is_footnote(row: Row) -> bool:
@@ -29,7 +41,18 @@ def is_footnote(row: Row) -> bool:
 
 
 def total_note(label: str, where: str) -> str:
-    return f"Left out {where}, the last row, which is labelled {quoted(label.strip())}."
+    return f"Left out {where}, a closing row that is labelled {quoted(label.strip())}."
+
+
+def kept_total_notes(rows: Sequence[Row], where: Callable[[int], str]) -> list[str]:
+    """A warning of the first of these rows of data that is labelled as a total, if one is."""
+    for row in rows:
+        if label := label_of(row):
+            return [
+                f"Kept {where(row.offset)} as data, though it is labelled {quoted(label)}, "
+                "because other rows follow it. Remove any rows that sum up others."
+            ]
+    return []
 
 
 def find_footer(
@@ -54,18 +77,20 @@ def find_footer(
             f"Skipped {counted(len(footnotes), 'row')} below the data, from "
             f"{where(footnotes[0].offset)}: {footnotes[0].excerpt}."
         )
-    if stop and (label := _total_label(filled[stop - 1], layout)):
+    while stop and (label := _total_label(filled[stop - 1], layout)):
+        if stop > 1 and label_of(filled[stop - 2]) == label:  # A category that was sorted last.
+            break
         stop -= 1
         notes.insert(0, total_note(label, where(filled[stop].offset)))
         stop -= stop > 0 and filled[stop - 1].is_rule
+    if layout.numeric and not layout.total_levels:
+        notes += kept_total_notes(filled[:stop], where)
     return filled[stop].offset if stop < len(filled) else None, notes
 
 
 def _total_label(row: Row, layout: "Layout") -> str | None:
-    if layout.total_is_level or not layout.numeric or "text" not in row.natures:
-        return None
-    label = row.cell(row.natures.index("text"))
-    return label if is_total_label(label) else None
+    label = label_of(row) if layout.numeric else None
+    return None if label in layout.total_levels else label
 
 
 def _could_be_note(row: Row, layout: "Layout") -> bool:

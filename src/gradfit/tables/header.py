@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from gradfit.tables.dates import match_date
 from gradfit.tables.rows import Row
+from gradfit.tables.spelling import is_number
 from gradfit.tables.table import Column
 
 _UNIT = re.compile(
@@ -13,7 +15,8 @@ _UNIT = re.compile(
     r"|[a-zA-Z]{1,4}\d?(/[a-zA-Z]{1,4}\d?)+"
     r"|[kcm]?m\^?[23]?|[km]?g|m?[sl]|k?(W|Wh|Pa|Hz|J)|MPa|h|t|min|ft|sq\.? ?(ft|m)|lbs?|mph|ha"
     r"|USD|EUR|GBP|CNY|RMB|JPY|CHF|units?|count|pcs|years|days|hours|dollars|euros"
-    r"|[万亿千]?(元|人|吨)|平方米|平米|千克|公斤|公里|厘米|[米个间岁年天]"
+    r"|单位[:：].+|[十百千万亿]*(美?元|人次?|吨|平方?米|立方米|(平方)?公里|千克|公[斤顷]|[厘毫]米"
+    r"|小时|分钟|千瓦时?|[米克斤升亩个间套户件台辆次度岁年天秒])(/.{1,4})?"
 )
 
 
@@ -166,7 +169,7 @@ class Head:
         return is_clear and 2 * len(units) >= len(texts)
 
     def _has_numeric_names(self, at: int) -> bool:
-        """Whether a row is years above other numbers, or the 0, 1, 2 that pandas writes."""
+        """Whether a row is years or dates above other numbers, or the 0, 1, 2 of pandas."""
         if at + 1 >= len(self.rows):
             return False
         row, below = self.rows[at], self.rows[at + 1 :]
@@ -177,6 +180,8 @@ class Head:
             if not row.cell(0) and len(names) == self.width - 1:
                 return all(other.cell(0) for other in below)
             return len(names) == self.width > 2 and not any(cell.isdigit() for cell in cells)
+        if len(names) > 1 and all(map(match_date, names)):
+            return any(map(is_number, cells)) and not any(map(match_date, cells))
         is_year = re.compile(r"(19|20)\d\d").fullmatch
         is_run = all(map(is_year, names)) and sorted(set(names)) in (names, names[::-1])
         return is_run and len(names) > 1 and not any(map(is_year, cells))

@@ -42,6 +42,7 @@ class Interpreter:
     def describe(self, names: Sequence[str]) -> dict[str, Column]:
         """Each column by the first source in which it is not empty."""
         columns = dict.fromkeys(names, Column("empty"))
+        doubtful = []
         for index, survey in enumerate(self.surveys):
             declared = survey.source.outline.kinds
             unknown = [name for name in names if columns[name].kind == "empty"]
@@ -49,7 +50,14 @@ class Interpreter:
             samples = survey.samples([name for name in unknown if name not in declared])
             for name, sample in samples.items():
                 columns[name] = self._column(index, name, sample)
-        return columns
+                if sample.may_be_numbers:
+                    doubtful.append(name)
+        return columns | dict.fromkeys(self._mostly_numbers(doubtful), Column("number"))
+
+    def _mostly_numbers(self, names: Sequence[str]) -> list[str]:
+        """Those of these columns that start with text but, taken whole, hold more numbers."""
+        leads = [survey.lead_of_numbers(names) for survey in self.surveys if names]
+        return [name for name in names if sum(lead[name] for lead in leads) > 0]
 
     def _column(self, index: int, name: str, sample: Sample) -> Column:
         if sample.unit:

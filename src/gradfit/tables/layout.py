@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gradfit.errors import DataError
-from gradfit.tables.footer import is_footnote, is_total_label
+from gradfit.tables.footer import is_footnote, kept_total_notes, label_of
 from gradfit.tables.header import Head, Top
 from gradfit.tables.rows import Row, after_gaps
 from gradfit.tables.script import Script
@@ -26,8 +26,8 @@ class Layout:
     numeric: frozenset[int]
     has_header: bool
     first_is_unnamed: bool
-    total_is_level: bool
-    """Whether `Total` labels ordinary rows here."""
+    total_levels: frozenset[str]
+    """The labels such as `Total` that ordinary rows have here."""
     notes: tuple[str, ...]
 
 
@@ -65,6 +65,13 @@ def find_layout(
             f"Took {place} as the header: {top.header.excerpt}. "
             "If it is data, give header=False (--no-header)."
         )
+    elif top.header and top.upper:
+        notes.append(
+            f"Took the names from the lower of two header rows, {place}: {top.header.excerpt}. "
+            "If it holds units or data, remove or correct it."
+        )
+    if total_levels := _total_levels(body, head.numeric):
+        notes += kept_total_notes(body, script.where)
     if not names:
         raise DataError(f"There is no table at {place}. Check that this is the right file.")
     last_above = filled[top.start - 1].offset if top.start else -1
@@ -75,7 +82,7 @@ def find_layout(
         numeric=frozenset(head.numeric),
         has_header=top.header is not None,
         first_is_unnamed=top.header is not None and not written[kept[0]],
-        total_is_level=_labels_rows_total(body, head.numeric),
+        total_levels=total_levels,
         notes=tuple(notes),
     )
 
@@ -119,14 +126,12 @@ def _kept_columns(
     return used if is_whole or not used else list(range(used[0], used[-1] + 1))
 
 
-def _labels_rows_total(body: Sequence[Row], numeric: set[int]) -> bool:
-    """Whether a row labelled as a total has a row of data after it."""
-    for at, row in enumerate(body):
-        if any(map(is_total_label, row.filled[:4])):
-            return any(
-                "value" in later.natures
-                and not later.columns_of("text") & numeric
-                and not is_footnote(later)
-                for later in body[at + 1 :]
-            )
-    return False
+def _total_levels(body: Sequence[Row], numeric: set[int]) -> frozenset[str]:
+    """The labels of those totals that have a row of data after them."""
+    labels = [label_of(row) for row in body]
+    for at in reversed(range(len(body)) if any(labels) else ()):
+        row = body[at]
+        is_data = "value" in row.natures and not row.columns_of("text") & numeric
+        if is_data and not labels[at] and not is_footnote(row):
+            return frozenset(filter(None, labels[:at]))
+    return frozenset()

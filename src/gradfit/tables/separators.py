@@ -11,7 +11,7 @@ from gradfit.tables.rows import Row, nature
 from gradfit.tables.table import Column
 
 # In order of preference: a comma is the likeliest to be part of a cell.
-_DELIMITERS = ("\t", ";", "|", ",", "，")
+_DELIMITERS = ("\t", ";", "|", ",", "；", "，")
 _ROWS = 120
 _CELLS = 40
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import compress
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from gradfit.errors import DataError
 from gradfit.tables import arrow, spelling
 from gradfit.tables.dates import match_date, match_format, read_dates
 from gradfit.tables.shapes import Shapes
-from gradfit.tables.source import Block, Part, Source, Strings, option
+from gradfit.tables.source import Block, Cells, Part, Source, Strings, option
 from gradfit.tables.table import Kind, Reading
 from gradfit.tables.typed import as_text
 from gradfit.wording import quoted
@@ -25,6 +26,7 @@ from gradfit.wording import quoted
 SAMPLE_ROWS = 1_000
 _SAMPLE_CELLS = 100_000
 _ENOUGH = 20
+_FEW_WORDS = 3
 _WITH_UNIT = re.compile(r"\s*-?[\d.,]+ ?([^\d\s.,][^\d]{0,7})")
 
 
@@ -48,6 +50,8 @@ class Sample:
     has_short_years: bool = False
     unit: str | None = None
     """What follows the number in each, if that is all that makes them text."""
+    may_be_numbers: bool = False
+    """Whether their text is one word, or a few among numbers, as if it stood in for numbers."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,20 @@ class Survey:
                 if all(len(texts) == _ENOUGH for texts in filled.values()):
                     break
         return filled
+
+    def lead_of_numbers(self, names: Sequence[str]) -> Counter[str]:
+        """By how many cells numbers outnumber text in each of these columns, from a whole pass."""
+
+        def count(part: Part) -> dict[str, int]:
+            columns = part.load(dict.fromkeys(names, "labels")).columns
+            return {name: _lead_of_numbers(columns[name]) for name in names}
+
+        leads: Counter[str] = Counter()
+        tasks = (partial(count, part) for part in self.source.parts("stream", names))
+        with closing(threads.in_order(tasks)) as results:
+            for found in results:
+                leads.update(found)
+        return leads
 
     @cached_property
     def usual_mark(self) -> str | None:
@@ -196,6 +214,12 @@ def _filled(cells: Strings, most: int) -> list[str]:
     return [cells[row].as_py() for row in rows.tolist()]
 
 
+def _lead_of_numbers(cells: Cells) -> int:
+    shapes = Shapes(as_text(cells))
+    numbers, filled = shapes.where(spelling.is_number), ~shapes.where(spelling.is_missing)
+    return int(2 * numbers.sum() - filled.sum())
+
+
 def _judge(texts: list[str], date_format: str | None) -> Sample:
     if not texts:
         return Sample("empty")
@@ -231,4 +255,11 @@ def _judge(texts: list[str], date_format: str | None) -> Sample:
         return Sample("number", mark, frozenset(doubtful), is_plain)
     units = {match and match[1].strip() for match in map(_WITH_UNIT.fullmatch, counts)}
     is_truth = all(spelling.truth(shape) is not None for shape in counts)
-    return Sample("text", mark, is_truth=is_truth, unit=units.pop() if len(units) == 1 else None)
+    words = set(compress(texts, ~shapes.where(spelling.is_number)))
+    return Sample(
+        "text",
+        mark,
+        is_truth=is_truth,
+        unit=units.pop() if len(units) == 1 else None,
+        may_be_numbers=len(words) <= (_FEW_WORDS if n_numbers else 1),
+    )
