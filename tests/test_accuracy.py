@@ -184,6 +184,13 @@ def test_more_columns_than_rows_gives_the_least_norm_fit(n_columns):
     assert any("more columns than rows" in note for note in model.notes)
 
 
+@pytest.mark.parametrize("unit", [1e-300, 1e-142, 1e300])
+def test_the_unit_of_the_weights_never_matters(unit):
+    X, y = made_up(30, 2)
+    X, weights = X * [1e-90, 1e90], np.linspace(1, 2, 30)
+    assert_allclose(gradfit.fit(X, y, weights=weights * unit).theta, exact_fit(X, y, weights))
+
+
 @pytest.mark.parametrize("unit", [1e160, 1e-160])
 def test_units_that_cannot_be_squared_are_refused(unit):
     X, y = made_up(20, 2)

@@ -58,6 +58,14 @@ def test_a_dask_array_with_odd_chunks_and_lazy_predictions(frame):
     assert_allclose(model.predict(parts).compute(), model.predict(frame))
 
 
+def test_a_dask_target_is_paired_by_position_and_never_by_index(frame):
+    X, y = frame[["area"]], frame["price"].set_axis(frame.index + 40)
+    parts = dd.from_pandas(X, npartitions=4)
+    assert_same(gradfit.fit(parts, dd.from_pandas(y, npartitions=4)), gradfit.fit(X, y))
+    with pytest.raises(gradfit.DataError, match="lengths differ"):
+        gradfit.fit(parts, dd.from_pandas(y[:40], npartitions=4))
+
+
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
 def test_files_are_read_by_the_workers(ending, client, frame, tmp_path):
     paths = [tmp_path / f"{name}.{ending}" for name in "ab"]

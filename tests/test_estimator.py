@@ -67,6 +67,17 @@ def test_partial_fit_with_a_stochastic_method_takes_an_epoch_on_each_batch():
     assert gap_between(estimator.model_.theta, exact_fit(X, y), X, y) < 0.1
 
 
+def test_partial_fit_row_by_row_is_the_widrow_hoff_rule_with_its_schedule():
+    options = {"scaling": "none", "learning_rate": 0.01, "schedule": "inverse"}
+    estimator, theta = GDRegressor(method="stochastic", **options), np.zeros(2)
+    for done, (x, y) in enumerate([(1, 5), (2, 7), (3, 9), (4, 11)]):
+        estimator.partial_fit([[x]], [y])
+        theta -= 0.01 / (1 + done) * (theta @ [1, x] - y) * np.array([1, x])
+    assert_allclose(estimator.model_.theta, theta)
+    with pytest.warns(gradfit.DataWarning, match="no usable row"):
+        assert_allclose(estimator.partial_fit([[1]], [0], [0]).model_.theta, theta)
+
+
 def test_a_splitter_gives_scikit_learns_held_out_error():
     X, y = made_up(60, 3)
     scores = cross_val_score(

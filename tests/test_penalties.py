@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from oracles import exact_fit, made_up, ridge_fit
+from oracles import exact_fit, gap_between, made_up, ridge_fit
 from scipy.optimize import linprog, nnls
 from sklearn.linear_model import HuberRegressor
 
@@ -94,7 +94,7 @@ def test_huber_is_stationary_and_matches_scikit_learn(seed):
         assert_allclose(scaled.theta / unit, model.theta, rtol=1e-8)
 
 
-@pytest.mark.parametrize("size", [1e3, 1e12])
+@pytest.mark.parametrize("size", [1e3, 1e12, 1e37])
 @pytest.mark.parametrize("noise", [0, 1])
 def test_huber_does_not_care_how_far_out_an_outlier_is(size, noise):
     X, y = made_up(100, 3, noise=noise)
@@ -157,6 +157,52 @@ def test_auto_takes_the_best_weight_on_the_path(chosen):
     assert_allclose(model.theta, fixed.theta, rtol=1e-9)
     assert_allclose([model.cv_rmse, model.penalty_path.rmse.min()], fixed.cv_rmse, rtol=1e-9)
     assert model.cv_rmse < gradfit.fit(X, y, cv=5).cv_rmse
+
+
+def test_a_level_that_a_fold_never_saw_is_not_leaked_to_it():
+    table = {"g": list("aaabbbcd"), "y": [1, 2, 3, 11, 12, 14, 50, 90]}
+    errors = [-1.5, 0, 1.5, -2, -0.5, 2.5, 48, 88]  # An unseen level falls to the baseline.
+    assert_allclose(gradfit.fit(table, cv=8).cv_rmse, np.sqrt(np.mean(np.square(errors))))
+
+
+def test_with_more_columns_than_rows_an_equal_fit_is_not_yet_the_lassos_optimum():
+    X, y = made_up(20, 50)
+    best = gradfit.fit(X, y, l1=1e-4, tol=1e-3)
+    assert_optimal(best, X, y, np.ones(20), True)
+    short = gradfit.fit(X, y, l1=1e-4, method="batch", tol=1e-3, max_iter=3000)
+    assert short.outcome == "max_iter"
+    assert_allclose(short.gap, gap_between(short.theta, best.theta, X, y), rtol=1e-6)
+
+
+@pytest.mark.usefixtures("on_rows")
+@pytest.mark.parametrize("options", [{"l1": 1e-4}, {"positive": True}])
+def test_a_nearly_flat_valley_on_the_rows(options):
+    X, y = made_up(40, 600)
+    assert_optimal(gradfit.fit(X, y, **options), X, y, np.ones(40), True)
+
+
+@pytest.mark.parametrize("method", ["batch", "stochastic"])
+def test_untuned_methods_cope_with_a_penalty_on_raw_columns(method):
+    X, y = made_up(100, 3)
+    X *= [1e-4, 1, 1e3]
+    model = gradfit.fit(X, y, l2=0.1, standardize_penalty=False, method=method)
+    assert gap_between(model.theta, ridge_fit(X, y, 0.1, 1), X, y) <= 1.001e-3
+
+
+def test_ridge_spends_the_trace_of_its_hat_matrix():
+    X, y = made_up(10, 15)
+    values = np.linalg.svd((X - X.mean(axis=0)) / X.std(axis=0), compute_uv=False) ** 2 / 10
+    model, spent = gradfit.fit(X, y, l2=1), 1 + np.sum(values / (values + 1))
+    assert_allclose(model.residual_sd**2, np.sum((model.predict(X) - y) ** 2) / (10 - spent))
+
+
+@pytest.mark.filterwarnings("ignore::gradfit.ConvergenceWarning")
+def test_huber_on_near_twins_predicts_as_on_columns_far_apart():
+    X, y = made_up(100, 2)
+    X /= X.std(axis=0)
+    twins = X @ [[1, 1], [0, 1e-9]]
+    near, far = gradfit.fit(twins, y, loss="huber"), gradfit.fit(X, y, loss="huber")
+    assert_allclose(near.predict(twins), far.predict(X), atol=1e-4)
 
 
 def test_more_folds_than_rows_is_refused():

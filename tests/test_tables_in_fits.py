@@ -154,6 +154,14 @@ def test_identifiers_are_left_out_but_too_many_levels_are_refused(monkeypatch):
         gradfit.fit({"shop": (rows % 30_000).astype(str).astype(object) + "k", **table})
 
 
+def test_what_the_reader_assumed_reaches_the_notes(tmp_path):
+    (tmp_path / "rows.tsv").write_text("a\tb\tremark\n1.234\t1\t\n2.234\t3\t\n5.100\t4\t\n")
+    model = gradfit.fit(tmp_path / "rows.tsv")
+    assert (model.target, model.terms) == ("b", ("a",))
+    assert "decimal point" in model.notes[0]
+    assert '"remark"' in model.notes[1]
+
+
 def test_dates_are_days_and_keep_their_order_for_new_rows():
     days = [datetime.date(2024, 1, 1) + datetime.timedelta(9 * k) for k in range(8)]
     model = gradfit.fit({"day": [f"{day:%d/%m/%Y}" for day in days], "y": range(0, 72, 9)})
@@ -240,6 +248,9 @@ X, Y = [1.0, 2, 3, 4], [2.0, 4, 5, 9]
         (HOUSES, None, {"features": ["price"]}, "cannot be part of a feature"),
         (HOUSES, None, {"features": ["log(district)"]}, "category"),
         (HOUSES, None, {"features": ["log(age-20)"]}, r"no finite value in line \d"),
+        (np.array(X) * 1e-90, Y, {"degree": 4}, "Change its unit"),
+        ({"a": X, "a^2": X[::-1], "y": Y}, None, {"degree": 2}, "both be named"),
+        ({"x": [], "y": []}, None, {}, "at least 2 rows"),
         ({"y": Y}, None, {}, "No column is left"),
         ({"x": [1, None, None, None], "y": Y}, None, {}, '3 in "x"'),
     ],

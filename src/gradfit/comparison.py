@@ -12,7 +12,7 @@ from gradfit.errors import DataError, DivergenceError
 from gradfit.fitting import solve, warn_of_losses
 from gradfit.fitting.posing import Problem, posed, refuse_remote_epochs
 from gradfit.model import Model
-from gradfit.options import TAKEN_BY, Options
+from gradfit.options import TAKEN_BY, Options, checked
 from gradfit.views.grid import Grid
 from gradfit.views.summary import seconds
 from gradfit.wording import number, printable
@@ -141,4 +141,4 @@ def _as_list(name: str, value: Any) -> list[Any]:
     values = list(value) if np.iterable(value) and not isinstance(value, str) else [value]
     if not values:
         raise DataError(f"{name} is an empty list, so there is nothing to compare.")
-    return values
+    return [each if each is None else checked(name, each) for each in values]

@@ -112,7 +112,10 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return X if names is None else Named(X, names.tolist()), y
 
     def _options(self, sample_weight: Any) -> dict[str, Any]:
-        given = {name: getattr(self, name) for name in _PARAMETERS} | {"weights": sample_weight}
+        given = {name: getattr(self, name) for name in _PARAMETERS}
+        # One weight for all rows is the same as none.
+        given["weights"] = None if np.isscalar(sample_weight) and sample_weight else sample_weight
+        # What is still the default object needs no check, which a small fit would feel.
         options = {name: each for name, each in given.items() if each is not DECLARED[name].default}
         if isinstance(self.random_state, np.random.RandomState):
             options["random_state"] = self.random_state.randint(2**31)

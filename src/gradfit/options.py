@@ -147,8 +147,8 @@ class Options:
         """Check each value and their combination. A value of None leaves the default."""
         if not given:
             return _DEFAULTS
-        checked = {name: _checked(name, value) for name, value in given.items()}
-        options = cls(**{name: value for name, value in checked.items() if value is not None})
+        values = {name: checked(name, value) for name, value in given.items()}
+        options = cls(**{name: value for name, value in values.items() if value is not None})
         options._refuse_conflicts()
         return options
 
@@ -226,7 +226,8 @@ TAKEN_BY = {
 _DEFAULTS = Options()
 
 
-def _checked(name: str, value: Any) -> Any:
+def checked(name: str, value: Any) -> Any:
+    """One option's value in its plain form, if it is one that the option takes."""
     if name not in DECLARED:
         close = difflib.get_close_matches(name, DECLARED, 1)
         hint = f"Did you mean {close[0]}?" if close else f"The options are {', '.join(DECLARED)}."

@@ -8,7 +8,7 @@ import numpy as np
 from gradfit.descent.conjugate import conjugate_steps, until_a_sign_changes
 from gradfit.descent.proximal import proximal_steps
 from gradfit.descent.rates import spectrum
-from gradfit.problem.objective import Objective, Point
+from gradfit.problem.objective import Point
 from gradfit.problem.on_rows import OnRows
 from gradfit.problem.quadratic import Quadratic
 from gradfit.problem.scaling import Scaling
@@ -27,7 +27,7 @@ def on_moments(objective: Quadratic, point: Point) -> Iterator[Point]:
         while True:
             point = objective.evaluate(point.beta - objective.preconditioned_gradient(point))
             yield point
-    optimum, scaling = objective.optimum.beta, _balanced(objective)
+    optimum, scaling = objective.optimum.beta, Scaling.balanced(objective.frame, objective.penalty)
     rate = 1 / spectrum(objective, scaling, 15).steepest
     steps = proximal_steps(objective, scaling, lambda done: rate, None, point)
     for point in islice(steps, _MOST_PROXIMAL_STEPS):
@@ -45,22 +45,32 @@ def on_rows(objective: OnRows, point: Point) -> Iterator[Point]:
     if level[0]:
         point = objective.advance(point, level, level)
         yield point
-    scaling = _balanced(objective)
+    scaling = Scaling.balanced(objective.frame, objective.penalty)
     if objective.penalty.smooth:
         yield from conjugate_steps(objective, scaling, point)
     rate = 1 / spectrum(objective, scaling, 10).steepest
     while True:
+        steps = _proximal_and_conjugate(objective, scaling, rate, point)
+        for point in islice(steps, _MOST_PROXIMAL_STEPS):
+            yield point
+        # That many steps mean a nearly flat valley, as there is with more columns than rows.
+        while (better := objective.on_working_set(point)) is not None:
+            point = better
+            yield point
+
+
+def _proximal_and_conjugate(
+    objective: OnRows, scaling: Scaling, rate: float, point: Point
+) -> Iterator[Point]:
+    """Proximal steps until the signs are steady, then conjugate ones for as long as they stay."""
+    while True:
         steady, signs = 0, np.sign(point.beta)
-        for point in proximal_steps(objective, scaling, lambda done: rate, None, point):  # noqa: B020
+        steps = proximal_steps(objective, scaling, lambda done: rate, None, point)
+        for point in steps:
             yield point
             steady = steady + 1 if np.array_equal(signs, signs := np.sign(point.beta)) else 0
             if steady == _STEADY_STEPS:
                 break
-        for point in islice(until_a_sign_changes(objective, scaling, point), _MOST_FACE_STEPS):  # noqa: B020
+        steps = until_a_sign_changes(objective, scaling, point)
+        for point in islice(steps, _MOST_FACE_STEPS):
             yield point
-
-
-def _balanced(objective: Objective) -> Scaling:
-    """Columns scaled so that the Hessian has ones on its diagonal, ridge included."""
-    frame = objective.frame
-    return Scaling.of(frame, frame.origin, frame.spread * np.sqrt(1 + objective.penalty.ridge))

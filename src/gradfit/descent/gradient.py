@@ -44,6 +44,7 @@ def gradient_method(
         None if batch else momentum,
         2 * (1 + (momentum or 0)) / steepest if smooth and constant else None,
         lambda: 1 / steepest,
+        # Ten times the cost of predicting zero: a decaying rate came down too late.
         10 * (frame.y_variance + frame.y_mean**2) if rate > 2 / steepest else math.inf,
     )
 

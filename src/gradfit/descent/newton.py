@@ -17,8 +17,10 @@ _MOST_BACKTRACKS = 20
 class HuberDescent:
     """Holds the point with its scale σ, of which the driver sees only the parameters."""
 
-    def __init__(self, huber: Huber, least_squares: Quadratic, beta: Floats) -> None:
+    def __init__(self, huber: Huber, least_squares: Quadratic, beta: Floats, y: Floats) -> None:
+        """`y` is a sample of the target, for a size that no outlier can inflate."""
         self._huber, self._least_squares = huber, least_squares
+        self._size = float(np.quantile(np.abs(y[y != 0]), 0.25, method="lower")) if y.any() else 1.0
         self._damping = 0.1
         self.current = self._with_plain_scale(beta)
 
@@ -42,7 +44,7 @@ class HuberDescent:
 
     def _least_scale(self, beta: Floats) -> float:
         """Below this, residuals are rounding error. An exact fit to most rows goes down to it."""
-        return 64 * EPSILON * (float(np.abs(beta).sum()) + 1e-9 * self._huber.frame.y_unit)
+        return 64 * EPSILON * (float(np.abs(beta).sum()) + 1e-9 * self._size)
 
     def _step(self) -> Floats:
         """Newton's step, shortened so that σ changes tenfold at most."""

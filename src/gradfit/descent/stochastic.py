@@ -43,6 +43,14 @@ class Pace(NamedTuple):
     tuned: bool
 
 
+@dataclass(frozen=True)
+class Earlier:
+    """How far a fit that goes batch by batch had got before this one."""
+
+    n_rows: int = 0
+    n_epochs: int = 0
+
+
 class _Slab(NamedTuple):
     """The rows `X[rows]`, which a kernel reads in place, with their targets and weights."""
 
@@ -61,8 +69,7 @@ class Epochs:
     moments: Moments
     hands: Callable[[np.random.Generator | None], Iterator[Block]]
     options: Options
-    seen: int = 0
-    """Rows that earlier calls have descended on."""
+    earlier: Earlier
 
     def method(self, curvature: Spectrum) -> Method:
         options, scaling, frame = self.options, self.scaling, self.objective.frame
@@ -77,13 +84,14 @@ class Epochs:
         tuned = options.learning_rate is None
         # Plain types, so that one compilation serves whatever types the options had.
         reals = float(rate), float(decay), float(momentum), float(frame.intercept)
-        pace = Pace(int(batch_size), self.seen, *reals, tuned)
+        pace = Pace(int(batch_size), self.earlier.n_rows, *reals, tuned)
         return Method(
             partial(self._steps, pace),
             rate,
             options.momentum,
             None,
             self._safe_rate,
+            # A constant rate hovers above the optimum, but not this far above predicting zero.
             np.inf if tuned else 100 * (frame.y_variance + frame.y_mean**2),
         )
 
@@ -103,12 +111,19 @@ class Epochs:
 
     def _steps(self, pace: Pace, point: Point) -> Iterator[Point]:
         options, scaling = self.options, self.scaling
-        rng = None if options.shuffle is False else np.random.default_rng([options.seed, self.seen])
+        rng = (
+            None
+            if options.shuffle is False
+            else np.random.default_rng([options.seed, self.earlier.n_rows])
+        )
         schedule, first_rate = SCHEDULES[options.schedule or "constant"], pace.rate
         state = np.zeros((3, len(point.beta)))
         average = state[0] = scaling.scaled(point.beta)
         for epoch in count():
-            pace, first = pace._replace(rate=first_rate * schedule(epoch)), pace.seen
+            pace, first = (
+                pace._replace(rate=first_rate * schedule(self.earlier.n_epochs + epoch)),
+                pace.seen,
+            )
             with closing(threads.in_order(self._slabs(rng, pace))) as slabs:
                 for slab in slabs:
                     self._descend_on(slab, pace, state)

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
+from gradfit.arrays import beside
 from gradfit.design.blocks import Records
-from gradfit.design.matrices import block_of, records_of, unequal_lengths
+from gradfit.design.matrices import as_matrix, as_vector, block_of, records_of, unequal_lengths
 from gradfit.errors import DataError
 from gradfit.source import Source, combine
 from gradfit.tables import Chunk, Column, Reading, Table, open_partitions, open_table
@@ -105,7 +107,24 @@ def _aligned(vector: Any, what: str, X: Any) -> list[Any]:
 
 def _array_part(part: tuple[int, Any, Any, Any]) -> Records:
     first_row, X, y, weights = part
-    return records_of(block_of(X.tocsr() if hasattr(X, "tocsr") else X, y, weights), first_row)
+    y = y if y is None else as_vector(y, "The target")
+    return records_of(block_of(as_matrix(X), y, weights), first_row)
+
+
+def with_vector(records: Source[Records], field: str, what: str, vector: Any) -> Source[Records]:
+    """Pair the parts with those of a Dask series or array, by position as local data is paired."""
+    pieces = list(vector.to_delayed())
+    if not isinstance(records, DaskSource) or len(pieces) != len(parts := records.delayed()):
+        raise DataError(
+            f"{what} must be partitioned as the features are. Put it in the same frame and name "
+            "its column, or compute it first."
+        )
+    pairs = [dask.delayed(pair) for pair in zip(parts, pieces, strict=True)]
+    return DaskSource(pairs, (partial(_unpacked, partial(_with_piece, field, what)),))
+
+
+def _with_piece(field: str, what: str, records: Records, piece: Any) -> Records:
+    return replace(records, **{field: beside(as_vector(piece, what, len(records)), records.y)})
 
 
 def as_array(source: Any, heights: Sequence[float] | None, row_shape: tuple[int, ...]) -> Any:

@@ -49,6 +49,8 @@ def is_numeric(matrix: Array) -> bool:
 
 def as_vector(values: Any, what: str, n_rows: int | None = None) -> Array:
     """One number for each row, as the target and the weights must be."""
+    if is_dask(values) and n_rows is not None:  # The rows are here, so their values must be.
+        values = values.compute()
     vector = _as_array(values.toarray() if is_sparse(values) else values, what)
     if vector.ndim == 2 and vector.shape[1] == 1:
         vector = vector[:, 0]

@@ -39,11 +39,12 @@ def plan(table: Table, options: Options, given_target: str | None) -> Plan:
         target = response if table.has_header else "y"
         target = f"log({target})" if log_target else target
 
-    notes = list(table.notes)
+    notes = []
     if options.features is None:
         features = [name for name in names if name not in (response, weights)]
         features = [name for name in features if name not in exclude]
-        if table.has_row_labels and features[:1] == [table.names[0]] != [*categorical][:1]:
+        first = table.names[0]
+        if table.has_row_labels and features[:1] == [first] and first not in categorical:
             notes.append(f"Left out the unnamed first column ({features.pop(0)}): row labels.")
         formulas: dict[str, terms.Term] = {name: name for name in features}
     else:
@@ -51,7 +52,7 @@ def plan(table: Table, options: Options, given_target: str | None) -> Plan:
     used = {name for formula in formulas.values() for name in terms.columns_of(formula)}
     _refuse_conflicts(used, response, exclude, categorical)
 
-    found = table.describe([name for name in names if name in used - categorical])
+    found = table.describe([name for name in names if name in used and name not in categorical])
     found |= dict.fromkeys(categorical, Column("text"))
     empty = [name for name, column in found.items() if column.kind == "empty"]
     if empty and options.features is not None:
@@ -76,7 +77,8 @@ def plan(table: Table, options: Options, given_target: str | None) -> Plan:
         levels=dict.fromkeys(text, ()),
     )
     optional = frozenset(text) - categorical if options.features is None else frozenset()
-    return Plan(design, tuple(notes), optional)
+    # The table's own notes are read last, since describing its columns adds to them.
+    return Plan(design, (*table.notes, *notes), optional)
 
 
 def _choose_target(table: Table, options: Options, taken: set[str | None]) -> tuple[str, bool]:
@@ -85,6 +87,9 @@ def _choose_target(table: Table, options: Options, taken: set[str | None]) -> tu
     free = [name for name in names if name not in taken]
     if not free:
         raise DataError("Every column is excluded, so there is nothing to predict.")
+    if options.target is None:  # A last column for remarks, with none in it, is no target.
+        while len(free) > 2 and table.describe(free[-1:])[free[-1]].kind == "empty":
+            free.pop()
     if not table.has_header:
         names["y"] = None  # What a nameless last column is shown as.
     match free[-1] if options.target is None else terms.parse(options.target, names):
@@ -100,6 +105,8 @@ def _choose_target(table: Table, options: Options, taken: set[str | None]) -> tu
     if name in taken:
         raise DataError(f"The target {quoted(name)} is also excluded or used as the weights.")
     kind = table.describe([name])[name].kind
+    if kind == "empty" and all(each.kind == kind for each in table.describe(free).values()):
+        raise DataError("The table has no rows of data. A fit needs at least 2 rows.")
     if kind != "number":
         holds = {"text": "text", "date": "dates", "empty": "no values"}[kind]
         role = "target" if options.target else "target, by default the last column,"

@@ -16,6 +16,10 @@ from gradfit.wording import counted, listed, quoted
 Indices = NDArray[np.integer[Any]]
 
 
+class TooFewRowsError(DataError):
+    """Not enough rows were left to fit."""
+
+
 @dataclass(frozen=True)
 class Tally:
     """What became of the rows."""
@@ -67,7 +71,7 @@ class Tally:
             return
         problem = f"A fit needs at least {counted(n_rows, 'row')}, and this has {self.n_kept}."
         advice = ["Exclude the columns with most gaps, or set missing to mean."] * bool(self.gaps)
-        raise DataError(" ".join([problem, *self.losses(), *advice]))
+        raise TooFewRowsError(" ".join([problem, *self.losses(), *advice]))
 
 
 def _by_column(counts: Counter[str]) -> str:

@@ -1,5 +1,6 @@
 """The pass that completes a design: levels, means to fill with, and the centre for powers."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -48,6 +49,8 @@ def complete(plan: Plan, source: Source[Records], options: Options) -> tuple[Des
         raise DataError(
             " ".join([f"No column is left to predict {quoted(design.target)} from.", *notes])
         )
+    if not design.plain and (repeated := Counter(design.terms).most_common(1)[0])[1] > 1:
+        raise DataError(f"Two terms would both be named {quoted(repeated[0])}. Rename a column.")
     return design, notes
 
 
@@ -89,6 +92,11 @@ def _with_extent(design: Design, extent: _Extent, options: Options) -> Design:
         # A centre would smuggle in an intercept, and change what a penalty or a sign applies to.
         centre = mean if design.intercept and not options.penalised else None
         powers = Powers.spanning(options.degree, extent.low, extent.high, centre)
+        if (extreme := np.abs(np.log10(powers.unit)) * options.degree > 290).any():
+            raise DataError(
+                f"The powers of {quoted(design.numeric[int(extreme.argmax())])} are too large or "
+                "too small for floating point. Change its unit, or lower the degree."
+            )
         if not options.standardize_penalty:
             powers = replace(powers, unit=np.ones_like(mean))
     return replace(design, powers=powers, fill=mean if options.missing == "mean" else None)

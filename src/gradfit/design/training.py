@@ -115,8 +115,8 @@ def _from_matrix(X: Array, y: Any, options: Options, names: Sequence[str] = ()) 
     if by_name or isinstance(options.weights, str) or not matrices.is_numeric(X):
         if not isinstance(X, np.ndarray):
             raise DataError(
-                "Choosing columns by name (features, exclude, categorical, a weights column) "
-                "needs a table or a NumPy array. Select the columns before the fit."
+                "Text, and choosing columns by name (features, exclude, categorical, a weights "
+                "column), need a table or a NumPy array. Prepare the columns before the fit."
             )
         training = _from_table(as_columns(X), y, options)
         return replace(training, design=replace(training.design, named=False))
@@ -170,14 +170,6 @@ def _from_table(data: Any, y: Any, options: Options) -> Training:
 def _from_dask_frame(frame: Any, y: Any, options: Options) -> Training:
     from gradfit.design import cluster
 
-    # Series that are partitioned with the frame travel as its columns.
-    if is_dask(options.weights):
-        frame = frame.assign(**{"(weights)": options.weights})
-        options = replace(options, weights="(weights)")
-    if is_dask(y):
-        name = _target_name(y)
-        name = f"{name} (target)" if name in frame.columns else name
-        frame, y, options = frame.assign(**{name: y}), None, replace(options, target=name)
     table = cluster.open_frame(frame, reading_of(options))
     planned = plan(table, options, None if y is None else _target_name(y))
     chunks = cluster.frame_chunks(frame, table, columns_to_read(planned.design))
@@ -202,8 +194,7 @@ def _from_chunks(
 ) -> Training:
     records = chunks.map(planned.design.records)
     weights = None if isinstance(options.weights, str) else options.weights
-    if y is not None or weights is not None:
-        records = with_vectors(records, y, weights, n_rows)
+    records = with_vectors(records, y, weights, n_rows)
     design, notes = complete(planned, records, options)
     return Training(design, records, notes, design.sparse, n_rows)
 
@@ -212,12 +203,21 @@ def with_vectors(
     records: Source[Records], y: Any, weights: Any, n_rows: int | None = None
 ) -> Source[Records]:
     """Give the records a target or weights that the caller holds apart from the table."""
+    given_vectors = {"y": ("The target", y), "weights": ("The weights", weights)}
+    for field, (what, given) in list(given_vectors.items()):
+        if is_dask(given):
+            from gradfit.design import cluster
+
+            records = cluster.with_vector(records, field, what, given)
+        if is_dask(given) or given is None:
+            del given_vectors[field]
+    if not given_vectors:
+        return records
     if n_rows is None:
         n_rows = records.reduce(len) or 0
     vectors = {
         field: matrices.as_vector(given, what, n_rows)
-        for field, what, given in (("y", "The target", y), ("weights", "The weights", weights))
-        if given is not None
+        for field, (what, given) in given_vectors.items()
     }
     return records.numbered(len).map(partial(_with_pieces, vectors))
 

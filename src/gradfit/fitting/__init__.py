@@ -42,7 +42,9 @@ def solve(problem: Problem, options: Options, started: float) -> Model:
 
 
 def fell_short(model: Model, options: Options) -> bool:
-    """Whether a limit that the user did not set ended the descent."""
+    """Whether a limit that the user did not set, or a stall far out, ended the descent."""
+    if model.outcome == "converged":
+        return model.gap > max(options.tolerance, 0.01)
     return model.outcome == "max_iter" and options.max_iter is None
 
 

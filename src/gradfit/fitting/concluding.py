@@ -8,6 +8,7 @@ import numpy as np
 
 from gradfit.arrays import EPSILON, Floats
 from gradfit.descent.history import History
+from gradfit.errors import DataError
 from gradfit.fitting import notes
 from gradfit.fitting.posing import Problem
 from gradfit.fitting.redundancy import redundancies
@@ -31,8 +32,7 @@ def conclude(problem: Problem, options: Options, descent: Descent, started: floa
     best = _theta_of_optimum(problem, optimum) if optimum else None
     thetas = design.expand(theta_of(frame.lines(run.history.theta.T), frame.origin)).T
     gap, cost = last.gap + (optimum.error if optimum else 0.0), last.cost
-    if optimum and best is not None and options.descent == "auto" and run.outcome == "converged":
-        # The last step of `auto` is taken in the higher precision that the optimum has.
+    if optimum and best is not None and last is descent.lowest:
         line, thetas[-1] = optimum.line, best
     else:
         line = frame.line(last.beta)
@@ -77,7 +77,7 @@ def conclude(problem: Problem, options: Options, descent: Descent, started: floa
             *notes.on_descent(descent, gap, options),
             *problem.training.notes,
             *problem.scan.tally.notes(),
-            *notes.on_columns(problem),
+            *notes.on_columns(problem, last.beta),
             *notes.on_objective(problem, descent, options),
             *inference_notes,
         ),
@@ -93,7 +93,10 @@ def _theta_of_optimum(problem: Problem, optimum: Optimum) -> Floats:
         return design.expand(theta_of(optimum.line, frame.origin))
     visible = np.abs(optimum.beta) > _INVISIBLE * np.abs(optimum.beta).max()
     line = _exactly(optimum.line * visible) + _exactly(optimum.remainder * visible)
-    theta = design.expand(theta_of(line, _exactly(frame.origin))).astype(np.float64)
+    try:
+        theta = design.expand(theta_of(line, _exactly(frame.origin))).astype(np.float64)
+    except OverflowError:
+        raise DataError("A coefficient is too large for floating point. Change units.") from None
     if abs(theta[0]) <= _INVISIBLE * (np.abs(frame.origin) @ np.abs(optimum.line)):
         theta[0] = 0.0
     return theta
@@ -118,12 +121,13 @@ def _inference(problem: Problem, options: Options) -> tuple[Inference | None, li
     return inference, [*found, *notes.on_inflation(problem, identified)]
 
 
-def _n_free(problem: Problem, beta: Floats) -> int:
+def _n_free(problem: Problem, beta: Floats) -> float:
     """How many parameters the fit spent, where no inference has counted them."""
     if not problem.penalty.smooth:
         return int(np.count_nonzero(beta[1:])) + problem.frame.intercept
     if problem.quadratic:
-        return problem.quadratic.optimum.factor.rank
+        factor = problem.quadratic.optimum.factor
+        return factor.rank - float(problem.penalty.ridge @ factor.inflation)  # The hat's trace.
     return int(problem.frame.live.sum())
 
 
@@ -132,7 +136,5 @@ def _bowl(problem: Problem, descent: Descent) -> Bowl:
     if descent.huber:
         inliers = 1 - descent.huber.n_outliers / problem.moments.n_rows
         stiffness = 2 * inliers / float(descent.huber.state[-1])
-    elif problem.quadratic:
-        lowest = problem.quadratic.evaluate(problem.quadratic.optimum.beta)
     betas = descent.run.history.theta
     return Bowl.of(descent.objective, problem.moments, descent.scaling, lowest, betas, stiffness)

@@ -1,14 +1,17 @@
 """Fit batch by batch. Moments add, so the last batch ends at the answer of one fit to all."""
 
 import time
+import warnings
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from gradfit.descent.stochastic import Earlier
+from gradfit.design.screening import TooFewRowsError
 from gradfit.design.training import open_training
-from gradfit.errors import DataError
+from gradfit.errors import DataError, DataWarning
 from gradfit.fitting import solve, warn_of_losses
 from gradfit.fitting.posing import Problem
 from gradfit.fitting.route import MOST_MOMENT_TERMS
@@ -24,6 +27,7 @@ class SoFar:
 
     model: Model
     moments: Moments
+    n_batches: int = 1
 
 
 def needs_all_rows(options: Options) -> list[str]:
@@ -50,13 +54,22 @@ def fit_more(so_far: SoFar | None, X: Any, y: Any, options: Options) -> SoFar:
                 f"Fitting batch by batch keeps the products of all pairs of columns, and takes "
                 f"{MOST_MOMENT_TERMS:,} columns at most. Use fit."
             )
-        found = scan(training, options, diagonal=False, least_rows=1)
+        try:
+            found = scan(training, options, diagonal=False, least_rows=1)
+        except TooFewRowsError as error:
+            if so_far is None:
+                raise
+            warnings.warn(f"This batch has no usable row. {error}", DataWarning, stacklevel=3)
+            return so_far
+        if found.reweighted:
+            raise DataError("Batch by batch, the weights must lie within 1e-30 to 1e30.")
+        earlier = Earlier(so_far.moments.n_rows, so_far.n_batches) if so_far else Earlier()
         if so_far is not None:
             found = replace(found, moments=so_far.moments + found.moments)
         if options.descent in STOCHASTIC:
             initial = options.initial if so_far is None else so_far.model.theta
-            options = replace(options, initial=initial, max_iter=1)
-        problem = Problem(training, found, options, stack, all_rows=so_far is None)
+            options = replace(options, initial=initial, max_iter=1, tol=0)
+        problem = Problem(training, found, options, stack, earlier)
         model = solve(problem, options, started)
     warn_of_losses(problem)
-    return SoFar(model, found.moments)
+    return SoFar(model, found.moments, earlier.n_epochs + 1)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from gradfit.arrays import Floats
 from gradfit.fitting.posing import Problem
 from gradfit.fitting.redundancy import too_few_rows
 from gradfit.fitting.running import Descent
@@ -24,6 +25,8 @@ def on_descent(descent: Descent, gap: float, options: Options) -> Iterator[str]:
         yield f"Rounding error stopped the descent {distance}."
     elif run.outcome != "max_iter" or options.max_iter is not None:
         yield f"The descent was stopped by {run.outcome} after {steps}, {distance}."
+    elif not options.tolerance:
+        yield f"With tol=0 the descent ran on to the default limit of {steps}, {distance}."
     else:
         cures = ["raise max_iter"]
         cures += ["use standard scaling"] * (options.scaling != "standard")
@@ -34,9 +37,9 @@ def on_descent(descent: Descent, gap: float, options: Options) -> Iterator[str]:
         )
 
 
-def on_columns(problem: Problem) -> Iterator[str]:
+def on_columns(problem: Problem, beta: Floats) -> Iterator[str]:
     design, frame, moments = problem.design, problem.frame, problem.moments
-    if not frame.live[1:].all():
+    if not frame.live[1:].all() and not beta[~frame.live].any():
         names = [quoted(design.terms[index]) for index in np.flatnonzero(~frame.live[1:])[:50]]
         n_constant = int(np.count_nonzero(~frame.live[1:]))
         more = f" (of {n_constant:,} in all)" * (n_constant > len(names))

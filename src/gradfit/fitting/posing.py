@@ -7,6 +7,7 @@ from typing import Any
 
 from gradfit import threads
 from gradfit.arrays import is_dask, is_on_device
+from gradfit.descent.stochastic import Earlier
 from gradfit.design.training import Training, open_training
 from gradfit.errors import DataError
 from gradfit.fitting.route import steps_on_rows
@@ -32,12 +33,11 @@ class Problem:
         found: Scan,
         options: Options,
         stack: ExitStack,
-        *,
-        all_rows: bool = True,
+        earlier: Earlier | None = None,
     ) -> None:
-        """`all_rows` is False if the moments hold earlier rows that can no longer be read."""
+        """`earlier` is given batch by batch: its rows are in the moments, and cannot be read."""
         self.training, self.scan, self.design = training, found, training.design
-        self.moments, self.rows, self.all_rows = found.moments, found.rows, all_rows
+        self.moments, self.rows, self.earlier = found.moments, found.rows, earlier
         self._options, self._stack = options, stack
         self._stored: dict[bool, spool.Stored] = {}
         self.frame = Frame.of(self.moments, options.fit_intercept)
@@ -54,7 +54,7 @@ class Problem:
             dealt = isinstance(options.cv, int) and not options.penalised
             if self.validation and dealt and optimum.remeasured:
                 rmse = remeasured_rmse(self.rows, self.frame, optimum, options)
-                self.validation = replace(self.validation, rmse=rmse)
+                self.validation = replace(self.validation, rmse=rmse or self.validation.rmse)
 
     def as_moments(self) -> Quadratic:
         if self.quadratic is None:
@@ -64,7 +64,7 @@ class Problem:
                 self.frame,
                 self.moments,
                 self.penalty,
-                self.rows if self.all_rows else None,
+                None if self.earlier and self.earlier.n_rows else self.rows,
                 min(self._options.tol or 1.0, 1e-10),
                 self.design.powers is not None,
             )

@@ -6,7 +6,7 @@ from gradfit.options import Options
 
 MOST_MOMENT_TERMS = 8000
 """At this width the moments take half a gigabyte, and their factors as much again each."""
-_USUAL_STEPS = 75
+_USUAL_STEPS, _MOST_PATIENCE = 75, 2000
 # Seconds on two cores; only their ratios matter.
 _PASS, _PER_CELL, _PER_SPARSE_ENTRY = 1e-4, 2e-10, 1e-9
 _PER_PRODUCT, _PER_SPARSE_PRODUCT, _PER_FACTOR_ENTRY = 6e-12, 2e-9, 2e-11
@@ -46,4 +46,4 @@ def steps_on_rows(training: Training, options: Options, n_rows: int | None) -> f
     # Redundant columns, which wide data always has, take an eigenvalue decomposition.
     factor = _PER_FACTOR_ENTRY * n_terms**3 * (20 if wider_than_tall else 1)
     steps = (products * n_rows + factor) / (step * n_rows + _PASS)
-    return steps if steps > _USUAL_STEPS else 0
+    return min(steps, _MOST_PATIENCE) if steps > _USUAL_STEPS else 0

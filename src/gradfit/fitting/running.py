@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from gradfit.descent.driver import Method, Run, Stopping, descend
 from gradfit.descent.gradient import gradient_method
 from gradfit.descent.newton import HuberDescent
 from gradfit.descent.rates import spectrum
-from gradfit.descent.stochastic import Epochs
+from gradfit.descent.stochastic import Earlier, Epochs
 from gradfit.errors import DataError
 from gradfit.fitting.posing import Problem
 from gradfit.fitting.route import steps_on_rows
@@ -37,13 +37,13 @@ class Descent:
     objective: Objective
     scaling: Scaling
     lowest: Point
-    """The best estimate of the optimum, where the moments do not give it."""
+    """The optimum, or the best estimate of it."""
     huber: HuberPoint | None = None
 
 
 def run(problem: Problem, options: Options) -> Descent:
-    scaling = Scaling.named(options.scaling, problem.frame, problem.moments)
-    beta = _start(problem, options)
+    scaling = _scaling(problem, options)
+    beta = _start(problem, options) * (scaling.factor > 0)
     if options.loss == "huber":
         return _run_huber(problem, options, scaling, beta)
     reference = None
@@ -56,7 +56,25 @@ def run(problem: Problem, options: Options) -> Descent:
     method = _method(problem, objective, scaling, options)
     stopping = _stopping(options, _step_limit(problem, options))
     done = descend(method, objective.evaluate(beta), stopping, scaling)
-    return Descent(done, method, problem.quadratic or objective, scaling, reference or done.last)
+    if (quadratic := problem.quadratic) is None:
+        return Descent(done, method, objective, scaling, reference or done.last)
+    lowest = quadratic.evaluate(quadratic.optimum.beta)
+    if options.descent == "auto" and done.outcome == "converged":
+        # Its last step goes the whole way, in the higher precision that the optimum has.
+        done.history.theta[-1], done.history.cost[-1] = lowest.beta, lowest.cost
+        done = replace(done, last=lowest)
+    return Descent(done, method, quadratic, scaling, lowest)
+
+
+def _scaling(problem: Problem, options: Options) -> Scaling:
+    frame, untuned = problem.frame, options.learning_rate is None
+    if untuned and options.scaling == "standard" and not options.standardize_penalty:
+        # A penalty on raw coefficients can be millions of times stiffer on one column than another.
+        return Scaling.balanced(frame, problem.penalty)
+    if problem.earlier and options.scaling == "none" and options.descent in STOCHASTIC:
+        # A column that has been constant so far may vary in the next batch.
+        frame = replace(frame, live=np.r_[frame.intercept, np.ones(len(frame.live) - 1, bool)])
+    return Scaling.named(options.scaling, frame, problem.moments)
 
 
 def _objective(problem: Problem, tolerance: float, reference: Point | None = None) -> Objective:
@@ -74,7 +92,7 @@ def _method(problem: Problem, objective: Objective, scaling: Scaling, options: O
     if options.descent not in STOCHASTIC:
         return gradient_method(objective, scaling, curvature, options)
     hands = problem.stored(mix=options.shuffle is not False).hands
-    earlier = problem.moments.n_rows - problem.scan.tally.n_kept
+    earlier = problem.earlier or Earlier()
     return Epochs(objective, scaling, problem.moments, hands, options, earlier).method(curvature)
 
 
@@ -95,7 +113,7 @@ def _fastest(
 def _run_huber(problem: Problem, options: Options, scaling: Scaling, beta: Floats) -> Descent:
     least_squares = problem.as_moments()
     huber = Huber(problem.frame, problem.for_many_passes(), least_squares.optimum.factor)
-    newton = HuberDescent(huber, least_squares, beta)
+    newton = HuberDescent(huber, least_squares, beta, problem.scan.sample.rows.y)
     method = Method(newton.steps)
     done = descend(method, newton.start(), _stopping(options, 1000), scaling)
     return Descent(done, method, least_squares, scaling, done.last, newton.current)
@@ -129,7 +147,7 @@ def _start(problem: Problem, options: Options) -> Floats:
             raise DataError("initial is so far out that the cost overflows. Start nearer zero.")
     if options.positive:
         beta[1:] = np.maximum(beta[1:], 0)
-    return beta * frame.live
+    return beta
 
 
 def _initial_theta(initial: Any, size: int, intercept: bool) -> Floats:

@@ -25,7 +25,8 @@ def minimise(
     beta[0] = pull[0]
     magnitudes = np.sqrt(hessian.diagonal())
     for _ in range(200 + 20 * len(pull)):
-        gradient = hessian @ beta - pull
+        used = np.flatnonzero(beta)
+        gradient = beta[used] @ hessian[used] - pull
         steepest = penalty.steepest(beta, gradient) * live
         rounding = 32 * EPSILON * (magnitudes * (magnitudes[1:] @ np.abs(beta[1:])) + np.abs(pull))
         unmet = np.abs(steepest) > rounding
@@ -52,7 +53,7 @@ def _newton_step(hessian: Floats, slope: Floats, signs: Floats, new: NDArray[np.
     """To the minimum over the signed entries, less any newcomer that would go the wrong way."""
     while True:
         used = np.flatnonzero(signs)
-        face = hessian[used][:, used]
+        face = hessian[np.ix_(used, used)]
         # With redundant columns, this trace of ridge makes the step run on until one drops out.
         face.flat[:: len(used) + 1] *= 1 + 64 * EPSILON * len(used) ** 0.5
         step = np.zeros(len(slope))
@@ -72,11 +73,15 @@ def _within_signs(
     if first > 1:
         return beta + step
 
+    used = np.flatnonzero(step)
+    face = hessian[np.ix_(used, used)]
+
     def after(share: float) -> Floats:
         return np.where(reach <= share, 0.0, beta + share * step)
 
     def change(moved: Floats) -> float:
-        return float((slope + hessian @ (moved - beta) / 2) @ (moved - beta))
+        move = (moved - beta)[used]
+        return float((slope[used] + face @ move / 2) @ move)
 
     shares = np.unique(np.minimum(reach, 1))
     tried = shares[np.unique(np.geomspace(1, len(shares), 6).round().astype(int)) - 1]

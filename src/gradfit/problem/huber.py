@@ -45,29 +45,25 @@ class Huber:
     def evaluate(self, state: Floats, damping: float) -> HuberPoint:
         """One pass. An outlier adds no curvature; `damping` lends it a share of an inlier's."""
         frame, scale = self.frame, float(state[-1])
-        function = partial(
-            _block_sums,
-            frame.origin[1:],
-            frame.line(state[:-1]),
-            scale,
-            damping,
-            self.rows.compiled,
-        )
-        loss, clipped_square, pulls, n_outliers, moments = self.rows.blocks.reduce(function)
+        origin, lines = frame.origin[1:], frame.lines(self.factor.whitener)
+        # Moments square the condition, so nearly redundant columns are whitened row by row.
+        turn = lines[1:] if self.factor.error > 1e-12 and lines.size else None
+        settings = origin, frame.line(state[:-1]), turn, scale, damping, self.rows.compiled
+        sums = self.rows.blocks.reduce(partial(_block_sums, *settings))
+        loss, clipped_square, pulls, n_outliers, moments = sums
         weight = self.rows.moments.weight
         gradient = np.append(2 * frame.gradient(pulls / weight), 1 - clipped_square / weight)
 
-        # The Hessian is the mean product of [1, x, −r/σ] with itself, times 2/σ.
-        mean = (moments.shift - frame.origin) + moments.offset
-        products = moments.cross / moments.weight + mean[:, None] * mean
-        order = [*range(1, len(mean)), 0]
-        hessian = np.ones((len(state), len(state)))
-        hessian[1:, 1:] = products[np.ix_(order, order)]
-        hessian[0, 1:] = hessian[1:, 0] = mean[order]
-        whitener = np.zeros((len(state), self.factor.rank + 1))
+        # The Hessian is 2/σ times the mean product of [1, x, −r/σ], here in whitened coordinates.
+        mean = (moments.shift - (frame.origin if turn is None else 0)) + moments.offset
+        basis = np.zeros((len(mean), self.factor.rank + 1))  # From these to [r/σ, x].
+        basis[1:, :-1] = lines[1:] if turn is None else np.eye(self.factor.rank)
+        basis[0, -1] = -1.0
+        level = mean @ basis + np.append(lines[0], 0)
+        hessian = basis.T @ moments.cross @ basis + moments.weight * np.outer(level, level)
+        hessian *= 2 / scale / weight
+        whitener = np.zeros((len(state), len(level)))
         whitener[:-1, :-1], whitener[-1, -1] = self.factor.whitener, 1.0
-        lines = np.vstack([frame.lines(whitener[:-1]), -whitener[-1]])
-        hessian = lines.T @ hessian @ lines * (2 / scale * moments.weight / weight)
         slope = gradient @ whitener
         joint = -whitener @ _downhill(hessian, slope)
         at_scale = -whitener[:, :-1] @ _downhill(hessian[:-1, :-1], slope[:-1])
@@ -77,22 +73,31 @@ class Huber:
 def _downhill(hessian: Floats, slope: Floats) -> Floats:
     """H⁻¹·slope, where rounding may have made a flat direction of H slightly negative."""
     values, vectors = np.linalg.eigh(hessian)
-    solution: Floats = vectors @ (slope @ vectors / np.maximum(np.abs(values), 1e-14 * values[-1]))
+    floor = 1e-14 * values.max(initial=0) + 1e-300
+    solution: Floats = vectors @ (slope @ vectors / np.maximum(np.abs(values), floor))
     return solution
 
 
 def _block_sums(
-    origin: Floats, line: Floats, scale: float, damping: float, compiled: bool, block: Block
+    origin: Floats,
+    line: Floats,
+    turn: Floats | None,
+    scale: float,
+    damping: float,
+    compiled: bool,
+    block: Block,
 ) -> Any:
     """Sums over a block, in units of σ, and the moments that make up the Hessian."""
     if not len(block):
         return None
     xp, there = namespace(block.y), beside(line, block.y)
     pulls: Any = 0.0
-    pieces = []
+    pieces, turned = [], []
     for slab in slabs(block, origin):
         pieces.append(residuals(slab, there) / scale)
         pulls = pulls + weighted(xp.clip(pieces[-1], -THRESHOLD, THRESHOLD), slab) @ slab.X
+        if turn is not None:
+            turned.append(slab.X @ beside(turn, block.y))
     residual = xp.concat(pieces)
     clipped = xp.clip(residual, -THRESHOLD, THRESHOLD)
     pull, size = weighted(clipped, block), xp.abs(residual)
@@ -103,5 +108,7 @@ def _block_sums(
         float(pull @ clipped),
         np.r_[float(xp.sum(pull)), to_host(pulls)],
         int(xp.sum(as_float(outlier))),
-        moments_of(Block(block.X, clipped, stiffness), compiled=compiled),
+        moments_of(
+            Block(xp.concat(turned) if turned else block.X, clipped, stiffness), compiled=compiled
+        ),
     )

@@ -1,13 +1,17 @@
 """The cost held as rows, for data too wide for moments: a step takes one fused pass."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from gradfit.arrays import EPSILON, Floats
+from gradfit.problem import active_set
 from gradfit.problem.frame import Frame
 from gradfit.problem.objective import Penalty, Point
 from gradfit.problem.rows import Rows
+
+_MOST_WORKING_COLUMNS = 1000
 
 
 class OnRows:
@@ -61,6 +65,29 @@ class OnRows:
         # Updates gather rounding error, so the rows have the last word on a claim to be there.
         doubtful = moved.gap <= self._tolerance or moved.settled or cost < 1e-6 * point.cost
         return self.evaluate(beta) if doubtful else moved._replace(cost=max(cost, 0.0))
+
+    def on_working_set(self, point: Point) -> Point | None:
+        """The exact optimum over the columns in use and those that most want to be, by moments.
+
+        None if there are too many for that, or if it gains nothing.
+        """
+        frame, penalty, beta = self.frame, self.penalty, point.beta
+        n_used = min(int(np.count_nonzero(beta)), self._rows.moments.n_rows)
+        if n_used > _MOST_WORKING_COLUMNS:
+            return None
+        wanted = np.abs(penalty.steepest(beta, point.gradient))
+        in_use, entering = np.argsort(-np.abs(beta)), np.argsort(-wanted)
+        chosen = np.union1d(in_use[: n_used + 1], entering[: max(n_used, 50)])
+        chosen = np.union1d(chosen[frame.live[chosen]], [0])
+        moments = self._rows.full_moments(chosen[1:] - 1)
+        part = Frame.of(moments, frame.intercept)
+        hessian, pull = part.normal_equations(moments)
+        hessian += np.diag(penalty.ridge[chosen])
+        penalty = replace(penalty, lasso=penalty.lasso[chosen], ridge=penalty.ridge[chosen])
+        moved = np.zeros(len(beta))
+        moved[chosen] = active_set.minimise(hessian, pull, penalty, part.live, beta[chosen])
+        found = self.evaluate(moved)
+        return found if found.cost < point.cost or (found.settled and not point.settled) else None
 
     def _point(self, beta: Floats, cost: float, gradient: Floats) -> Point:
         frame = self.frame

@@ -67,6 +67,12 @@ class Solver:
             optimum = replace(optimum, beta=beta, line=self.frame.line(beta), remainder=None)
         slope = np.where(in_use, -self.penalty.lasso * np.sign(beta), hessian @ beta - pull)
         factor = factorise(hessian, self.frame.live, 1e12)
+        if factor.null.size:
+            # The penalty is level only across the columns that are in use, or on the verge of it.
+            verge = np.abs(slope) - self.penalty.lasso
+            tied = (in_use | (np.abs(verge) <= 1e-10 * self.frame.y_unit)) & self.frame.live
+            null = factorise(hessian, tied, 1e12).null if tied[1:].any() else factor.null[:, :0]
+            factor = replace(factor, null=null)
         return replace(optimum, factor=factor, slope=slope * self.frame.live)
 
     def _stationary(

@@ -1,5 +1,7 @@
 """The cost held as moments: a step takes O(p²), however many rows there are."""
 
+import numpy as np
+
 from gradfit.arrays import EPSILON, Floats
 from gradfit.problem.frame import Frame
 from gradfit.problem.objective import Penalty, Point
@@ -28,6 +30,8 @@ class Quadratic:
             gradient += slope
         if self._null.size:  # Redundant columns make a whole plane of optima.
             error -= self._null @ (error @ self._null)
+            if slope is not None:  # The plane ends where a sign changes.
+                error = np.where(beta * slope * self.penalty.lasso > 0, np.abs(beta), error)
         gap = self.frame.gap(error)
         return Point(beta, cost, gradient, gap, gap <= self._rounding)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.arrays import Array, Floats, beside, is_sparse, namespace, to_host
+from gradfit.arrays import Array, Floats, beside, is_sparse, namespace, take_rows, to_host
 from gradfit.design.blocks import Block
 from gradfit.problem.compiling import compilable, csr_arrays, or_empty
 from gradfit.problem.moments import Moments, moments_of
@@ -37,8 +37,10 @@ class Rows:
         """The means of r² and of r·[1, x − origin], for r = line(x) − y, or just line(x)."""
         return self.mean(partial(_pull, origin, line, target, self.compiled))
 
-    def full_moments(self) -> Moments:
-        moments = self.blocks.reduce(partial(moments_of, compiled=self.compiled), "Reading")
+    def full_moments(self, columns: Array | None = None) -> Moments:
+        """With the products of all pairs: of these columns, or of all."""
+        blocks = self.blocks if columns is None else self.blocks.map(partial(_narrowed, columns))
+        moments = blocks.reduce(partial(moments_of, compiled=self.compiled), "Reading")
         assert moments is not None
         return moments
 
@@ -54,6 +56,11 @@ class Rows:
         function = partial(_scores, self.moments.weight)
         products: Floats = self.mean(partial(_by_slab, function, origin, [line, lines]))[0]
         return products
+
+
+def _narrowed(columns: Array, block: Block) -> Block:
+    X = block.X[:, columns] if is_sparse(block.X) else take_rows(block.X.T, columns).T
+    return Block(X, block.y, block.weights)
 
 
 def _unless_empty(function: Callable[[Block], Any], block: Block) -> Any:

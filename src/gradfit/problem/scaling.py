@@ -7,6 +7,7 @@ import numpy as np
 from gradfit.arrays import Floats
 from gradfit.problem.frame import Frame
 from gradfit.problem.moments import Moments
+from gradfit.problem.objective import Penalty
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class Scaling:
         unit = np.where(frame.live, np.maximum(moments.high - centre, centre - moments.low), 1.0)
         centre[0], unit[0] = 0.0, 1.0
         return cls.of(frame, centre, unit)
+
+    @classmethod
+    def balanced(cls, frame: Frame, penalty: Penalty) -> "Scaling":
+        """Columns on which the cost curves equally, the ridge included."""
+        return cls.of(frame, frame.origin, frame.spread * np.sqrt(1 + penalty.ridge))
 
     @classmethod
     def of(cls, frame: Frame, centre: Floats, unit: Floats) -> "Scaling":

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ class Scan:
     sample: Sample
     rows: Rows
     splits: Sequence[folds.Split]
+    reweighted: bool = False
 
 
 def scan(training: Training, options: Options, *, diagonal: bool, least_rows: int = 2) -> Scan:
@@ -53,6 +55,13 @@ def scan(training: Training, options: Options, *, diagonal: bool, least_rows: in
         tally.require(least_rows)
     assert moments is not None
     assert sample is not None
+    if not 1e-30 < moments.heaviest < 1e30:
+        # Only the weights' ratios matter, and their products must stay in range.
+        scaled = partial(_reweighted, moments.heaviest)
+        whole = training.whole and scaled(training.whole)
+        training = replace(training, records=records.map(scaled), whole=whole)
+        again = scan(training, options, diagonal=diagonal, least_rows=least_rows)
+        return replace(again, reweighted=True)
     _refuse_extremes(design, moments)
     if isinstance(options.cv, list):
         splits = [scanner.given_split(training.whole, pair) for pair in options.cv]
@@ -123,17 +132,21 @@ class _Scanner:
         return sample if self.design.plain and not self.remote else sample.bounded()
 
 
+def _reweighted(unit: float, rows: Any) -> Any:
+    return replace(rows, weights=rows.weights / unit)
+
+
 def _refuse_extremes(design: Design, moments: Moments) -> None:
     """Squares must neither overflow nor lose digits to underflow."""
     variance = moments.squares / moments.weight
     size = np.maximum(moments.high, -moments.low)
-    if variance.min() > 1e-290 and size.max() < 1e145 and variance.max() < 1e290:
+    if variance.min() > 1e-280 and size.max() < 1e145 and variance.max() < 1e290:
         return
-    tiny = np.where(moments.low == moments.high, (size > 0) & (size < 1e-145), variance < 1e-290)
+    tiny = np.where(moments.low == moments.high, (size > 0) & (size < 1e-140), variance < 1e-280)
     extreme = tiny | ~(variance < 1e290) | (size > 1e145)
     if extreme.any():
         name = (design.target, *design.terms)[int(extreme.argmax())]
         raise DataError(
             f"The values of {quoted(name)} are too large or too small to square in floating "
-            "point. Change its unit, or that of the weights, to bring it within 1e-140 to 1e140."
+            "point. Change its unit to bring it within 1e-130 to 1e130."
         )

@@ -61,15 +61,23 @@ def validate(splits: Sequence[Split], whole: Moments, options: Options) -> Valid
     return Validation(l1, l2, float(rmse[row, column]), path)
 
 
-def remeasured_rmse(rows: Rows, frame: Frame, optimum: Optimum, options: Options) -> float:
+def remeasured_rmse(rows: Rows, frame: Frame, optimum: Optimum, options: Options) -> float | None:
     """The held-out error of least squares where raw moments would lose it to rounding.
 
-    It is the same for the residuals on whitened columns, whose moments lose nothing.
+    It is the same for the residuals on whitened columns, whose moments lose nothing. That holds
+    only if every training set pins down all that the whole does; if not, this gives None.
     """
     lines = frame.lines(optimum.factor.whitener)[1:, int(frame.intercept) :]
+    if not lines.size:
+        return None
     whitened = rows.blocks.map(partial(_whitened, frame.origin[1:], optimum.line, lines))
     deal = partial(moments_by_fold, replace(options, weights=None), rows.compiled)
     splits = splits_of(whitened.numbered(len).reduce(deal), options)
+    for training, _ in splits:
+        mean = (training.shift + training.offset)[1:] * (not frame.intercept)
+        products = training.cross[1:, 1:] / training.weight + np.outer(mean, mean)
+        if np.linalg.eigvalsh(products)[0] < 1e-9:
+            return None
     return float(_held_out_rmse(splits, [(0.0, 0.0)], options)[0])
 
 
@@ -122,6 +130,16 @@ def _optima(
     hessian, pull = frame.normal_equations(moments)
     diagonal = hessian.diagonal().copy()
     betas = np.zeros((len(grid), len(pull)))
+    if len(grid) > 1 and not options.proximal and frame.live[1:].any():
+        unit = Penalty.of(frame, 1.0, 0.0, options.standardize_penalty, False).lasso
+        moving = np.flatnonzero(frame.live & (unit > 0))
+        unit = unit[moving]
+        # One decomposition serves every ridge, unless the penalty's units are too far apart for it.
+        if unit.max() < 1e3 * unit.min():
+            values, vectors = np.linalg.eigh(hessian[np.ix_(moving, moving)] / np.outer(unit, unit))
+            shrunk = (pull[moving] / unit) @ vectors / np.add.outer([l2 for _, l2 in grid], values)
+            betas[:, moving] = shrunk @ vectors.T / unit
+            return betas
     for index, (l1, l2) in enumerate(grid):
         penalty = Penalty.of(frame, l1, l2, options.standardize_penalty, options.positive)
         np.fill_diagonal(hessian, diagonal + penalty.ridge)
