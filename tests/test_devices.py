@@ -45,9 +45,19 @@ def test_an_array_on_a_device_gives_the_local_answer(kind, options, to_device):
 def test_tall_and_wide_arrays_on_a_device(shape, to_device):
     X, y = made_up(*shape)
     X[:, 0] += 1e9
-    model, local = gradfit.fit(to_device(X), to_device(y)), gradfit.fit(X, y)
+    X = np.asarray(X, order="F" if shape[1] == 40 else "C")
+    weights = np.linspace(1, 2, len(y)) if shape[1] in (10, 150) else None
+    model = gradfit.fit(to_device(X), to_device(y), weights=weights)
+    local = gradfit.fit(X, y, weights=weights)
     assert_allclose(model.coef * X.std(axis=0), local.coef * X.std(axis=0), atol=1e-8)
     assert (model.predictor.low == X.min(axis=0)).all()
     X[-1, -1] = np.inf
     with pytest.raises(gradfit.DataError, match=f"infinity in row {len(y):,}"):
         gradfit.fit(to_device(X), to_device(y))
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.int32])
+def test_a_tall_array_of_a_narrow_type_is_summed_in_float64(kind, to_device):
+    X, y = made_up(50_000, 4)
+    X = (1e6 + 100 * X).astype(kind)
+    assert_allclose(gradfit.fit(to_device(X), y).theta, gradfit.fit(X, y).theta, rtol=1e-9)

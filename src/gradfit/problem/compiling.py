@@ -37,12 +37,11 @@ def compilable(X: Array) -> bool:
 
 
 def fusable(X: Array) -> bool:
-    """Whether this is a PyTorch array on a GPU that the Triton kernel suits and would repay."""
+    """Whether this PyTorch array suits the Triton kernel, which is tuned and tested on Hopper."""
     if not getattr(X, "is_cuda", False) or X.numel() < _LEAST_CELLS or X.shape[1] > 250:
         return False
-    return _has_float64_triton() and sys.modules["torch"].cuda.get_device_capability(X.device)[
-        0
-    ] in (9,)
+    generation = sys.modules["torch"].cuda.get_device_capability(X.device)[0]
+    return generation == 9 and _has_float64_triton()
 
 
 @cache

@@ -1,9 +1,7 @@
-"""Shift and multiply in one Triton kernel, so that a GPU reads each row from memory once.
+"""Shift and multiply in one Triton kernel, so that a GPU needs no shifted copy of the rows.
 
 Triton comes with PyTorch's CUDA builds. The plain twin is `sums._on_device`.
 """
-
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,20 +11,20 @@ import triton.language as tl
 from gradfit.arrays import Floats, beside, to_host
 from gradfit.design.blocks import Block
 
-TUNE: Any = {}
+_PROGRAMS = 4224  # Enough to fill a Hopper GPU's 132 processors 32 times over.
 
 
 @triton.jit  # type: ignore[untyped-decorator]
 def _tile(
-    X: Any,
-    y: Any,
-    rows: Any,
-    there: Any,
-    columns: Any,
-    n_columns: Any,
-    row_step: Any,
-    column_step: Any,
-) -> Any:
+    X: tl.tensor,
+    y: tl.tensor,
+    rows: tl.tensor,
+    there: tl.tensor,
+    columns: tl.tensor,
+    n_columns: tl.tensor,
+    row_step: tl.tensor,
+    column_step: tl.tensor,
+) -> tl.tensor:
     """These rows and columns of [y, X, 1], padded with ones."""
     in_x = there[:, None] & ((columns > 0) & (columns <= n_columns))[None, :]
     places = X + rows[:, None] * row_step + (columns[None, :] - 1).to(tl.int64) * column_step
@@ -36,16 +34,15 @@ def _tile(
 
 @triton.jit  # type: ignore[untyped-decorator]
 def _products(
-    X: Any,
-    y: Any,
-    weights: Any,
-    shift: Any,
-    pairs: Any,
-    out: Any,
-    n_rows: Any,
-    n_columns: Any,
-    row_step: Any,
-    column_step: Any,
+    X: tl.tensor,
+    y: tl.tensor,
+    weights: tl.tensor,
+    shift: tl.tensor,
+    out: tl.tensor,
+    n_rows: tl.tensor,
+    n_columns: tl.tensor,
+    row_step: tl.tensor,
+    column_step: tl.tensor,
     WEIGHTED: tl.constexpr,
     ONE_TILE: tl.constexpr,
     HEIGHT: tl.constexpr,
@@ -53,15 +50,16 @@ def _products(
 ) -> None:
     """One pair of column tiles over one share of the rows: their products, then one's range."""
     pair, share = tl.program_id(0), tl.program_id(1)
+    left_tile = ((tl.sqrt(8.0 * pair + 1.5) - 1) / 2).to(tl.int32)  # Along the lower triangle.
     within = tl.arange(0, WIDTH)
-    left_columns = tl.load(pairs + 2 * pair) * WIDTH + within
-    right_columns = tl.load(pairs + 2 * pair + 1) * WIDTH + within
+    left_columns = left_tile * WIDTH + within
+    right_columns = (pair - left_tile * (left_tile + 1) // 2) * WIDTH + within
     left_shift, right_shift = tl.load(shift + left_columns), tl.load(shift + right_columns)
     total = tl.zeros((WIDTH, WIDTH), tl.float64)
     low = tl.full((HEIGHT, WIDTH), float("inf"), tl.float64)
     high = -low
     for start in range(share, tl.cdiv(n_rows, HEIGHT), tl.num_programs(1)):
-        rows = start.to(tl.int64) * HEIGHT + tl.arange(0, HEIGHT)
+        rows = tl.cast(start, tl.int64) * HEIGHT + tl.arange(0, HEIGHT)
         there = rows < n_rows
         left = _tile(X, y, rows, there, left_columns, n_columns, row_step, column_step)
         low = tl.where(there[:, None] & (left < low), left, low)
@@ -74,30 +72,27 @@ def _products(
         if WEIGHTED:
             right *= tl.load(weights + rows, mask=there, other=0)[:, None]
         total = tl.dot(tl.trans(left), right, total, out_dtype=tl.float64)
-    out += (share * tl.num_programs(0) + pair).to(tl.int64) * (WIDTH + 2) * WIDTH
+    out += (share * tl.num_programs(0) + pair) * (WIDTH + 2) * WIDTH
     tl.store(out + within[:, None] * WIDTH + within[None, :], total)
     tl.store(out + WIDTH * WIDTH + within, tl.min(low, axis=0))
     tl.store(out + (WIDTH + 1) * WIDTH + within, tl.max(high, axis=0))
 
 
 def fused_products(block: Block, shift: Floats) -> tuple[Floats, Floats, Floats]:
-    """AᵀWA for A = [y − shift, X − shift, 1], and the range of [y, X]."""
-    X, size = block.X, len(shift) + 1
-    width, height, warps, stages, programs = TUNE["c"]
+    """The lower triangle of AᵀWA for A = [y − shift, X − shift, 1], and the range of [y, X]."""
+    X, y, size = block.X, block.y.contiguous(), len(shift) + 1
+    # The fastest shapes found on an H200.
+    width, height, warps = (16, 32, 1) if size <= 16 else (32, 16, 1) if size <= 96 else (64, 32, 4)
     n_tiles = -(-size // width)
-    pairs = np.column_stack(np.tril_indices(n_tiles))
-    n_shares = max(1, min(programs // len(pairs), -(-len(block) // height)))
-    out = torch.empty(
-        (n_shares, len(pairs), width + 2, width), dtype=torch.float64, device=X.device
-    )
-    y = block.y.contiguous()
+    left, right = np.tril_indices(n_tiles)
+    n_shares = min(_PROGRAMS // len(left), -(-len(block) // height))
+    out = y.new_empty((n_shares, len(left), width + 2, width))
     with torch.cuda.device(X.device):
-        _products[len(pairs), n_shares](
+        _products[len(left), n_shares](
             X,
             y,
             y if block.weights is None else block.weights.contiguous(),
-            beside(np.pad(shift, (0, n_tiles * width - len(shift))), X),
-            torch.tensor(pairs, dtype=torch.int32, device=X.device),
+            beside(np.concatenate([shift, np.zeros(n_tiles * width - len(shift))]), X),
             out,
             *X.shape,
             *X.stride(),
@@ -106,11 +101,11 @@ def fused_products(block: Block, shift: Floats) -> tuple[Floats, Floats, Floats]
             HEIGHT=height,
             WIDTH=width,
             num_warps=warps,
-            num_stages=stages,
+            num_stages=1,
         )
     pieces = out[:, :, :width].sum(0), out[:, :, -2:-1].amin(0), out[:, :, -1:].amax(0)
     tiles = to_host(torch.cat(pieces, dim=1))
     lower = np.zeros((n_tiles, width, n_tiles, width))
-    lower[pairs[:, 0], :, pairs[:, 1]] = tiles[:, :width]
-    low, high = (tiles[pairs[:, 1] == 0, row].ravel()[: size - 1] for row in (-2, -1))
-    return lower.reshape(n_tiles * width, -1)[:size, :size], low, high
+    lower[left, :, right] = tiles[:, :width]
+    low, high = (tiles[left == right, row].ravel()[: size - 1] for row in (-2, -1))
+    return lower.reshape(n_tiles * width, -1), low, high

@@ -1,6 +1,8 @@
 """A bounded, uniform sample of the rows, for pictures. Samples of two parts add with `+`."""
 
+import math
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -22,10 +24,12 @@ class Sample:
     def bounded(self) -> "Sample":
         """At most a few thousand rows, in memory of their own, which the caller cannot change."""
         rows, size = self.rows, _capacity(self.rows)
-        if len(rows) > size:
-            rows = _drawn(rows, size, np.random.default_rng(self.n_drawn_from))
         if is_on_device(rows.X):
-            rows = rows.apply(as_float).apply(to_host)
+            # Evenly spaced rows need no indices sent to the device. Periods are seldom prime to 30.
+            stride = next(k for k in count(-(-len(rows) // size)) if math.gcd(k, 30) == 1)
+            rows = rows.apply(lambda array: to_host(as_float(array[::stride, ...])))
+        elif len(rows) > size:
+            rows = _drawn(rows, size, np.random.default_rng(self.n_drawn_from))
         return Sample(rows.apply(lambda array: array.copy()), self.n_drawn_from)
 
     def __add__(self, other: "Sample") -> "Sample":

@@ -1,10 +1,21 @@
 """Sums of products of a block's shifted columns: the one loop that reads every cell."""
 
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from gradfit.arrays import Floats, as_float, beside, is_on_device, is_sparse, namespace, to_host
+from gradfit.arrays import (
+    Array,
+    Floats,
+    as_float,
+    beside,
+    is_on_device,
+    is_sparse,
+    namespace,
+    to_host,
+)
 from gradfit.design.blocks import Block
 from gradfit.problem.compiling import compilable, csr_arrays, fusable, or_empty
 
@@ -169,12 +180,22 @@ def _on_device(block: Block, shift: Floats, diagonal: bool) -> Sums:
     lows, highs = [], []
     for part in block.split(max(1, _DEVICE_CELLS // len(shift))):
         rows = xp.concat([part.y[:, None], as_float(part.X)], axis=1)
-        lows.append(xp.min(rows, axis=0))
-        highs.append(xp.max(rows, axis=0))
+        lows.append(_down_columns(xp.min, rows))
+        highs.append(_down_columns(xp.max, rows))
         rows -= origin
         weighted = rows if part.weights is None else rows * part.weights[:, None]
         weight = weight + (len(part) if part.weights is None else xp.sum(part.weights))
-        total = total + xp.sum(weighted, axis=0)
-        products = products + (xp.sum(weighted * rows, axis=0) if diagonal else weighted.T @ rows)
+        total = total + _down_columns(xp.sum, weighted)
+        found = _down_columns(xp.sum, weighted * rows) if diagonal else weighted.T @ rows
+        products = products + found
     low, high = xp.min(xp.stack(lows), axis=0), xp.max(xp.stack(highs), axis=0)
     return Sums(float(weight), *(np.array(to_host(each)) for each in (total, products, low, high)))
+
+
+def _down_columns(reduce: Callable[..., Array], rows: Array) -> Array:
+    """Reduce in two stages, since a few long columns would leave most of a GPU idle."""
+    xp, (height, width) = namespace(rows), rows.shape
+    side = math.isqrt(height)
+    even = height - height % side
+    folded = reduce(xp.reshape(rows[:even, :], (-1, side, width)), axis=0)
+    return reduce(xp.concat([folded, rows[even:, :]]) if even < height else folded, axis=0)
