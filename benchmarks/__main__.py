@@ -19,8 +19,11 @@ def chart(rows, path):
     figure = Figure(figsize=(9, 1.2 + 0.27 * len(rows)), layout="constrained")
     axes, places = figure.subplots(), range(len(rows))
     ratios = [row.ratio for _, row in rows]
-    bars = axes.barh(places, [ratio - 1 for ratio in ratios], left=1, color="#2a6fb0")
-    axes.bar_label(bars, [f"{ratio:.3g}×" for ratio in ratios], padding=8, fontsize=8)
+    axes.barh(places, [ratio - 1 for ratio in ratios], left=1, color="#2a6fb0")
+    for place, (_, row) in enumerate(rows):
+        axes.text(
+            1.08 * max(row.ratio, row.target), place, f"{row.ratio:.3g}×", va="center", size=8
+        )
     axes.plot(
         [row.target for _, row in rows],
         places,

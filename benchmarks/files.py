@@ -60,7 +60,7 @@ def file():
         yield row
         polars = best_time(python("-c", POLARS, path))
         yield replace(
-            row, work="the same", peer="Polars + NumPy", theirs=polars, target=1.2, remark=""
+            row, work="beside Polars", peer="Polars + NumPy", theirs=polars, target=1.2, remark=""
         )
         links = [here / f"{number}.csv" for number in range(10)]
         for link in links:

@@ -11,7 +11,7 @@ from gradfit.arrays import Array, Floats, beside, is_sparse, namespace, take_row
 from gradfit.design.blocks import Block
 from gradfit.problem.compiling import compilable, csr_arrays, or_empty
 from gradfit.problem.moments import Moments, moments_of
-from gradfit.problem.slabs import slabs, weighted
+from gradfit.problem.slabs import Shifted, slabs, weighted
 from gradfit.source import Source, combine
 
 
@@ -35,7 +35,10 @@ class Rows:
 
     def pull(self, origin: Floats, line: Floats, *, target: bool = True) -> tuple[float, Floats]:
         """The means of r² and of r·[1, x − origin], for r = line(x) − y, or just line(x)."""
-        return self.mean(partial(_pull, origin, line, target, self.compiled))
+        reach = (self.moments.high - self.moments.low)[1:]
+        # A curvature only steers a step, so near the origin it can spare the centred copy.
+        in_place = not target and bool((np.abs(origin) <= 100 * reach).all())
+        return self.mean(partial(_pull, origin, line, target, self.compiled, in_place))
 
     def full_moments(self, columns: Array | None = None) -> Moments:
         """With the products of all pairs: of these columns, or of all."""
@@ -103,11 +106,15 @@ def _plain_pull(target: bool, slab: Block, line: Array) -> tuple[Array, Array, A
 
 
 def _pull(
-    origin: Floats, line: Floats, target: bool, compiled: bool, block: Block
+    origin: Floats, line: Floats, target: bool, compiled: bool, in_place: bool, block: Block
 ) -> tuple[float, Floats]:
     X, pulls = block.X, np.zeros(len(line))
     if not compiled or not (is_sparse(X) or (compilable(X) and X.flags.c_contiguous)):
         plain = partial(_plain_pull, target)
+        if in_place and X.dtype == namespace(X).float64:
+            whole = Block(Shifted(X, beside(origin, X)), block.y, block.weights)
+            squares, pulls[0], pulls[1:] = map(to_host, plain(whole, beside(line, X)))
+            return float(squares), pulls
         squares, pulls[0], pulls[1:] = _by_slab(plain, origin, [line], block)
         return float(squares), pulls
 

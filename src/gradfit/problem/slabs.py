@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from gradfit.arrays import Array, Floats, as_float, beside, is_on_device, is_sparse
+from gradfit.arrays import Array, Floats, as_float, beside, is_on_device, is_sparse, namespace
 from gradfit.design.blocks import Block
 
 _CACHED_CELLS = 100_000
@@ -23,7 +21,7 @@ class Shifted:
         return self._X @ right - self._origin @ right
 
     def __rmatmul__(self, left: Floats) -> Array:
-        return left @ self._X - np.multiply.outer(left.sum(axis=-1), self._origin)
+        return left @ self._X - namespace(left).sum(left, axis=-1, keepdims=True) * self._origin
 
 
 def slabs(block: Block, origin: Floats, n_products: int = 1) -> Iterator[Block]:
