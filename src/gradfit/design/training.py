@@ -16,6 +16,7 @@ from gradfit.design.blocks import Block, Records
 from gradfit.design.design import Design
 from gradfit.design.planning import Plan, columns_to_read, plan
 from gradfit.design.survey import complete
+from gradfit.design.totals import without_total
 from gradfit.errors import DataError
 from gradfit.options import Options
 from gradfit.source import Source
@@ -160,7 +161,13 @@ def _from_table(data: Any, y: Any, options: Options) -> Training:
     else:
         table = tables.open_table(data, reading)
         planned = planner(table)
-        chunks, n_rows = chunks_of(table, columns_to_read(planned.design))
+        wanted = columns_to_read(planned.design)
+        chunks = Source(partial(table.tasks, wanted))
+        if (kept := _read_if_small(table, wanted)) is not None:
+            # Weights given apart are one for each row, so the caller has counted them all as data.
+            if planned.design.response and isinstance(options.weights, str | None):
+                kept = without_total(kept, planned.design.response)
+            chunks, n_rows = Source.of(kept), sum(chunk.n_rows for chunk in kept)
         if n_rows is None and table.n_bytes is None:
             n_rows = len(next(iter(data.values())) if isinstance(data, Mapping) else data)
     training = _from_chunks(planned, chunks, y, options, n_rows)
@@ -176,17 +183,11 @@ def _from_dask_frame(frame: Any, y: Any, options: Options) -> Training:
     return _from_chunks(planned, chunks, y, options, None)
 
 
-def chunks_of(table: Table, wanted: Mapping[str, Column]) -> tuple[Source[Chunk], int | None]:
-    """The table's chunks. A small table is read here, once, and its rows are counted too."""
-    source = Source(partial(table.tasks, wanted))
+def _read_if_small(table: Table, wanted: Mapping[str, Column]) -> Sequence[Chunk] | None:
     if table.n_bytes is None:
         first = list(islice(table.tasks(wanted), 2))
-        kept = [task() for task in first] if len(first) < 2 else None
-    else:
-        kept = list(source) if table.n_bytes <= _MOST_KEPT_BYTES else None
-    if kept is None:
-        return source, None
-    return Source.of(kept), sum(chunk.n_rows for chunk in kept)
+        return [task() for task in first] if len(first) < 2 else None
+    return list(Source(partial(table.tasks, wanted))) if table.n_bytes <= _MOST_KEPT_BYTES else None
 
 
 def _from_chunks(

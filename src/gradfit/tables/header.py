@@ -18,6 +18,8 @@ _UNIT = re.compile(
     r"|单位[:：].+|[十百千万亿]*(美?元|人次?|吨|平方?米|立方米|(平方)?公里|千克|公[斤顷]|[厘毫]米"
     r"|小时|分钟|千瓦时?|[米克斤升亩个间套户件台辆次度岁年天秒])(/.{1,4})?"
 )
+# Chinese statistical forms number their columns in a row under the header.
+_COLUMN_NUMBER_LABELS = ("栏次", "栏号", "列号")
 
 
 class Top(NamedTuple):
@@ -78,7 +80,10 @@ class Head:
         start = at + 1
         for row in self.rows[start:]:
             is_remark = row.is_comment and len(row.cells) != self.width
-            if not (row.is_rule or is_remark or self._holds_units(row)):
+            numbers_columns = row.filled[0] in _COLUMN_NUMBER_LABELS and all(
+                text == str(number) for number, text in enumerate(row.filled[1:], 1)
+            )
+            if not (row.is_rule or is_remark or numbers_columns or self._holds_units(row)):
                 break
             start += 1
         has_upper = at > 0 and at not in self._after_gap and self._could_name(at - 1)
