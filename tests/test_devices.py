@@ -40,7 +40,7 @@ def test_an_array_on_a_device_gives_the_local_answer(kind, options, to_device):
 
 
 @pytest.mark.parametrize(
-    "shape", [(100_003, 1), (70_001, 10), (20_000, 40), (9_000, 150), (40, 900)]
+    "shape", [(100_003, 1), (70_001, 10), (20_000, 40), (30_001, 100), (9_000, 150), (40, 900)]
 )
 def test_tall_and_wide_arrays_on_a_device(shape, to_device):
     X, y = made_up(*shape)
@@ -56,8 +56,9 @@ def test_tall_and_wide_arrays_on_a_device(shape, to_device):
         gradfit.fit(to_device(X), to_device(y))
 
 
-@pytest.mark.parametrize("kind", [np.float32, np.int32])
-def test_a_tall_array_of_a_narrow_type_is_summed_in_float64(kind, to_device):
-    X, y = made_up(50_000, 4)
-    X = (1e6 + 100 * X).astype(kind)
+@pytest.mark.parametrize("n_columns", [4, 40])
+@pytest.mark.parametrize(("kind", "level"), [(np.float32, 1e6), (np.int32, 1e6), (np.int16, 3e4)])
+def test_a_tall_array_of_a_narrow_type_is_summed_in_float64(kind, level, n_columns, to_device):
+    X, y = made_up(50_000, n_columns)
+    X = (level + 100 * X / X.std(axis=0)).astype(kind)
     assert_allclose(gradfit.fit(to_device(X), y).theta, gradfit.fit(X, y).theta, rtol=1e-9)

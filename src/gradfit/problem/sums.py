@@ -41,7 +41,7 @@ def sums_of(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Sums
         return _sparse_diagonal(block, shift) if diagonal else _sparse(block, shift, compiled)
     if is_on_device(X):
         if not diagonal and fusable(X):
-            from gradfit.problem.gpu_kernel import fused_products
+            from gradfit.problem.gpu import fused_products
 
             return _from_lower(*fused_products(block, shift))
         return _on_device(block, shift, diagonal)
