@@ -29,6 +29,10 @@ def test_numbers(cell, value, read):
         *[("2024-03-05", 0), ("2024/3/5", 0), ("2024年3月5日", 0), ("5 Mar 2024", 0)],
         *[("March 5th, 2024", 0), ("05-Mar-24", 0), ("2024-03-05 6:00 PM", 0.75)],
         ("2024-03-05T14:00:00.000+02:00", 0.5),
+        *[("2024/3/5 下午6:00:00", 0.75), ("2024/3/5 上午12:00", 0), ("2024-3-5 6 PM", 0.75)],
+        *[("2024年3月5日晚上9点", 0.875), ("2024年3月5日 中午12时0分", 0.5), ("24年3月5日", 0)],
+        *[("2024-03-05 星期二", 0), ("2024年3月5日（周二）6:00", 0.25), ("2024/03/05(火)", 0)],
+        *[("2024. 3. 5.", 0), ("2024. 3. 5. 오후 3:00", 0.625), ("2024年3月5日18:00", 0.75)],
     ],
 )
 def test_dates(cell, fraction, read):
@@ -72,6 +76,28 @@ def test_the_order_learnt_in_training_yields_to_the_file(read):
     wanted = {"a": Column("date", day_first=True)}
     assert read({"a": ["05/03/2024"]}, wanted=wanted).values["a"] == [MARCH_5]
     assert read({"a": ["03/05/2024", "03/25/2024"]}, wanted=wanted).values["a"][0] == MARCH_5
+
+
+@pytest.mark.parametrize("spelling", ["24/03/{:02}", "24/3/{}", "24-03-{:02}"])
+def test_a_short_year_that_may_come_first_asks_for_the_format(spelling, read):
+    cells = {"a": [spelling.format(day) for day in range(5, 29)]}
+    with pytest.raises(DataError, match=r"year could be first.*--date-format"):
+        read(cells)
+    found = read(cells, date_format="%y/%m/%d".replace("/", spelling[2]))
+    assert found.values["a"] == list(range(MARCH_5, MARCH_5 + 24))
+
+
+def test_a_short_year_comes_last_where_that_keeps_the_dates_together(read):
+    cells = {"a": [f"{day:02}/03/24" for day in range(5, 29)]}
+    assert read(cells).values["a"] == list(range(MARCH_5, MARCH_5 + 24))
+
+
+def test_new_rows_with_a_short_year_need_the_order_learnt_in_training(read):
+    assert read({"a": ["25/03/24"]}, wanted={"a": Column("date", True)}).values["a"] == [
+        MARCH_5 + 20
+    ]
+    with pytest.raises(DataError, match="year could be first"):
+        read({"a": ["24/03/25"]}, wanted={"a": Column("date")})
 
 
 @pytest.mark.parametrize("cell", ["7O", "0x10", "1e999", "None"])

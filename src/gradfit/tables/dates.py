@@ -21,6 +21,13 @@ _MONTHS = (
     *("august", "september", "october", "november", "december"),
 )
 _MONTH_NUMBERS = {name[:n]: i for i, name in enumerate(_MONTHS, 1) for n in (3, 4, len(name))}
+# For each word, the first of the twelve hours that it can mean.
+_HALVES = {
+    **dict.fromkeys(["am", "上午", "凌晨", "早上", "午前", "오전"], 0),
+    **dict.fromkeys(["pm", "下午", "午後", "오후"], 12),
+    "中午": 6,
+    "晚上": 17,
+}
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _FIELDS = {
     "Y": r"(?P<year>\d{4})",
@@ -30,19 +37,25 @@ _FIELDS = {
     **dict.fromkeys("bB", rf"(?P<name>{'|'.join(_MONTH_NUMBERS)})"),
     **dict.fromkeys("aA", r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"),
     **dict.fromkeys("HI", r"(?P<hour>\d\d?)"),
-    "M": r"(?P<minute>\d\d)",
-    "S": r"(?P<second>\d\d)",
+    "M": r"(?P<minute>\d\d|\d(?=分))",
+    "S": r"(?P<second>\d\d|\d(?=秒))",
     "f": r"(?P<fraction>\d{1,9})",
-    "p": r"(?P<half>[ap]m)",
+    "p": rf"(?P<half>{'|'.join(_HALVES)})",
     "z": r"(?:Z|UTC|GMT|(?P<side>[-+])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?)",
     "%": "%",
 }
-_TIME = r"(?:(?:T|,? +|(?<=日))%H[:时]%M(?:[:分]%S(?:[.,]%f)?)?[分秒]?(?:\s?%p)?(?: ?%z)?)?"
+_TIME = (
+    r"(?: ?\(?(?:星期|[周週])[一二三四五六日天]\)?| ?\([月火水木金土日]\))?"
+    rf"(?:(?:T|,? +|(?<=[^ -~])|(?<=\)))(?:(?P<half_first>{'|'.join(_HALVES)}) ?)?%H"
+    r"(?:[:时時点]%M(?:[:分]%S(?:[.,]%f)?)?[分秒]?|[时時点]|(?=\s?[ap]m))(?:\s?%p)?(?: ?%z)?)?"
+)
+"""What may follow a date: an East Asian weekday, and a time of day."""
 _WEEKDAY = r"(?:%a,? )?"
 _USUAL = (
-    r"%Y(?P<gap>[-/.])%m(?P=gap)%d",
-    rf"(?P<left>\d\d?)(?P<gap>[-/.])(?P<right>\d\d?)(?P=gap){_YEAR}",
-    r"%Y ?[年년] ?%m ?[月월](?: ?%d ?[日号일]?(?: ?(?:星期|周)[一二三四五六日天])?)?",
+    r"%Y(?P<gap>[-/]|\. ?)%m(?P=gap)%d\.?",
+    rf"(?P<left>\d\d?)(?P<gap>[-/]|\. ?)(?P<right>\d\d?)(?P=gap){_YEAR}",
+    r"%Y ?[年년] ?%m ?[月월](?: ?%d ?[日号일]?)?",
+    r"%y年%m月%d[日号]",
     rf"{_WEEKDAY}%d(?:st|nd|rd|th|\.)?[-/ ]?%b\.?,?[-/ ]?{_YEAR}",
     rf"{_WEEKDAY}%b\.?[-/ ]%d(?:st|nd|rd|th)?,?[-/ ]{_YEAR}",
     r"%Y[-/ ]%b[-/ ]%d",
@@ -87,7 +100,7 @@ def match_date(text: str, date_format: str | None = None) -> re.Match[str] | Non
     if date_format and (match := match_format(text, date_format)):
         return match
     # The test for a year keeps the patterns from being compiled for a file that has no dates.
-    if len(text) <= LONGEST_VALUE and re.search(r"\d{4}[-/. 年년]|[-/. a-zA-Z]\d\d", text):
+    if len(text) <= LONGEST_VALUE and re.search(r"\d{4}[-/. 년]|\d\d年|[-/. a-zA-Z]\d\d", text):
         for pattern in _USUAL:
             if match := _compile(pattern + _TIME).fullmatch(text):
                 return match
@@ -100,12 +113,24 @@ class Dates:
 
     day_first: NDArray[np.float64]
     month_first: NDArray[np.float64]
+    year_first: NDArray[np.float64]
+    """A third reading, which only a date such as 24/03/15 has."""
 
     @property
     def doubtful(self) -> NDArray[np.bool_]:
         """The cells that are two different dates."""
         doubtful: NDArray[np.bool_] = np.abs(self.day_first - self.month_first) > 0
         return doubtful
+
+    @property
+    def suggest_year_first(self) -> bool:
+        """Whether days taken for years would scatter dates that otherwise lie close together."""
+        usual = np.fmax(self.day_first, self.month_first)
+        dated = np.isfinite(usual)
+        if not dated.any() or np.array_equal(self.day_first, self.month_first, equal_nan=True):
+            return False
+        span = np.ptp(usual[dated])
+        return bool(span > 8 * 365 and span > 2 * np.ptp(self.year_first[dated]))
 
     def order_shown(self) -> bool | None:
         """Whether the day is first, going by the first cell that has only one reading."""
@@ -114,13 +139,14 @@ class Dates:
 
 
 def read_dates(shapes: "Shapes", date_format: str | None) -> Dates:
-    days = np.full((2, len(shapes.codes)), np.nan)
+    days = np.full((3, len(shapes.codes)), np.nan)
     by_shape = np.argsort(shapes.codes, kind="stable")
     groups = np.split(by_shape, np.cumsum(np.bincount(shapes.codes))[:-1])
     for text, rows in zip(shapes.texts, groups, strict=False):
         if match := match_date(text, date_format) or match_format(text, COMPACT):
-            days[:, rows] = _read_shape(shapes, rows, match)
-    return Dates(days[0], days[1])
+            readings = _read_shape(shapes, rows, match)
+            days[: len(readings), rows] = readings
+    return Dates(*days)
 
 
 def _read_shape(shapes: "Shapes", rows: NDArray[Any], match: re.Match[str]) -> NDArray[np.float64]:
@@ -132,22 +158,28 @@ def _read_shape(shapes: "Shapes", rows: NDArray[Any], match: re.Match[str]) -> N
         start = len(match.string[: match.start(name)].encode())
         return shapes.integers(rows, start, start + len(written[name]))
 
-    year = field("year")
-    if len(written["year"]) == 2:
-        year += np.where(year < 69, 2000, 1900)  # As strptime has it.
+    year, is_short = field("year"), len(written["year"]) == 2
+    year = _in_full(year) if is_short else year
     hour, minute, second = field("hour"), field("minute"), field("second")
     is_time = (hour <= 24) & (minute < 60) & (second <= 60)
-    if "half" in written:
-        hour = hour % 12 + (12 if written["half"].lower() == "pm" else 0)
+    if half := written.get("half", written.get("half_first")):
+        hour = (hour - _HALVES[half.lower()]) % 12 + _HALVES[half.lower()]
     zone = (field("zone_hour") * 60 + field("zone_minute")) * int(written.get("side", "") + "1")
     seconds = (hour * 60 + minute - zone) * 60 + second
     fraction = field("fraction") / 10 ** len(written.get("fraction", ""))
     time = np.where(is_time, (seconds + fraction) / 86_400, np.nan)
     if "left" in written:
         left, right = field("left"), field("right")
-        return np.stack([_days(year, right, left), _days(year, left, right)]) + time
+        readings = [_days(year, right, left), _days(year, left, right)]
+        if is_short and len(written["left"]) == 2:
+            readings.append(_days(_in_full(left), right, field("year")))
+        return np.stack(readings) + time
     month = field("month", _MONTH_NUMBERS.get(written.get("name", "").lower(), 1))
-    return _days(year, month, field("day", 1)) + time
+    return np.tile(_days(year, month, field("day", 1)) + time, (2, 1))
+
+
+def _in_full(year: NDArray[np.int64]) -> NDArray[np.int64]:
+    return year + np.where(year < 69, 2000, 1900)  # As strptime has it.
 
 
 def _days(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) -> NDArray[np.float64]:

@@ -13,7 +13,7 @@ from gradfit.tables import spelling
 from gradfit.tables.dates import read_dates
 from gradfit.tables.shapes import Shapes
 from gradfit.tables.source import Hint, Source, Strings, option
-from gradfit.tables.survey import Sample, Survey, two_dates, two_numbers
+from gradfit.tables.survey import Sample, Survey, two_dates, two_numbers, two_years
 from gradfit.tables.table import Column, Reading
 from gradfit.wording import quoted
 
@@ -72,6 +72,8 @@ class Interpreter:
             )
         if sample.kind != "date":
             return Column(sample.kind)
+        if sample.year_doubt:
+            raise two_years(name, sample.year_doubt)
         if sample.has_short_years and not sample.has_format:
             self._note(
                 f"The dates in column {quoted(name)} are taken to end in a year from 1969 to 2068. "
@@ -114,6 +116,9 @@ class Interpreter:
         if column.kind == "date":
             dates = read_dates(shapes, self.reading.date_format)
             is_open = not np.array_equal(dates.day_first, dates.month_first, equal_nan=True)
+            if is_open and column.day_first is None and not np.isnan(dates.year_first).all():
+                # The model's own dates did not end in the year, so they cannot vouch for these.
+                raise two_years(name, cells[int(np.isfinite(dates.year_first).argmax())].as_py())
             day_first = is_open and self._day_first(index, name, column.day_first)
             days = dates.day_first if day_first else dates.month_first
             return days, np.isnan(days) & ~shapes.where(spelling.is_missing)

@@ -48,6 +48,9 @@ class Sample:
     has_open_order: bool = False
     """Whether they are dates that start with either the day or the month."""
     has_short_years: bool = False
+    """Whether they are dates that end in a year of two digits."""
+    year_doubt: str | None = None
+    """The first of them, if they look as though they start with the year instead."""
     unit: str | None = None
     """What follows the number in each, if that is all that makes them text."""
     may_be_numbers: bool = False
@@ -205,6 +208,13 @@ def two_dates(name: str, doubt: str) -> DataError:
     )
 
 
+def two_years(name: str, cell: str) -> DataError:
+    return DataError(
+        f"Column {quoted(name)} has dates such as {quoted(cell)}, where the year could be first or "
+        f'last. Give the format, such as {option("date_format", "%y/%m/%d")} or "%d/%m/%y".'
+    )
+
+
 def _cite(block: Block, cells: Strings, row: int) -> str:
     return f"{quoted(cells[row].as_py())} in {block.locate(row)}"
 
@@ -247,7 +257,8 @@ def _judge(texts: list[str], date_format: str | None) -> Sample:
                 "date",
                 has_format=n_formatted > 0,
                 has_open_order=any("left" in match.groupdict() for match in matches),
-                has_short_years=any(len(match["year"]) == 2 for match in matches),
+                has_short_years=any(len(m["year"]) == 2 and "年" not in m[0] for m in matches),
+                year_doubt=texts[0] if dates.suggest_year_first else None,
             )
     mark = marks.most_common(1)[0][0] if marks else None
     if n_numbers >= half:
