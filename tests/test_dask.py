@@ -58,6 +58,23 @@ def test_a_dask_array_with_odd_chunks_and_lazy_predictions(frame):
     assert_allclose(model.predict(parts).compute(), model.predict(frame))
 
 
+def test_totals_are_left_out_on_the_workers(client, frame, tmp_path):
+    groups = [rows for _, rows in frame.groupby("district")]
+    sums = [rows.sum(numeric_only=True).to_frame().T.assign(district="小计") for rows in groups]
+    closing = frame.sum(numeric_only=True).to_frame().T.assign(district="city")
+    sheet = pd.concat(
+        [*(part for pair in zip(groups, sums, strict=True) for part in pair), closing]
+    )
+    sheet.to_csv(tmp_path / "sheet.csv", index=False)
+    expected = gradfit.fit(frame)
+    for model in (
+        gradfit.fit(dd.from_pandas(sheet.reset_index(drop=True), npartitions=5)),
+        gradfit.fit(tmp_path / "sheet.csv", scheduler=client.scheduler.address),
+    ):
+        assert (model.terms, model.n_rows) == (expected.terms, expected.n_rows)
+        assert_allclose(model.theta, expected.theta, rtol=1e-11)
+
+
 def test_a_dask_target_is_paired_by_position_and_never_by_index(frame):
     X, y = frame[["area"]], frame["price"].set_axis(frame.index + 40)
     parts = dd.from_pandas(X, npartitions=4)

@@ -162,30 +162,6 @@ def test_what_the_reader_assumed_reaches_the_notes(tmp_path):
     assert '"remark"' in model.notes[1]
 
 
-@pytest.mark.parametrize("label", ["", "Total sales", "全年"])
-@pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
-def test_a_totals_row_is_known_by_its_sums(label, ending, tmp_path):
-    total = FRAME.sum(numeric_only=True).to_dict() | {"district": label, "age": 20}
-    frame, path = pd.concat([FRAME, pd.DataFrame([total])]), tmp_path / f"rows.{ending}"
-    getattr(frame, "to_excel" if ending == "xlsx" else f"to_{ending}")(path, index=False)
-    for data in (frame, path):
-        model = gradfit.fit(data, target="log(price)")
-        assert_allclose(model.theta, gradfit.fit(FRAME, target="log(price)").theta, rtol=1e-12)
-        assert any("totals row" in note for note in model.notes)
-
-
-@pytest.mark.parametrize(
-    ("x", "y"),
-    [
-        ([1, 2, 3], [2, 4, 6]),
-        ([1, 2, 3, 4, 5], [1, 2, 3, 4, 10]),
-        ([1, -2, 3, 4, -1, 5], [2, -4, 6, 8, -2, 10]),
-    ],
-)
-def test_a_sum_that_could_be_chance_is_data(x, y):
-    assert gradfit.fit({"x": x, "y": y}).n_rows == len(x)
-
-
 def test_a_row_that_numbers_the_columns_is_skipped(tmp_path):
     text = "地区,收入,支出\n栏次,1,2\n东,10,25\n南,20,45\n西,35,75\n北,40,85\n"
     (tmp_path / "rows.csv").write_text(text, "utf-8")

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from oracles import exact_fit, gap_between, made_up, ridge_fit
 
 import gradfit
-from gradfit.design import training
+from gradfit.design import opening
 from gradfit.problem import spool
 
 
@@ -118,7 +118,7 @@ def test_a_dense_array_is_not_copied(layout, monkeypatch):
 @pytest.fixture
 def long_file(tmp_path, monkeypatch):
     """Rows sorted by the target, in files that count as too large to keep in memory."""
-    monkeypatch.setattr(training, "_MOST_KEPT_BYTES", 0)
+    monkeypatch.setattr(opening, "_MOST_KEPT_BYTES", 0)
     monkeypatch.setattr(spool, "_MOST_KEPT_CELLS", 0)
     monkeypatch.setattr(spool, "_PIECE_CELLS", 40)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
@@ -135,9 +135,9 @@ def long_file(tmp_path, monkeypatch):
 @pytest.mark.parametrize("method", ["stochastic", "minibatch"])
 def test_epochs_over_a_sorted_file_do_not_parse_it_again(method, long_file, monkeypatch):
     paths, X, y = long_file
-    seen, records = [], training.Design.records
+    seen, records = [], opening.Design.records
     monkeypatch.setattr(
-        training.Design,
+        opening.Design,
         "records",
         lambda self, chunk: seen.append(chunk.n_rows) or records(self, chunk),
     )

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from gradfit import files, prediction, storage
 from gradfit.arrays import Array
-from gradfit.design.training import paths_of, reading_of
+from gradfit.design.opening import paths_of, reading_of
 from gradfit.errors import DataError
 from gradfit.files import AnyPath
 from gradfit.options import Options

@@ -91,10 +91,9 @@ def test_total_is_kept_where_it_is_a_category(read, save):
 
 
 @pytest.mark.parametrize("n_above", [0, 3, 300])
-def test_total_with_data_below_is_kept_and_noted(n_above, read, save):
+def test_total_with_data_below_is_kept(n_above, read, save):
     result = read(save("area,n\n" + "n,1\n" * n_above + "Total,9\ns,2\n"))
     assert result.values["n"][-2:] == [9, 2]
-    assert f"Kept line {n_above + 2} " in result.notes
 
 
 def test_only_the_closing_totals_are_left_out(read, save):

@@ -91,7 +91,7 @@ def predict(
         raise DataError("--kind is the kind of interval. Give --interval too.")
     outputs.check({"--output": output}, [model, *files])
     from gradfit.cli import predictions
-    from gradfit.design.training import reading_of
+    from gradfit.design.opening import reading_of
     from gradfit.prediction import Interval
     from gradfit.tables import open_table
 
@@ -137,7 +137,7 @@ def show(model: str, data: tuple[str, ...], **flags: Any) -> None:
     presentation = Presentation.of(flags, [model, *data])
     if data and not presentation.draws:
         raise DataError("--data gives the points for a picture. Ask for one too, as with --plot.")
-    from gradfit.design.training import reading_of
+    from gradfit.design.opening import reading_of
     from gradfit.views.evidence import observing
 
     reading = reading_of(Options.of(parsed(flags)))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.arrays import Array, row_range, stack_rows, take_rows
+from gradfit.design.totals import Ledger
 from gradfit.tables.table import Labels
 
 
@@ -62,6 +63,7 @@ class Records:
     labels: Mapping[str, Labels] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     cells: Any = None
+    ledger: Ledger | None = None
 
     def __len__(self) -> int:
         return int(self.numbers.shape[0])

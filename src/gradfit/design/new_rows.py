@@ -13,8 +13,8 @@ from gradfit.design import matrices
 from gradfit.design.blocks import Records
 from gradfit.design.design import Design
 from gradfit.design.names import find_column, match_column
+from gradfit.design.opening import as_columns, is_list_of_cells
 from gradfit.design.planning import columns_to_read
-from gradfit.design.training import as_columns, is_list_of_cells
 from gradfit.errors import DataError
 from gradfit.source import Source
 from gradfit.tables import Chunk, Column, Reading, Table

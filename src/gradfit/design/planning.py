@@ -10,6 +10,8 @@ from gradfit.options import Options
 from gradfit.tables.table import Column, Table
 from gradfit.wording import listed, quoted
 
+_CAPTIONS = 3  # People put a row's label in one of its first cells.
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -19,6 +21,12 @@ class Plan:
     notes: tuple[str, ...] = ()
     optional: frozenset[str] = frozenset()
     """Text columns that nobody asked for, to be left out if they turn out to be identifiers."""
+    captions: tuple[str, ...] = ()
+    """Columns that the model does not use, but which label some rows as totals."""
+
+    @property
+    def wanted(self) -> dict[str, Column]:
+        return columns_to_read(self.design) | dict.fromkeys(self.captions, Column("text"))
 
 
 def columns_to_read(design: Design) -> dict[str, Column]:
@@ -77,8 +85,11 @@ def plan(table: Table, options: Options, given_target: str | None) -> Plan:
         levels=dict.fromkeys(text, ()),
     )
     optional = frozenset(text) - categorical if options.features is None else frozenset()
+    read = columns_to_read(design)
+    unread = [name for name in table.names[:_CAPTIONS] if name not in read]
+    captions = table.with_total_labels(unread) if response else []
     # The table's own notes are read last, since describing its columns adds to them.
-    return Plan(design, (*table.notes, *notes), optional)
+    return Plan(design, (*table.notes, *notes), optional, tuple(captions))
 
 
 def _choose_target(table: Table, options: Options, taken: set[str | None]) -> tuple[str, bool]:

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from gradfit.arrays import Array, as_float, is_sparse, namespace, to_host
 from gradfit.design.blocks import Records
 from gradfit.design.design import Design
+from gradfit.design.totals import Ledger
 from gradfit.errors import DataError
+from gradfit.source import combine
 from gradfit.wording import counted, listed, quoted
 
 Indices = NDArray[np.integer[Any]]
@@ -31,6 +33,8 @@ class Tally:
     """By column, the missing numbers that cost a row."""
     filled: Counter[str] = field(default_factory=Counter)
     skipped: tuple[str, ...] = ()
+    ledger: Ledger | None = None
+    """What the target adds up to, where the rows are too many to have been checked for totals."""
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -40,6 +44,7 @@ class Tally:
             self.gaps + other.gaps,
             self.filled + other.filled,
             self.skipped + other.skipped,
+            combine(self.ledger, other.ledger),
         )
 
     @property
@@ -103,9 +108,8 @@ def screen(design: Design, missing: str, records: Records) -> tuple[Records, Tal
         if not fills:
             keep[rows] = False
     n_left_out = len(records) - int(np.count_nonzero(keep))
-    tally = Tally(
-        len(records), n_left_out - n_weightless, n_weightless, gaps, filled, records.notes
-    )
+    counts_of_rows = len(records), n_left_out - n_weightless, n_weightless
+    tally = Tally(*counts_of_rows, gaps, filled, records.notes, records.ledger)
     return records.take(np.flatnonzero(keep)) if n_left_out else records, tally
 
 

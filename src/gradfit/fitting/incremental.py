@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from gradfit.descent.stochastic import Earlier
+from gradfit.design.opening import open_training
 from gradfit.design.screening import TooFewRowsError
-from gradfit.design.training import open_training
 from gradfit.errors import DataError, DataWarning
 from gradfit.fitting import solve, warn_of_losses
 from gradfit.fitting.posing import Problem

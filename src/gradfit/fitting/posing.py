@@ -8,7 +8,8 @@ from typing import Any
 from gradfit import threads
 from gradfit.arrays import is_dask, is_on_device
 from gradfit.descent.stochastic import Earlier
-from gradfit.design.training import Training, open_training
+from gradfit.design.opening import open_training
+from gradfit.design.training import Training
 from gradfit.errors import DataError
 from gradfit.fitting.route import steps_on_rows
 from gradfit.options import STOCHASTIC, Options
@@ -98,8 +99,15 @@ def posed(data: Any, y: Any, options: Options) -> Iterator[Problem]:
 
             stack.enter_context(cluster.connected(options.scheduler))
         training = open_training(data, y, options)
-        diagonal = steps_on_rows(training, options, training.n_rows) > 0
-        yield Problem(training, scan(training, options, diagonal=diagonal), options, stack)
+        found = _first_pass(training, options)
+        if training.audited and (ledger := found.tally.ledger) and ledger.suggests_totals:
+            training = training.audited()
+            found = _first_pass(training, options)
+        yield Problem(training, found, options, stack)
+
+
+def _first_pass(training: Training, options: Options) -> Scan:
+    return scan(training, options, diagonal=steps_on_rows(training, options, training.n_rows) > 0)
 
 
 def refuse_remote_epochs(data: Any, options: Options) -> None:

@@ -99,7 +99,8 @@ class _Scanner:
             block = self.design.encode(records)
             moments = self._moments(block)
             if moments and math.isfinite(moments.squares.sum() + moments.shift.sum()):
-                return Tally(len(block), skipped=records.notes), moments, self._sample(block)
+                tally = Tally(len(block), skipped=records.notes, ledger=records.ledger)
+                return tally, moments, self._sample(block)
         block, tally = self.screened(records)
         return tally, self._moments(block), self._sample(block)
 

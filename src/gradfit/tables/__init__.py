@@ -1,5 +1,6 @@
 """Restartable sources of typed chunks: text, workbooks, Parquet and frames."""
 
+from gradfit.tables.footer import total_labels
 from gradfit.tables.opening import is_table, open_table
 from gradfit.tables.partitions import open_partitions
 from gradfit.tables.table import Chunk, Column, Labels, Reading, Table
@@ -13,4 +14,5 @@ __all__ = [
     "is_table",
     "open_partitions",
     "open_table",
+    "total_labels",
 ]

@@ -17,6 +17,9 @@ _TOTAL = re.compile(
     r"((grand|sub-?)?totals?|sum|summe|gesamt|totale|totaal|итого|합계"
     r"|.*[合总總]计|.*[合總総]計|[小共][计計]|总和|汇总|平均[值数]?|均值)([(（].*[)）])?[:：]?"
 )
+# As a spreadsheet or a person heads a group's row. That may be a name too, so sums must confirm it.
+_SUBTOTAL = re.compile(r"(?i).+(\s(sub-?)?total|\sergebnis|小[计計]|汇总)[:：]?|(sub-?)?total\b.+")
+_IN_ANY_TOTAL = ("tota", "sum", "gesamt", "ergebnis", "итого", "합계", "计", "計", "总", "均")
 _FOOTNOTE = (
     r"(?i)((data )?(sources?|notes?|quelle)|注|备注|说明|(数据|资料)?来源"
     r"|(制表|填表|填报|审核)人?) ?\d?[:：]|```|\(\d+ rows?\)$|共 ?\d+ ?[条行](记录|数据)?$"
@@ -25,6 +28,18 @@ _FOOTNOTE = (
 
 def is_total_label(text: str) -> bool:
     return len(text) < 30 and _TOTAL.fullmatch("".join(text.split()).casefold()) is not None
+
+
+def total_labels(texts: Sequence[str]) -> list[int]:
+    """The positions of those texts that could call a row a total, or a group's subtotal."""
+    together = "".join(texts).casefold()
+    if not any(piece in together for piece in _IN_ANY_TOTAL):  # Spares a column of identifiers.
+        return []
+    return [
+        at
+        for at, text in enumerate(texts)
+        if is_total_label(text) or (len(text) < 60 and _SUBTOTAL.fullmatch(text.strip()))
+    ]
 
 
 def label_of(row: Row) -> str | None:
@@ -42,17 +57,6 @@ def is_footnote(row: Row) -> bool:
 
 def total_note(label: str, where: str) -> str:
     return f"Left out {where}, a closing row that is labelled {quoted(label.strip())}."
-
-
-def kept_total_notes(rows: Sequence[Row], where: Callable[[int], str]) -> list[str]:
-    """A warning of the first of these rows of data that is labelled as a total, if one is."""
-    for row in rows:
-        if label := label_of(row):
-            return [
-                f"Kept {where(row.offset)} as data, though it is labelled {quoted(label)}, "
-                "because other rows follow it. Remove any rows that sum up others."
-            ]
-    return []
 
 
 def find_footer(
@@ -83,8 +87,6 @@ def find_footer(
         stop -= 1
         notes.insert(0, total_note(label, where(filled[stop].offset)))
         stop -= stop > 0 and filled[stop - 1].is_rule
-    if layout.numeric and not layout.total_levels:
-        notes += kept_total_notes(filled[:stop], where)
     return filled[stop].offset if stop < len(filled) else None, notes
 
 

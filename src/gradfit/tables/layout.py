@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gradfit.errors import DataError
-from gradfit.tables.footer import is_footnote, kept_total_notes, label_of
+from gradfit.tables.footer import is_footnote, label_of
 from gradfit.tables.header import Head, Top
 from gradfit.tables.rows import Row, after_gaps
 from gradfit.tables.script import Script
@@ -70,8 +70,6 @@ def find_layout(
             f"Took the names from the lower of two header rows, {place}: {top.header.excerpt}. "
             "If it holds units or data, remove or correct it."
         )
-    if total_levels := _total_levels(body, head.numeric):
-        notes += kept_total_notes(body, script.where)
     if not names:
         raise DataError(f"There is no table at {place}. Check that this is the right file.")
     last_above = filled[top.start - 1].offset if top.start else -1
@@ -82,7 +80,7 @@ def find_layout(
         numeric=frozenset(head.numeric),
         has_header=top.header is not None,
         first_is_unnamed=top.header is not None and not written[kept[0]],
-        total_levels=total_levels,
+        total_levels=_total_levels(body, head.numeric),
         notes=tuple(notes),
     )
 

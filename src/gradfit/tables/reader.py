@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gradfit import progress
 from gradfit.errors import DataError
 from gradfit.tables import spelling
+from gradfit.tables.footer import total_labels
 from gradfit.tables.source import Block, Cells, Hint, Part, Source, option
 from gradfit.tables.table import Chunk, Column, Kind, Labels, Reading
 from gradfit.tables.values import numpy_numbers
@@ -58,16 +59,24 @@ class Reader:
     def has_row_labels(self) -> bool:
         if not self._sources[0].outline.first_is_unnamed:
             return False
+        labels = self._first_cells(self.names[0])
+        return len(set(labels)) == len(labels)
+
+    def with_total_labels(self, names: Sequence[str]) -> list[str]:
+        kinds = self._sources[0].outline.kinds
+        texts = [name for name in names if kinds.get(name, "text") == "text"]
+        return [name for name in texts if total_labels(self._first_cells(name))]
+
+    def _first_cells(self, name: str) -> list[str]:
         from gradfit.tables.typed import as_text
 
-        name = self.names[0]
-        labels: list[str] = []
+        texts: list[str] = []
         for part in self._sources[0].parts("sample", [name]):
             cells = part.load({name: "text"}).columns[name]
-            labels += as_text(cells[: _LABEL_ROWS - len(labels)]).to_pylist()
-            if len(labels) == _LABEL_ROWS:
+            texts += as_text(cells[: _LABEL_ROWS - len(texts)]).to_pylist()
+            if len(texts) == _LABEL_ROWS:
                 break
-        return len(set(labels)) == len(labels)
+        return texts
 
     def describe(self, names: Sequence[str]) -> dict[str, Column]:
         declared = self._sources[0].outline.kinds
@@ -157,17 +166,17 @@ def _stray_cell(block: Block, row: int, name: str, column: Column) -> DataError:
 
     text = spelling.trimmed(as_text(block.columns[name][row : row + 1])[0].as_py())
     what = f"the text {quoted(text)}"
-    advice = "Correct it, or treat the column as categorical (--categorical)."
+    advice = "Correct it, or fit the column as categorical (--categorical)."
     if text == spelling.UNCALCULATED:
         what = "a formula with no saved value"
         advice = "Open the workbook in a spreadsheet program and save it again."
     elif column.kind == "date":
         what = f"{quoted(text)}, which does not read as one of its dates,"
-        advice = f"Correct it, give {option('date_format')}, or treat the column as categorical."
+        advice = f"Correct it, give {option('date_format')}, or fit the column as categorical."
     elif spelling.is_failed_number(text) or ("e" in text.lower() and spelling.is_number(text)):
         what = f"{quoted(text)}, which is not a finite number,"
         advice = "Correct it, or empty the cell to mark it as missing."
     elif spelling.mark_shown(spelling.narrowed(text)):
         what = f"{quoted(text)}, whose decimal mark is not the column's,"
-        advice = f"Correct it, give {option('decimal')}, or treat the column as categorical."
+        advice = f"Correct it, give {option('decimal')}, or fit the column as categorical."
     return DataError(f"Column {quoted(name)} has {what} in {block.locate(row)}. {advice}")
