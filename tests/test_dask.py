@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 from oracles import HOUSES, SETTINGS, assert_same, gradfit_command, made_up
 
 import gradfit
+from gradfit.tables import Reading, open_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::gradfit.DataWarning")
 WORKER_BYTES = 400_000_000
@@ -89,6 +90,28 @@ def test_files_are_read_by_the_workers(ending, client, frame, tmp_path):
     for path, part in zip(paths, (frame[:50], frame[50:]), strict=True):
         getattr(part, f"to_{ending}")(path, index=False)
     assert_same(gradfit.fit(paths, scheduler=client.scheduler.address), gradfit.fit(paths))
+
+
+@pytest.mark.parametrize("options", [{}, {"cv": 3}, {"weights": np.arange(1.0, 160_081)}])
+@pytest.mark.parametrize(("name", "encoding"), [("a.csv.gz", None), ("a.csv", "gb18030")])
+def test_a_file_that_cannot_be_split_is_streamed_by_one_worker(
+    name, encoding, options, client, frame, tmp_path
+):
+    paths = [tmp_path / name, tmp_path / "b.csv"]
+    pd.concat([frame] * 2000).to_csv(paths[0], index=False)
+    frame.to_csv(paths[1], index=False)
+    table = open_table(paths, Reading(encoding=encoding))
+    long, _ = table.portable_runs(table.describe(table.names))
+    assert len(list(long())) > 1
+    remote = gradfit.fit(paths, scheduler=client.scheduler.address, encoding=encoding, **options)
+    assert_same(remote, gradfit.fit(paths, encoding=encoding, **options))
+
+
+def test_a_dask_target_beside_a_file(client, frame, tmp_path):
+    frame[["area"]].to_csv(tmp_path / "rows.csv.gz", index=False)
+    y = dd.from_pandas(frame["price"], npartitions=1)
+    model = gradfit.fit(tmp_path / "rows.csv.gz", y, scheduler=client.scheduler.address)
+    assert_allclose(model.theta, gradfit.fit(frame[["area", "price"]]).theta, rtol=1e-12)
 
 
 def test_a_bad_cell_on_a_worker_gives_the_usual_message(client, tmp_path):

@@ -37,11 +37,11 @@ class Source(Generic[T]):
             lambda: (partial(_after, task, function) for task in self._tasks()), self._count
         )
 
-    def numbered(self, size: Callable[[T], int]) -> "Source[tuple[int, T]]":
-        """Pair each part with the total size of the parts before it."""
+    def numbered(self, size: Callable[[T], int], start: int = 0) -> "Source[tuple[int, T]]":
+        """Pair each part with `start` plus the total size of the parts before it."""
 
         def tasks() -> Iterator[Callable[[], tuple[int, T]]]:
-            before = 0
+            before = start
             for part in self:
                 yield partial(_itself, (before, part))
                 before += size(part)

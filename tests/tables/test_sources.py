@@ -64,7 +64,8 @@ def test_files_are_read_here_and_elsewhere(kind, read, tmp_path):
     result = read(FILES[kind](tmp_path / "table"))
     assert result.values == VALUES
     table = pickle.loads(pickle.dumps(result.table))
-    (task,) = pickle.loads(pickle.dumps(table.portable_tasks(result.columns)))
+    (run,) = pickle.loads(pickle.dumps(table.portable_runs(result.columns)))
+    (task,) = run()
     chunk = pickle.loads(pickle.dumps(task()))
     np.testing.assert_array_equal(chunk.numbers["n"], [1.5, np.nan, 3])
     assert chunk.locate(2).startswith({"xlsx": "row 6", "parquet": "row 3", "csv": "line 4"}[kind])

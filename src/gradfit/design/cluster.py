@@ -12,6 +12,7 @@ import numpy as np
 from gradfit.arrays import beside
 from gradfit.design.blocks import Records
 from gradfit.design.matrices import as_matrix, as_vector, block_of, records_of, unequal_lengths
+from gradfit.design.training import with_vectors
 from gradfit.errors import DataError
 from gradfit.source import Source, combine
 from gradfit.tables import Chunk, Column, Reading, Table, open_partitions, open_table
@@ -33,7 +34,10 @@ _PATIENCE_SECONDS = 5
 
 
 class DaskSource(Source[T]):
-    """Parts that stay on the workers. Only the sum of a pass comes back."""
+    """Parts that stay on the workers. Only the sum of a pass comes back.
+
+    A part may itself be a `Source`, which its worker then streams, as it must a gzipped file.
+    """
 
     remote = True
 
@@ -43,20 +47,24 @@ class DaskSource(Source[T]):
 
     def delayed(self) -> list[Any]:
         """One task for each part, with all steps fused, so that no rows wait between them."""
+        return self._each(_Steps.run)
+
+    def _each(self, method: Callable[["_Steps", Any], Any]) -> list[Any]:
         steps = dask.delayed(_Steps(self._steps), traverse=False)
-        return [dask.delayed(_Steps.run)(steps, part) for part in self._parts]
+        return [dask.delayed(method)(steps, part) for part in self._parts]
 
     def map(self, function: Callable[[T], U]) -> "DaskSource[U]":
         return DaskSource(self._parts, (*self._steps, function))
 
-    def numbered(self, size: Callable[[T], int]) -> "DaskSource[tuple[int, T]]":
-        before = accumulate(dask.compute(*self.map(size).delayed()), initial=0)
-        pairs = zip(before, self.delayed(), strict=False)
-        return DaskSource([dask.delayed(pair) for pair in pairs])
+    def numbered(self, size: Callable[[T], int], start: int = 0) -> "DaskSource[tuple[int, T]]":
+        sizes = dask.compute(*self.map(size)._each(_Steps.total))
+        before = accumulate((each or 0 for each in sizes), initial=start)
+        numbered = dask.delayed(partial(_numbered, size))
+        return DaskSource([numbered(*pair) for pair in zip(before, self.delayed(), strict=False)])
 
     def reduce(self, function: Callable[[T], U], stage: str | None = None) -> U:
         # The tree is fixed, so the sum does not depend on which worker finishes first.
-        level = self.map(function).delayed()
+        level = self.map(function)._each(_Steps.total)
         while len(level) > 1:
             groups = (level[at : at + _FAN_IN] for at in range(0, len(level), _FAN_IN))
             level = [dask.delayed(_merge)(*group) for group in groups]
@@ -68,9 +76,18 @@ class _Steps:
         self.functions = functions
 
     def run(self, part: Any) -> Any:
+        if isinstance(part, Source):
+            return part.map(self.run)
         for function in self.functions:
             part = quietly(function, part)
         return part
+
+    def total(self, part: Any) -> Any:
+        return part.reduce(self.run) if isinstance(part, Source) else self.run(part)
+
+
+def _numbered(size: Callable[[Any], int], before: int, part: Any) -> Any:
+    return part.numbered(size, before) if isinstance(part, Source) else (before, part)
 
 
 def _merge(total: Any, *others: Any) -> Any:
@@ -119,11 +136,13 @@ def with_vector(records: Source[Records], field: str, what: str, vector: Any) ->
             f"{what} must be partitioned as the features are. Put it in the same frame and name "
             "its column, or compute it first."
         )
-    pairs = [dask.delayed(pair) for pair in zip(parts, pieces, strict=True)]
-    return DaskSource(pairs, (partial(_unpacked, partial(_with_piece, field, what)),))
+    paired = dask.delayed(partial(_with_piece, field, what))
+    return DaskSource([paired(*pair) for pair in zip(parts, pieces, strict=True)])
 
 
-def _with_piece(field: str, what: str, records: Records, piece: Any) -> Records:
+def _with_piece(field: str, what: str, records: Any, piece: Any) -> Any:
+    if isinstance(records, Source):
+        return with_vectors(records, **{"y": None, "weights": None, field: piece})
     return replace(records, **{field: beside(as_vector(piece, what, len(records)), records.y)})
 
 
@@ -164,12 +183,12 @@ def with_table(paths: Any, reading: Reading, function: Callable[[Table], T]) -> 
 
 
 def file_chunks(paths: Any, reading: Reading, wanted: Mapping[str, Column]) -> DaskSource[Chunk]:
-    tasks = on_a_worker(with_table, paths, reading, partial(_portable_tasks, wanted))
-    return DaskSource([dask.delayed(task)() for task in tasks])
+    runs = on_a_worker(with_table, paths, reading, partial(_portable_runs, wanted))
+    return DaskSource([dask.delayed(partial(Source, run))() for run in runs])
 
 
-def _portable_tasks(wanted: Mapping[str, Column], table: Any) -> Any:
-    return table.portable_tasks(wanted)
+def _portable_runs(wanted: Mapping[str, Column], table: Any) -> Any:
+    return table.portable_runs(wanted)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """The one table: any sources, one after the other, as typed chunks."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,9 @@ from gradfit.wording import quoted
 
 if TYPE_CHECKING:
     from gradfit.tables.interpreter import Interpreter
+
+Run = Callable[[], Iterable[Callable[[], Chunk]]]
+"""Lists the tasks for some consecutive chunks."""
 
 _LABEL_ROWS = 1_000
 
@@ -95,13 +98,23 @@ class Reader:
                 yield self.task(index, part, wanted, cells)
             done += size
 
-    def portable_tasks(self, wanted: Mapping[str, Column]) -> list[Callable[[], Chunk]]:
-        """Tasks for other processes. They pickle, and name a stretch of a file without its rows."""
-        return [
-            self.task(index, part, wanted, False)
-            for index, source in enumerate(self._sources)
-            for part in source.parts("portable", [*wanted])
-        ]
+    def portable_runs(self, wanted: Mapping[str, Column]) -> list[Run]:
+        """Work for other processes. Each run pickles, and names a stretch of a file, not its rows.
+
+        A sequential source is one run, since parts of it would each have to read from its start.
+        """
+        runs: list[Run] = []
+        for index, source in enumerate(self._sources):
+            if source.outline.is_sequential:
+                runs.append(partial(self._streamed, index, wanted))
+            else:
+                parts = source.parts("portable", [*wanted])
+                runs += [partial(list, [self.task(index, part, wanted, False)]) for part in parts]
+        return runs
+
+    def _streamed(self, index: int, wanted: Mapping[str, Column]) -> Iterator[Callable[[], Chunk]]:
+        for part in self._sources[index].parts("stream", [*wanted]):
+            yield self.task(index, part, wanted, False)
 
     def task(
         self, index: int, part: Part, wanted: Mapping[str, Column], cells: bool

@@ -61,6 +61,8 @@ class Outline:
     """The columns whose type the source declares."""
     marks: Mapping[str, str] = field(default_factory=dict)
     """The decimal mark of columns where typed numbers were written out among text."""
+    is_sequential: bool = False
+    """Whether a row can be reached only by reading all before it, as in a gzipped file."""
 
     @property
     def untyped(self) -> list[str]:

@@ -59,6 +59,7 @@ class TextSource:
             layout.notes,
             text.size(),
             dialect.separator,
+            is_sequential=not text.can_seek,
         )
 
     def parts(self, pace: Pace, names: Sequence[str]) -> Iterator[Part]:
