@@ -45,6 +45,7 @@ SHEETS = {
     "above their groups": with_subtotals("Total {}".format)[::-1],
     "under an unlabelled total": pd.concat([total(FRAME, "city"), with_subtotals("{}小计".format)]),
     "nested": nested(),
+    "a group of one row": with_subtotals("小计-{}".format, by="age"),
 }
 
 
@@ -79,6 +80,53 @@ def test_a_category_named_total_is_kept_and_noted(as_source):
     assert any(note.startswith("Kept") and '"Total"' in note for note in model.notes)
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_a_category_whose_sums_match_by_chance_is_kept(seed):
+    rng = np.random.default_rng(seed)
+    is_total = rng.random(40) < 0.4
+    x, y = rng.integers(1, 10, (2, 40)) * (1 + is_total)
+    table = {"knee": np.where(is_total, "Total knee", "Partial knee"), "x": x, "y": y}
+    model = gradfit.fit(table)
+    assert model.n_rows == 40
+    assert not any(note.startswith("Kept") for note in model.notes)
+
+
+def test_a_name_like_a_total_does_not_hide_the_real_ones():
+    sheet = SHEETS["小计"].reset_index(drop=True)
+    sheet.loc[3, "district"] = "Total Wine"
+    model = gradfit.fit(sheet)
+    assert model.n_rows == len(FRAME) + 1  # The subtotal that it splits from its group is in doubt.
+    assert any(note.startswith("Kept") and "小计" in note for note in model.notes)
+
+
+def test_a_total_is_known_by_its_features_where_the_target_is_a_rate():
+    sheet = pd.concat([total(FRAME, "全国"), FRAME])
+    assert gradfit.fit(sheet, target="age", features=["area", "price"]).n_rows == len(FRAME)
+
+
+def test_a_label_far_down_an_unused_column_is_found(as_source):
+    long = pd.concat([FRAME] * 50)
+    model = gradfit.fit(as_source(with_subtotals(lambda _: "小计", long)), features=["area"])
+    assert model.n_rows == len(long)
+
+
+def test_rows_with_weights_given_apart_are_all_kept_but_noted():
+    model = gradfit.fit(SHEETS["小计"], weights=np.ones(len(FRAME) + 3))
+    assert model.n_rows == len(FRAME) + 3
+    assert any(note.startswith("Kept") and "小计" in note for note in model.notes)
+
+
+def test_a_saved_model_draws_no_totals(tmp_path):
+    gradfit.fit(FRAME, features=["area"]).save(tmp_path / "model.json")
+    figure = gradfit.load(tmp_path / "model.json").plot("fit", data=SHEETS["小计"])
+    assert figure.axes[0].get_xlim()[1] < 2 * FRAME["area"].max()
+
+
+def test_a_total_in_a_numeric_column_is_called_one():
+    with pytest.raises(gradfit.DataError, match=r'"合计" in row 1 .*adds up others'):
+        gradfit.fit({"year": ["合计", 2020, 2021, 2022], "y": [6, 1, 2, 3]})
+
+
 def test_a_row_below_a_total_keeps_its_place_in_messages(as_source):
     sheet = SHEETS["小计"].reset_index(drop=True)
     sheet.loc[70, "area"] = 0
@@ -90,6 +138,13 @@ def test_a_row_below_a_total_keeps_its_place_in_messages(as_source):
     "table",
     [
         {"x": [1, 2, 3], "y": [2, 4, 6]},
+        {"x": 2 ** np.arange(10, 30), "y": 0.003 * 2 ** np.arange(10, 30)},
+        {
+            "type": [*"PP", "Total", "P", "Total", "P"],
+            "x": [1, 2, 3, 3, 4, 4],
+            "y": [2, 3, 6, 4, 8, 5],
+        },
+        {"x": [1, 2, 3, 4, 10], "y": [2, 4, 6, 8, 20]},
         {"x": [1, 2, 3, 4, 5], "y": [1, 2, 3, 4, 10]},
         {"x": [1, -2, 3, 4, -1, 5], "y": [2, -4, 6, 8, -2, 10]},
         {"firm": ["a", "b", "Total", "c"], "x": [1, 2, 3, 4], "y": [2, 4, 6, 8]},

@@ -1,6 +1,7 @@
 import datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from gradfit.errors import DataError
@@ -32,6 +33,7 @@ def test_numbers(cell, value, read):
         *[("2024/3/5 下午6:00:00", 0.75), ("2024/3/5 上午12:00", 0), ("2024-3-5 6 PM", 0.75)],
         *[("2024年3月5日晚上9点", 0.875), ("2024年3月5日 中午12时0分", 0.5), ("24年3月5日", 0)],
         *[("2024-03-05 星期二", 0), ("2024年3月5日（周二）6:00", 0.25), ("2024/03/05(火)", 0)],
+        *[("2024/3/5下午3:00", 0.625), ("2024년 3월 5일 (화) 오후 3시 0분", 0.625)],
         *[("2024. 3. 5.", 0), ("2024. 3. 5. 오후 3:00", 0.625), ("2024年3月5日18:00", 0.75)],
     ],
 )
@@ -90,6 +92,21 @@ def test_a_short_year_that_may_come_first_asks_for_the_format(spelling, read):
 def test_a_short_year_comes_last_where_that_keeps_the_dates_together(read):
     cells = {"a": [f"{day:02}/03/24" for day in range(5, 29)]}
     assert read(cells).values["a"] == list(range(MARCH_5, MARCH_5 + 24))
+
+
+@pytest.mark.parametrize(("step", "n_rows"), [("10min", 4032), ("MS", 30), ("W", 800), ("D", 400)])
+def test_a_series_with_the_year_first_is_never_misread(step, n_rows, read):
+    dates = pd.date_range("2013-03-01", periods=n_rows, freq=step)
+    with pytest.raises(DataError, match="year could be first"):
+        read({"a": dates.strftime("%y/%m/%d %H:%M").tolist()})
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%y", "%m/%d/%y"])
+@pytest.mark.parametrize(("step", "n_rows"), [("ME", 120), ("QE", 50), ("YE", 14), ("W", 700)])
+def test_a_series_with_the_year_last_is_read(step, n_rows, spelling, read):
+    dates = pd.date_range("2010-01-01", periods=n_rows, freq=step)
+    days = (dates - pd.Timestamp(0)).days.tolist()
+    assert read({"a": dates.strftime(spelling).tolist()}).values["a"] == days
 
 
 def test_new_rows_with_a_short_year_need_the_order_learnt_in_training(read):

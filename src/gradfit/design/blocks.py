@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.arrays import Array, row_range, stack_rows, take_rows
-from gradfit.design.totals import Ledger
+from gradfit.design.ledger import Ledger
 from gradfit.tables.table import Labels
 
 

@@ -14,7 +14,8 @@ from gradfit.design.blocks import Records
 from gradfit.design.design import Design
 from gradfit.design.names import find_column, match_column
 from gradfit.design.opening import as_columns, is_list_of_cells
-from gradfit.design.planning import columns_to_read
+from gradfit.design.planning import captions_of, columns_to_read
+from gradfit.design.totals import without_totals
 from gradfit.errors import DataError
 from gradfit.source import Source
 from gradfit.tables import Chunk, Column, Reading, Table
@@ -61,7 +62,12 @@ def table_records(
 ) -> Source[Records]:
     needed = columns_to_read(design) if with_target else design.inputs
     found = matched(design, table, needed)
-    chunks = Source(partial(table.tasks, _wanted(found, needed), cells=cells))
+    wanted = _wanted(found, needed)
+    if with_target:
+        wanted |= captions_of(table, wanted)
+    chunks = Source(partial(table.tasks, wanted, cells=cells))
+    if with_target and design.response:  # These rows stand in for those of the fit.
+        chunks = without_totals(chunks, found[design.response]).chunks
     return chunks.map(partial(_records, design, found))
 
 

@@ -1,6 +1,7 @@
 """Choose the target and the features of a table."""
 
-from dataclasses import dataclass
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
 
 from gradfit.design import terms
 from gradfit.design.design import NUMBER, Design
@@ -10,7 +11,7 @@ from gradfit.options import Options
 from gradfit.tables.table import Column, Table
 from gradfit.wording import listed, quoted
 
-_CAPTIONS = 3  # People put a row's label in one of its first cells.
+_CAPTIONS = 8  # People put a row's label in one of its first cells.
 
 
 @dataclass(frozen=True)
@@ -21,18 +22,23 @@ class Plan:
     notes: tuple[str, ...] = ()
     optional: frozenset[str] = frozenset()
     """Text columns that nobody asked for, to be left out if they turn out to be identifiers."""
-    captions: tuple[str, ...] = ()
-    """Columns that the model does not use, but which label some rows as totals."""
+    captions: Mapping[str, Column] = field(default_factory=dict)
 
     @property
     def wanted(self) -> dict[str, Column]:
-        return columns_to_read(self.design) | dict.fromkeys(self.captions, Column("text"))
+        return columns_to_read(self.design) | dict(self.captions)
 
 
 def columns_to_read(design: Design) -> dict[str, Column]:
     """All that training needs from the table."""
     extra = [name for name in (design.response, design.weights) if name is not None]
     return {**design.inputs, **dict.fromkeys(extra, NUMBER)}
+
+
+def captions_of(table: Table, read: Container[str]) -> dict[str, Column]:
+    """Further columns to read, only because they may label some rows as totals."""
+    unread = [name for name in table.names[:_CAPTIONS] if name not in read]
+    return dict.fromkeys(table.grouping(unread), Column("text"))
 
 
 def plan(table: Table, options: Options, given_target: str | None) -> Plan:
@@ -85,11 +91,9 @@ def plan(table: Table, options: Options, given_target: str | None) -> Plan:
         levels=dict.fromkeys(text, ()),
     )
     optional = frozenset(text) - categorical if options.features is None else frozenset()
-    read = columns_to_read(design)
-    unread = [name for name in table.names[:_CAPTIONS] if name not in read]
-    captions = table.with_total_labels(unread) if response else []
+    captions = captions_of(table, columns_to_read(design)) if response else {}
     # The table's own notes are read last, since describing its columns adds to them.
-    return Plan(design, (*table.notes, *notes), optional, tuple(captions))
+    return Plan(design, (*table.notes, *notes), optional, captions)
 
 
 def _choose_target(table: Table, options: Options, taken: set[str | None]) -> tuple[str, bool]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gradfit.arrays import Array, as_float, is_sparse, namespace, to_host
 from gradfit.design.blocks import Records
 from gradfit.design.design import Design
-from gradfit.design.totals import Ledger
+from gradfit.design.ledger import Ledger
 from gradfit.errors import DataError
 from gradfit.source import combine
 from gradfit.wording import counted, listed, quoted

@@ -1,7 +1,7 @@
-"""Rows that add up the others, told by their arithmetic: a first or last row, and subtotals."""
+"""Rows that add up others, told by their arithmetic: a first or last row, and subtotals."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,177 +9,130 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.arrays import Floats
+from gradfit.design.ledger import Ledger
 from gradfit.source import Source
-from gradfit.tables import Chunk, Labels, total_labels
+from gradfit.tables import Chunk, Labels, is_total_label
 from gradfit.wording import counted, listed, quoted
 
-# Among fewer values than this, as in 1, 2, 3, a sum can be chance.
-_LEAST_SUMMANDS = 4
 # A sheet adds up numbers that it then shows rounded. A label earns more benefit of the doubt.
-_ROUNDING, _LABELLED_ROUNDING = 1e-4, 1e-3
-_MOST_LEVELS = 3  # Of subtotals within subtotals.
-_NAMED_LABELS = 3
-
-
-@dataclass(frozen=True)
-class Ledger:
-    """What some consecutive rows add up to. The arrays have an entry for each of `names`.
-
-    The three sums have one more, at the end, which counts their rows.
-    """
-
-    names: tuple[str, ...]
-    first: Floats
-    last: Floats
-    low: Floats
-    n_nonzero: NDArray[np.intp]
-    labelled: Floats
-    """The sum of the rows that are labelled as totals."""
-    plain: Floats
-    """The sum of the others."""
-    tail: Floats
-    """The part of `plain` that is below the last labelled row."""
-    labels: tuple[str, ...]
-    """The first few labels."""
-
-    @classmethod
-    def of(cls, chunk: Chunk, names: Sequence[str] = ()) -> "Ledger | None":
-        """For these numeric columns, or all. None if there are no rows."""
-        if not chunk.n_rows:
-            return None
-        names = tuple(names or chunk.numbers)
-        values = np.ones((len(names) + 1, chunk.n_rows))
-        for row, name in zip(values, names, strict=False):
-            row[:] = chunk.numbers[name]
-        values[np.isnan(values)] = 0
-        marked, labels = _labelled(chunk)
-        total, labelled = values.sum(axis=1), values[:, marked].sum(axis=1)
-        tail = values[:, marked[-1] + 1 :].sum(axis=1) if len(marked) else total
-        columns = values[:-1]
-        ends = columns[:, 0].copy(), columns[:, -1].copy()
-        spread = columns.min(axis=1), (columns != 0).sum(axis=1)
-        return cls(names, *ends, *spread, labelled, total - labelled, tail, labels)
-
-    def __add__(self, below: "Ledger") -> "Ledger":
-        return Ledger(
-            self.names,
-            self.first,
-            below.last,
-            np.minimum(self.low, below.low),
-            self.n_nonzero + below.n_nonzero,
-            self.labelled + below.labelled,
-            self.plain + below.plain,
-            below.tail if below.labels else self.tail + below.tail,
-            tuple(dict.fromkeys(self.labels + below.labels))[: _NAMED_LABELS + 1],
-        )
-
-    @property
-    def n_rows(self) -> int:
-        return int(self.plain[-1] + self.labelled[-1])
-
-    @property
-    def suggests_totals(self) -> bool:
-        return bool(self.labels or self.summed_by(self.first) or self.summed_by(self.last))
-
-    def summed_by(self, row: Floats) -> list[str]:
-        """The columns in which this row is the sum of all others, or of the unlabelled others.
-
-        Only amounts count: with signs mixed, a sum is no larger than any other value.
-        """
-        plain, margin = self.plain[:-1] - 2 * row, _ROUNDING * row
-        equal = (abs(plain) < margin) | (abs(plain + self.labelled[:-1]) < margin)
-        return self._named(equal & (self.low >= 0) & (self.n_nonzero > _LEAST_SUMMANDS))
-
-    def summed_by_labelled(self) -> list[str]:
-        """The columns in which the labelled rows hold every other row once for each level.
-
-        The last group may have none: the reader has left it out if it closed the table.
-        """
-        found = np.zeros(len(self.names), bool)
-        for covered in (self.plain, self.plain - self.tail):
-            for n_levels in range(1, _MOST_LEVELS + 1):
-                expected = n_levels * covered
-                # Equally many ordinary rows would have the same sum too, in a column of years.
-                if covered[-1] >= _LEAST_SUMMANDS and self.labelled[-1] <= 0.75 * expected[-1]:
-                    found |= (abs(self.labelled - expected) < _LABELLED_ROUNDING * abs(expected))[
-                        :-1
-                    ]
-        return self._named(found)
-
-    def _named(self, chosen: NDArray[np.bool_]) -> list[str]:
-        return [name for name, is_chosen in zip(self.names, chosen, strict=True) if is_chosen]
+_ROUNDING, _LABELLED_ROUNDING = 1e-4, 5e-3
+# By (Σv)² / Σv². Each of 1, 2, 4, 8, … is nearly the sum of those before, which count as 3.
+_LEAST_SUMMANDS = 3.2
+_SMALL_COUNTS = np.arange(20)  # These are too often equal to be evidence alone.
+_MOST_LEVELS = 4  # Of subtotals within subtotals.
 
 
 class Audit(NamedTuple):
     """A table's rows without its totals."""
 
     chunks: Source[Chunk]
-    n_left_out: int = 0
-    notes: tuple[str, ...] = ()
+    n_left_out: int
+    notes: list[str]
+
+
+def may_have_totals(ledger: Ledger | None) -> bool:
+    """Going by a ledger of the target alone."""
+    return ledger is not None and bool(
+        ledger.n_marked or _summed_by(ledger.first, ledger) or _summed_by(ledger.last, ledger)
+    )
 
 
 def without_totals(chunks: Source[Chunk], target: str) -> Audit:
-    """It takes a pass over the rows, and another if the first or the last is a total."""
-    ledger = chunks.reduce(Ledger.of)
-    assert ledger is not None
-    n_ends = 0
+    ledger, n_ends = chunks.reduce(Ledger.of), 0
+    if ledger is None:
+        return Audit(chunks, 0, [])
     for at, row in ((ledger.n_rows - 1, ledger.last), (0, ledger.first)):
-        summed = ledger.summed_by(row)
-        if target in summed and len(summed) > 1 and not n_ends:
-            chunks = chunks.numbered(_n_rows).map(partial(_without_row, at, summed))
-            n_ends = 1
-    if n_ends and ledger.labels:
+        summed = _summed_by(row, ledger)
+        if target in summed and _differ([*summed.values()]):
+            chunks, n_ends = chunks.numbered(_n_rows).map(partial(_without_end, at, [*summed])), 1
+            break
+    if n_ends and ledger.n_marked:
         ledger = chunks.reduce(Ledger.of) or ledger
-    if not ledger.labels:
-        return Audit(chunks, n_ends)
-    n_labelled, summed = int(ledger.labelled[-1]), ledger.summed_by_labelled()
-    labels = [*map(quoted, ledger.labels[:_NAMED_LABELS])]
-    labels += ["the like"] * (len(ledger.labels) > _NAMED_LABELS)
-    rows = f"{counted(n_labelled, 'row')} labelled {listed(labels)}"
-    if target not in summed and len(summed) < 2:
-        note = (
-            f"Kept {rows} as data, since the other rows do not add up to that. Remove any totals."
+    is_total, notes = _subtotals(ledger, ledger.names.index(target)), []
+    rows, labels = ledger.marked.rows[is_total], ledger.marked.labels
+    if len(rows):
+        chunks = chunks.numbered(_n_rows).map(partial(_without, rows))
+        notes.append(
+            f"Left out {counted(len(rows), 'row')} labelled {_listed(labels[is_total])}, as totals "
+            "of the neighbouring rows. To keep such a row as data, change its label."
         )
-        return Audit(chunks, n_ends, (note,))
-    note = (
-        f"Left out {rows} as totals: the other rows add up to that in "
-        f"{listed([*map(quoted, summed)])}. To keep such a row as data, change its label."
-    )
-    return Audit(chunks.map(_without_labelled), n_ends + n_labelled, (note,))
+    # A label such as `Total knee` needs no remark, unless others like it proved to be totals.
+    doubted = [label for label in set(labels[~is_total]) if len(rows) or is_total_label(label)]
+    if doubted or (len(rows) and ledger.n_marked > len(labels)):
+        notes.append(kept_note(sorted(doubted or set(labels))))
+    return Audit(chunks, n_ends + len(rows), notes)
 
 
-def _labelled(chunk: Chunk) -> tuple[NDArray[np.intp], tuple[str, ...]]:
-    """The rows that some text calls a total, and the first few such texts."""
-    marked, labels = np.empty(0, np.intp), list[str]()
-    for column in chunk.labels.values():
-        if codes := total_labels(column.levels):
-            rows = np.flatnonzero(np.isin(column.codes, codes))
-            marked = np.union1d(marked, rows)
-            labels += [column.levels[code] for code in dict.fromkeys(column.codes[rows].tolist())]
-    return marked, tuple(dict.fromkeys(labels))[: _NAMED_LABELS + 1]
+def kept_note(labels: Sequence[str]) -> str:
+    return f"Kept as data the rows labelled {_listed(labels)}. Remove any that sum up others."
+
+
+def _listed(texts: Iterable[str]) -> str:
+    return listed([*map(quoted, dict.fromkeys(texts))], 4)
+
+
+def _summed_by(row: Floats, ledger: Ledger) -> dict[str, float]:
+    """The columns in which this row is the sum of all others, or of the unmarked others.
+
+    Each comes with a figure for its shape, which no unit changes. Only amounts count: with signs
+    mixed, a sum is no larger than any other value.
+    """
+    miss = np.minimum(abs(ledger.total - 2 * row), abs(ledger.unmarked - 2 * row))
+    is_spread = row**2 > _LEAST_SUMMANDS * (ledger.squares - row**2)
+    is_sum = (miss < _ROUNDING * row) & (ledger.low >= 0) & is_spread
+    return {ledger.names[j]: ledger.squares[j] / row[j] ** 2 for j in np.flatnonzero(is_sum[:-1])}
+
+
+def _differ(shapes: Sequence[float]) -> bool:
+    """Whether some column is no multiple of another, and so a second witness."""
+    return max(shapes) - min(shapes) > 1e-13
+
+
+def _subtotals(ledger: Ledger, target: int) -> NDArray[np.bool_]:
+    """Which marked rows are the sum of the group above them, or of the group below.
+
+    A group ends at a marked row. Once the innermost subtotals are known they end no group, and so
+    on outwards. Among many rows some match by chance, so at least half of them have to.
+    """
+    marked = ledger.marked
+    is_total, evidence = np.zeros(len(marked.rows), bool), 0.0
+    for _ in range(_MOST_LEVELS):
+        left = np.flatnonzero(~is_total)
+        own, above = marked.values[left, :-1], marked.above[left]
+        bounds = np.vstack([np.zeros_like(ledger.unmarked), above, ledger.unmarked])
+        # The nearest bounds that have unmarked rows between them and this row.
+        before = np.maximum(bounds[:, -1].searchsorted(above[:, -1], "left") - 1, 0)
+        after = np.minimum(bounds[:, -1].searchsorted(above[:, -1], "right"), len(bounds) - 1)
+        for group in (above - bounds[before], bounds[after] - above):
+            equal = abs(own - group[:, :-1]) < _LABELLED_ROUNDING * abs(own)
+            # A group of one row proves nothing: its year and month are its neighbour's too.
+            is_group, is_twice = group[:, -1] > 1, equal.sum(axis=1) > 1
+            by_target = equal[:, target] & (is_twice | ~np.isin(own[:, target], _SMALL_COUNTS))
+            found = (by_target | (is_twice & is_group)) & ~is_total[left]
+            evidence += (group[:, -1] + is_twice)[found & is_group].sum()
+            is_total[left[found]] = True
+    return is_total & (evidence >= 4 and 2 * is_total.sum() >= len(is_total))
 
 
 def _n_rows(chunk: Chunk) -> int:
     return chunk.n_rows
 
 
-def _without_row(at: int, summed: Sequence[str], numbered: tuple[int, Chunk]) -> Chunk:
+def _without_end(at: int, summed: Sequence[str], numbered: tuple[int, Chunk]) -> Chunk:
     start, chunk = numbered
     if not start <= at < start + chunk.n_rows:
         return chunk
     note = (
         f"Left out {chunk.locate(at - start)} as a totals row: it is the sum of the other rows in "
-        f"{listed([*map(quoted, summed)])}. If it is data, move it among them."
+        f"{_listed(summed)}. If it is data, move it among them."
     )
-    return _without(replace(chunk, notes=(note, *chunk.notes)), np.array([at - start]))
+    return _without(np.array([at]), (start, replace(chunk, notes=(note, *chunk.notes))))
 
 
-def _without_labelled(chunk: Chunk) -> Chunk:
-    return _without(chunk, _labelled(chunk)[0])
-
-
-def _without(chunk: Chunk, rows: NDArray[np.intp]) -> Chunk:
-    kept = np.delete(np.arange(chunk.n_rows), rows)
+def _without(rows: NDArray[np.intp], numbered: tuple[int, Chunk]) -> Chunk:
+    start, chunk = numbered
+    first, stop = rows.searchsorted([start, start + chunk.n_rows])
+    kept = np.delete(np.arange(chunk.n_rows), rows[first:stop] - start)
     return replace(
         chunk,
         n_rows=len(kept),

@@ -1,6 +1,6 @@
 """The rows of a fit, and how a table's chunks become them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,12 +9,13 @@ from gradfit.arrays import Array, beside, is_dask
 from gradfit.design import matrices
 from gradfit.design.blocks import Block, Records
 from gradfit.design.design import Design
+from gradfit.design.ledger import Ledger
 from gradfit.design.planning import Plan
 from gradfit.design.survey import complete
-from gradfit.design.totals import Ledger, without_totals
+from gradfit.design.totals import kept_note, may_have_totals, without_totals
 from gradfit.options import Options
 from gradfit.source import Source
-from gradfit.tables import Chunk
+from gradfit.tables import Chunk, is_total_label, total_labels
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class Training:
     whole: Block | None = None
     """The caller's own matrix, if that is what was given."""
     paths: tuple[str, ...] = ()
-    audited: Callable[[], "Training"] | None = None
-    """The same rows without totals, to turn to if a pass's ledger suggests that there are some."""
+    audited: Callable[["Training"], "Training"] | None = None
+    """Takes this one's totals out. It is to be called if a pass's ledger suggests any."""
 
     @property
     def entries_per_row(self) -> float:
@@ -59,25 +60,30 @@ class PlannedTable:
 
     def checked(self) -> Training:
         """Look for totals now, as the rows are at hand."""
-        target = self._summed_target()
-        ledger = self.chunks.reduce(partial(Ledger.of, names=[target])) if target else None
-        return self._audited() if ledger and ledger.suggests_totals else self._training()
+        if not (target := self._summed_target()):
+            levels = (each.levels for chunk in self.chunks for each in chunk.labels.values())
+            return _noting_totals(self._training(), levels)
+        ledger = self.chunks.reduce(partial(Ledger.of, names=[target]))
+        return self._audited(target) if may_have_totals(ledger) else self._training()
 
     def watched(self) -> Training:
         """Have the fit's own pass look for totals, so that a clean table is read no more often."""
-        if target := self._summed_target():
-            return replace(self._training(watched=target), audited=self._audited)
-        return self._training()
+        if not (target := self._summed_target()):
+            training = self._training()
+            return _noting_totals(training, training.design.levels.values())
+        return replace(self._training(watched=target), audited=partial(self._audited, target))
 
     def _summed_target(self) -> str | None:
         """None if the caller gave a target or weights apart, and so counted all rows as data."""
         return self.plan.design.response if isinstance(self.options.weights, str | None) else None
 
-    def _audited(self) -> Training:
-        chunks, n_left_out, notes = without_totals(self.chunks, self.plan.design.response or "")
-        noted = replace(self.plan, notes=(*self.plan.notes, *notes))
-        n_rows = self.n_rows and self.n_rows - n_left_out
-        return replace(self, plan=noted, chunks=chunks, n_rows=n_rows)._training()
+    def _audited(self, target: str, so_far: Training | None = None) -> Training:
+        chunks, n_left_out, notes = without_totals(self.chunks, target)
+        training = so_far
+        if training is None or n_left_out:
+            n_rows = self.n_rows and self.n_rows - n_left_out
+            training = replace(self, chunks=chunks, n_rows=n_rows)._training()
+        return replace(training, notes=[*notes, *training.notes])
 
     def _training(self, watched: str | None = None) -> Training:
         records = self.chunks.map(partial(_records, self.plan.design, watched))
@@ -85,6 +91,13 @@ class PlannedTable:
         records = with_vectors(records, self.y, weights, self.n_rows)
         design, notes = complete(self.plan, records, self.options)
         return Training(design, records, notes, design.sparse, self.n_rows, paths=self.paths)
+
+
+def _noting_totals(training: Training, levels: Iterable[Sequence[str]]) -> Training:
+    labels = [
+        texts[at] for texts in levels for at in total_labels(texts) if is_total_label(texts[at])
+    ]
+    return replace(training, notes=[kept_note(labels), *training.notes]) if labels else training
 
 
 def _records(design: Design, watched: str | None, chunk: Chunk) -> Records:

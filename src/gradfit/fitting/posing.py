@@ -9,6 +9,7 @@ from gradfit import threads
 from gradfit.arrays import is_dask, is_on_device
 from gradfit.descent.stochastic import Earlier
 from gradfit.design.opening import open_training
+from gradfit.design.totals import may_have_totals
 from gradfit.design.training import Training
 from gradfit.errors import DataError
 from gradfit.fitting.route import steps_on_rows
@@ -100,9 +101,9 @@ def posed(data: Any, y: Any, options: Options) -> Iterator[Problem]:
             stack.enter_context(cluster.connected(options.scheduler))
         training = open_training(data, y, options)
         found = _first_pass(training, options)
-        if training.audited and (ledger := found.tally.ledger) and ledger.suggests_totals:
-            training = training.audited()
-            found = _first_pass(training, options)
+        if training.audited and may_have_totals(found.tally.ledger):
+            records, training = training.records, training.audited(training)
+            found = found if training.records is records else _first_pass(training, options)
         yield Problem(training, found, options, stack)
 
 

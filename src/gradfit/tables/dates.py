@@ -37,7 +37,7 @@ _FIELDS = {
     **dict.fromkeys("bB", rf"(?P<name>{'|'.join(_MONTH_NUMBERS)})"),
     **dict.fromkeys("aA", r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"),
     **dict.fromkeys("HI", r"(?P<hour>\d\d?)"),
-    "M": r"(?P<minute>\d\d|\d(?=分))",
+    "M": r"(?P<minute>\d\d|\d(?=[分분]))",
     "S": r"(?P<second>\d\d|\d(?=秒))",
     "f": r"(?P<fraction>\d{1,9})",
     "p": rf"(?P<half>{'|'.join(_HALVES)})",
@@ -45,9 +45,11 @@ _FIELDS = {
     "%": "%",
 }
 _TIME = (
-    r"(?: ?\(?(?:星期|[周週])[一二三四五六日天]\)?| ?\([月火水木金土日]\))?"
-    rf"(?:(?:T|,? +|(?<=[^ -~])|(?<=\)))(?:(?P<half_first>{'|'.join(_HALVES)}) ?)?%H"
-    r"(?:[:时時点]%M(?:[:分]%S(?:[.,]%f)?)?[分秒]?|[时時点]|(?=\s?[ap]m))(?:\s?%p)?(?: ?%z)?)?"
+    r"(?: ?\(?(?:星期|[周週])[一二三四五六日天]\)?| ?\([月火水木金土日월화수목금토일]\))?"
+    r"(?:(?:T|,? +|(?<=[日号일天一二三四五六)])|(?=[^ -~]))"
+    rf"(?:(?P<half_first>{'|'.join(_HALVES)}) ?)?%H"
+    r"(?:(?:[:时時点]|시 )%M(?:[:分]%S(?:[.,]%f)?)?[分秒분]?|[时時点시]|(?=\s?[ap]m))"
+    r"(?:\s?%p)?(?: ?%z)?)?"
 )
 """What may follow a date: an East Asian weekday, and a time of day."""
 _WEEKDAY = r"(?:%a,? )?"
@@ -123,19 +125,36 @@ class Dates:
         return doubtful
 
     @property
+    def is_open(self) -> bool:
+        """Whether it matters which of the day and the month is first."""
+        return not np.array_equal(self.day_first, self.month_first, equal_nan=True)
+
     def suggest_year_first(self) -> bool:
-        """Whether days taken for years would scatter dates that otherwise lie close together."""
-        usual = np.fmax(self.day_first, self.month_first)
-        dated = np.isfinite(usual)
-        if not dated.any() or np.array_equal(self.day_first, self.month_first, equal_nan=True):
+        """Whether they make more sense so: by being in order or, failing that, close together."""
+        dated = np.isfinite(np.fmax(self.day_first, self.month_first))
+        early = self.year_first[dated]
+        if np.isnan(early).any() or not self.is_open:
             return False
-        span = np.ptp(usual[dated])
-        return bool(span > 8 * 365 and span > 2 * np.ptp(self.year_first[dated]))
+        readings = [days[dated] for days in (self.day_first, self.month_first)]
+        usual = min(readings, key=lambda days: (np.isnan(days).sum(), _n_reversals(days)))
+        if _n_reversals(usual) > 2 * _n_reversals(early) + 1:
+            return True
+        if _n_reversals(early) > 2 * _n_reversals(usual):
+            return False
+        following = (usual[np.isfinite(usual)] + 1).astype(np.int64).astype("datetime64[D]")
+        are_month_ends = (following == following.astype("datetime64[M]")).all()
+        return bool(not are_month_ends and np.ptp(usual) > max(2 * np.ptp(early), 8 * 365))
 
     def order_shown(self) -> bool | None:
         """Whether the day is first, going by the first cell that has only one reading."""
         telling = np.flatnonzero(np.isnan(self.day_first) != np.isnan(self.month_first))
         return bool(np.isnan(self.month_first[telling[0]])) if len(telling) else None
+
+
+def _n_reversals(days: NDArray[np.float64]) -> int:
+    """How many steps go against the way that most go."""
+    steps = np.diff(days)
+    return int(min((steps > 0).sum(), (steps < 0).sum()))
 
 
 def read_dates(shapes: "Shapes", date_format: str | None) -> Dates:
@@ -163,7 +182,9 @@ def _read_shape(shapes: "Shapes", rows: NDArray[Any], match: re.Match[str]) -> N
     hour, minute, second = field("hour"), field("minute"), field("second")
     is_time = (hour <= 24) & (minute < 60) & (second <= 60)
     if half := written.get("half", written.get("half_first")):
-        hour = (hour - _HALVES[half.lower()]) % 12 + _HALVES[half.lower()]
+        meant = (hour - _HALVES[half.lower()]) % 12 + _HALVES[half.lower()]
+        is_time &= (hour <= 12) | (hour == meant)
+        hour = meant
     zone = (field("zone_hour") * 60 + field("zone_minute")) * int(written.get("side", "") + "1")
     seconds = (hour * 60 + minute - zone) * 60 + second
     fraction = field("fraction") / 10 ** len(written.get("fraction", ""))

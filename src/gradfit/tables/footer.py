@@ -17,9 +17,11 @@ _TOTAL = re.compile(
     r"((grand|sub-?)?totals?|sum|summe|gesamt|totale|totaal|итого|합계"
     r"|.*[合总總]计|.*[合總総]計|[小共][计計]|总和|汇总|平均[值数]?|均值)([(（].*[)）])?[:：]?"
 )
-# As a spreadsheet or a person heads a group's row. That may be a name too, so sums must confirm it.
-_SUBTOTAL = re.compile(r"(?i).+(\s(sub-?)?total|\sergebnis|小[计計]|汇总)[:：]?|(sub-?)?total\b.+")
-_IN_ANY_TOTAL = ("tota", "sum", "gesamt", "ergebnis", "итого", "합계", "计", "計", "总", "均")
+# What a group's own row may be called. Each could be a name too, so sums have to confirm it.
+_SUBTOTAL = re.compile(
+    r"total|\bsum\b|summe|gesamt|ergebnis|итог|[합소]계|[合总總総小共累集]\s*[计計]"
+    r"|汇总|彙總|加總|总[和额数]|全[国省市县区年]|平均|均值"
+)
 _FOOTNOTE = (
     r"(?i)((data )?(sources?|notes?|quelle)|注|备注|说明|(数据|资料)?来源"
     r"|(制表|填表|填报|审核)人?) ?\d?[:：]|```|\(\d+ rows?\)$|共 ?\d+ ?[条行](记录|数据)?$"
@@ -32,14 +34,9 @@ def is_total_label(text: str) -> bool:
 
 def total_labels(texts: Sequence[str]) -> list[int]:
     """The positions of those texts that could call a row a total, or a group's subtotal."""
-    together = "".join(texts).casefold()
-    if not any(piece in together for piece in _IN_ANY_TOTAL):  # Spares a column of identifiers.
+    if not _SUBTOTAL.search("\n".join(texts).casefold()):  # Spares a column of identifiers.
         return []
-    return [
-        at
-        for at, text in enumerate(texts)
-        if is_total_label(text) or (len(text) < 60 and _SUBTOTAL.fullmatch(text.strip()))
-    ]
+    return [at for at, text in enumerate(texts) if _SUBTOTAL.search(text.casefold())]
 
 
 def label_of(row: Row) -> str | None:

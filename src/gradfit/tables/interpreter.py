@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gradfit.errors import DataError
 from gradfit.tables import spelling
-from gradfit.tables.dates import read_dates
+from gradfit.tables.dates import Dates, read_dates
 from gradfit.tables.shapes import Shapes
 from gradfit.tables.source import Hint, Source, Strings, option
 from gradfit.tables.survey import Sample, Survey, two_dates, two_numbers, two_years
@@ -28,6 +28,7 @@ class Interpreter:
         self.reading = reading
         self.surveys = [Survey(source, reading) for source in sources]
         self.notes: dict[str, None] = {}
+        self._described: set[str] = set()
 
     def check_format_is_used(self, date_format: str) -> None:
         for survey in self.surveys:
@@ -42,6 +43,7 @@ class Interpreter:
     def describe(self, names: Sequence[str]) -> dict[str, Column]:
         """Each column by the first source in which it is not empty."""
         columns = dict.fromkeys(names, Column("empty"))
+        self._described.update(names)
         doubtful = []
         for index, survey in enumerate(self.surveys):
             declared = survey.source.outline.kinds
@@ -76,8 +78,8 @@ class Interpreter:
             raise two_years(name, sample.year_doubt)
         if sample.has_short_years and not sample.has_format:
             self._note(
-                f"The dates in column {quoted(name)} are taken to end in a year from 1969 to 2068. "
-                f"If the year comes first, give {option('date_format')}."
+                f"The dates in column {quoted(name)} are taken to have a year from 1969 to 2068."
+                + f" If it comes first, give {option('date_format')}." * sample.has_open_order
             )
         if not sample.has_open_order:
             return Column("date", _order_in(self.reading.date_format))
@@ -115,11 +117,8 @@ class Interpreter:
         shapes = Shapes(cells)
         if column.kind == "date":
             dates = read_dates(shapes, self.reading.date_format)
-            is_open = not np.array_equal(dates.day_first, dates.month_first, equal_nan=True)
-            if is_open and column.day_first is None and not np.isnan(dates.year_first).all():
-                # The model's own dates did not end in the year, so they cannot vouch for these.
-                raise two_years(name, cells[int(np.isfinite(dates.year_first).argmax())].as_py())
-            day_first = is_open and self._day_first(index, name, column.day_first)
+            self._check_year_is_last(name, column, dates, cells)
+            day_first = dates.is_open and self._day_first(index, name, column.day_first)
             days = dates.day_first if day_first else dates.month_first
             return days, np.isnan(days) & ~shapes.where(spelling.is_missing)
         has_marks = any(map(spelling.mark_shown, shapes.texts))
@@ -128,6 +127,15 @@ class Interpreter:
             truths = np.array([spelling.truth(text) for text in shapes.texts], float)[shapes.codes]
             return truths, np.isnan(truths) & ~shapes.where(spelling.is_missing)
         return values, stray
+
+    def _check_year_is_last(self, name: str, column: Column, dates: Dates, cells: Strings) -> None:
+        either_way = np.flatnonzero(np.isfinite(dates.year_first))
+        if not len(either_way) or not dates.is_open:
+            return
+        # A model whose own dates were of another form cannot vouch for new ones of this form.
+        is_new_form = column.day_first is None and name not in self._described
+        if is_new_form or dates.suggest_year_first():
+            raise two_years(name, cells[int(either_way[0])].as_py())
 
     def _own_first(self, index: int) -> list[Survey]:
         return [self.surveys[index], *self.surveys[:index], *self.surveys[index + 1 :]]

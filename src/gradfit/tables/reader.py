@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gradfit import progress
 from gradfit.errors import DataError
 from gradfit.tables import spelling
-from gradfit.tables.footer import total_labels
+from gradfit.tables.footer import is_total_label, total_labels
 from gradfit.tables.source import Block, Cells, Hint, Part, Source, option
 from gradfit.tables.table import Chunk, Column, Kind, Labels, Reading
 from gradfit.tables.values import numpy_numbers
@@ -23,6 +23,7 @@ Run = Callable[[], Iterable[Callable[[], Chunk]]]
 """Lists the tasks for some consecutive chunks."""
 
 _LABEL_ROWS = 1_000
+_MOST_GROUPS = 100
 
 
 class Reader:
@@ -65,10 +66,10 @@ class Reader:
         labels = self._first_cells(self.names[0])
         return len(set(labels)) == len(labels)
 
-    def with_total_labels(self, names: Sequence[str]) -> list[str]:
+    def grouping(self, names: Sequence[str]) -> list[str]:
         kinds = self._sources[0].outline.kinds
         texts = [name for name in names if kinds.get(name, "text") == "text"]
-        return [name for name in texts if total_labels(self._first_cells(name))]
+        return [name for name in texts if _may_label_totals([*{*self._first_cells(name)}])]
 
     def _first_cells(self, name: str) -> list[str]:
         from gradfit.tables.typed import as_text
@@ -174,6 +175,11 @@ class Reader:
         return pa.Table.from_arrays([as_text(columns[name]) for name in self.names], self.names)
 
 
+def _may_label_totals(texts: Sequence[str]) -> bool:
+    is_few_words = len(texts) <= _MOST_GROUPS and not any(map(spelling.is_number, texts))
+    return is_few_words or bool(total_labels(texts))
+
+
 def _stray_cell(block: Block, row: int, name: str, column: Column) -> DataError:
     from gradfit.tables.typed import as_text
 
@@ -183,6 +189,8 @@ def _stray_cell(block: Block, row: int, name: str, column: Column) -> DataError:
     if text == spelling.UNCALCULATED:
         what = "a formula with no saved value"
         advice = "Open the workbook in a spreadsheet program and save it again."
+    elif is_total_label(text):
+        advice = "If that row adds up others, remove it."
     elif column.kind == "date":
         what = f"{quoted(text)}, which does not read as one of its dates,"
         advice = f"Correct it, give {option('date_format')}, or fit the column as categorical."

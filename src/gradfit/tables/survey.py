@@ -48,7 +48,6 @@ class Sample:
     has_open_order: bool = False
     """Whether they are dates that start with either the day or the month."""
     has_short_years: bool = False
-    """Whether they are dates that end in a year of two digits."""
     year_doubt: str | None = None
     """The first of them, if they look as though they start with the year instead."""
     unit: str | None = None
@@ -209,9 +208,14 @@ def two_dates(name: str, doubt: str) -> DataError:
 
 
 def two_years(name: str, cell: str) -> DataError:
+    gap = next(mark for mark in cell if mark in "-/.")
+    year_first, day_first, month_first = (
+        gap.join(f"%{f}" for f in o) for o in ("ymd", "dmy", "mdy")
+    )
     return DataError(
         f"Column {quoted(name)} has dates such as {quoted(cell)}, where the year could be first or "
-        f'last. Give the format, such as {option("date_format", "%y/%m/%d")} or "%d/%m/%y".'
+        f"last. Give the format: {option('date_format', year_first)}, "
+        f'"{day_first}" or "{month_first}".'
     )
 
 
@@ -257,8 +261,8 @@ def _judge(texts: list[str], date_format: str | None) -> Sample:
                 "date",
                 has_format=n_formatted > 0,
                 has_open_order=any("left" in match.groupdict() for match in matches),
-                has_short_years=any(len(m["year"]) == 2 and "年" not in m[0] for m in matches),
-                year_doubt=texts[0] if dates.suggest_year_first else None,
+                has_short_years=any(len(m["year"]) == 2 for m in matches),
+                year_doubt=texts[0] if dates.suggest_year_first() else None,
             )
     mark = marks.most_common(1)[0][0] if marks else None
     if n_numbers >= half:

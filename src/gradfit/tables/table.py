@@ -77,8 +77,8 @@ class Table(Protocol):
     def n_bytes(self) -> int | None:
         """Roughly how much there is to read, unpacked. None if it is already in memory."""
 
-    def with_total_labels(self, names: Sequence[str]) -> list[str]:
-        """Those of these columns whose first rows have a text such as `Subtotal`."""
+    def grouping(self, names: Sequence[str]) -> list[str]:
+        """Those of these columns whose first rows have a few words, or one such as `Subtotal`."""
 
     def describe(self, names: Sequence[str]) -> dict[str, Column]:
         """What these columns hold. It reads past the first rows only while they leave a doubt."""
