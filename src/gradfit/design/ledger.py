@@ -44,17 +44,14 @@ class Ledger:
         if not chunk.n_rows:
             return None
         names = tuple(names or chunk.numbers)
-        values = np.ones((chunk.n_rows, len(names) + 1), order="F")
-        for position, name in enumerate(names):
-            values[:, position] = chunk.numbers[name]
-        values[np.isnan(values)] = 0
-        first, last, low, total = values[0].copy(), values[-1].copy(), values.min(0), values.sum(0)
         rows, labels = _marked_rows(chunk)
-        own = values[rows]
-        values[rows] = 0
-        marked = Marked(rows, labels, own, values.cumsum(0)[rows] if len(rows) else own)
-        squares = np.einsum("ij,ij->j", values, values)
-        return cls(names, first, last, low, total, total - own.sum(0), squares, marked)
+        figures = [_figures(chunk.numbers[name], rows) for name in names]
+        n_rows, ones = chunk.n_rows, np.ones(len(rows))
+        counts = [1, 1, 1, n_rows, n_rows - len(rows)], ones, rows - np.arange(len(rows))
+        sums, own, above = (np.array(each, float).T for each in zip(*figures, counts, strict=True))
+        first, last, low, total, squares = sums
+        marked = Marked(rows, labels, own, above)
+        return cls(names, first, last, low, total, total - own.sum(axis=0), squares, marked)
 
     def __add__(self, below: "Ledger") -> "Ledger":
         marked, later = self.marked, below.marked
@@ -79,6 +76,19 @@ class Ledger:
     @property
     def n_marked(self) -> int:
         return int(self.total[-1] - self.unmarked[-1])
+
+
+def _figures(column: NDArray[Any], marked: NDArray[np.intp]) -> tuple[list[Any], Floats, Floats]:
+    """One column's entries in a ledger's sums, and in the `values` and `above` of `Marked`."""
+    values = np.asarray(column, dtype=np.float64)
+    if np.isnan(total := values.sum()):
+        values = np.nan_to_num(values)
+        total = values.sum()
+    unmarked = np.delete(values, marked) if len(marked) else values
+    own = above = values[marked]
+    if len(marked):
+        above = np.append(0, unmarked.cumsum())[marked - np.arange(len(marked))]
+    return [values[0], values[-1], values.min(), total, unmarked @ unmarked], own, above
 
 
 def _marked_rows(chunk: Chunk) -> tuple[NDArray[np.intp], NDArray[Any]]:
