@@ -12,6 +12,8 @@ from gradfit.problem.moments import Moments
 from gradfit.problem.optimum import Optimum
 from gradfit.problem.rows import Rows
 
+_MILD_INFLATION = 1e3  # Products of the raw columns then lose about three digits at most.
+
 
 @dataclass(frozen=True, eq=False)
 class Inference:
@@ -55,8 +57,9 @@ def infer(
         wald = explained / mean_square * df if mean_square else math.inf * explained
     else:
         # In whitened coordinates the bread of the sandwich is the identity.
-        meat = rows_if_robust.score_products(frame.origin[1:], optimum.line, lines) * n_rows / df
-        values, vectors = np.linalg.eigh(meat)
+        mild = factor.inflation.max() < _MILD_INFLATION
+        meat = rows_if_robust.score_products(frame.origin[1:], optimum.line, lines, mild=mild)
+        values, vectors = np.linalg.eigh(meat * n_rows / df)
         half = vectors * np.sqrt(np.maximum(values, 0))
         root, slopes = lines @ half, slice(int(frame.intercept), None)
         scores = np.linalg.lstsq(half[slopes], (factor.root @ optimum.beta)[slopes])[0]

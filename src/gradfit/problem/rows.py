@@ -12,6 +12,7 @@ from gradfit.design.blocks import Block
 from gradfit.problem.compiling import compilable, csr_arrays, or_empty
 from gradfit.problem.moments import Moments, moments_of
 from gradfit.problem.slabs import Shifted, slabs, weighted
+from gradfit.problem.sums import sums_of
 from gradfit.source import Source, combine
 
 
@@ -51,13 +52,20 @@ class Rows:
         """For u, the values of several lines: the means of u·(x − origin)ᵀ and of u·uᵀ."""
         return self.mean(partial(_by_slab, _project, origin, [lines]))
 
-    def score_products(self, origin: Floats, line: Floats, lines: Floats) -> Floats:
+    def score_products(self, origin: Floats, line: Floats, lines: Floats, *, mild: bool) -> Floats:
         """The mean of w·r²·u·uᵀ, which is the middle of the sandwich covariance.
 
-        The weights in front count as a share of their total.
+        The weights in front count as a share of their total. If the conditioning is `mild`, sparse
+        rows are multiplied before they are turned to u, which would make them dense.
         """
-        function = partial(_scores, self.moments.weight)
-        products: Floats = self.mean(partial(_by_slab, function, origin, [line, lines]))[0]
+        if self.sparse and mild:
+            shift = self.moments.shift
+            function = partial(_sparse_scores, self.moments.weight, shift, origin, line)
+            moved = np.vstack([lines[0] + (shift[1:] - origin) @ lines[1:], lines[1:]])
+            meat: Floats = moved.T @ self.mean(function)[0] @ moved
+            return meat
+        scores = partial(_scores, self.moments.weight)
+        products: Floats = self.mean(partial(_by_slab, scores, origin, [line, lines]))[0]
         return products
 
 
@@ -97,6 +105,17 @@ def _project(slab: Block, lines: Array) -> tuple[Array, Array]:
 def _scores(weight: float, slab: Block, line: Array, lines: Array) -> tuple[Array]:
     scores = _values(slab, lines) * (weighted(residuals(slab, line), slab) / weight**0.5)[:, None]
     return (scores.T @ scores,)
+
+
+def _sparse_scores(
+    weight: float, shift: Floats, origin: Floats, line: Floats, block: Block
+) -> tuple[Floats]:
+    """The products of [1, x − shift], weighted by (w·r)² / weight."""
+    scores = np.concatenate([weighted(residuals(s, line), s) for s in slabs(block, origin)])
+    sums = sums_of(Block(block.X, block.y, scores**2 / weight), shift, False, False)
+    products = sums.products
+    products[0], products[:, 0], products[0, 0] = sums.total, sums.total, sums.weight
+    return (products,)
 
 
 def _plain_pull(target: bool, slab: Block, line: Array) -> tuple[Array, Array, Array]:
