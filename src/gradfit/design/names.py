@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from gradfit.errors import DataError
 from gradfit.wording import listed, quoted
@@ -13,18 +13,28 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def column_finder(names: Collection[str]) -> Callable[[str], str | None]:
+    """Finds the column with a name or, failing that, the only one that folds to the same."""
+    by_fold: dict[str, list[str]] = {}
+
+    def find(name: str) -> str | None:
+        if name in names:
+            return name
+        for candidate in () if by_fold else names:
+            by_fold.setdefault(folded(candidate), []).append(candidate)
+        alike = by_fold.get(folded(name), [])
+        if len(alike) > 1:
+            raise DataError(
+                f"{quoted(name)} could be {listed([quoted(match) for match in alike])}. "
+                "Spell it exactly as the one that you mean."
+            )
+        return alike[0] if alike else None
+
+    return find
+
+
 def find_column(name: str, names: Collection[str]) -> str | None:
-    """The column with this name or, failing that, the only one that folds to the same."""
-    if name in names:
-        return name
-    wanted = folded(name)
-    alike = [candidate for candidate in names if folded(candidate) == wanted]
-    if len(alike) > 1:
-        raise DataError(
-            f"{quoted(name)} could be {listed([quoted(match) for match in alike])}. "
-            "Spell it exactly as the one that you mean."
-        )
-    return alike[0] if alike else None
+    return column_finder(names)(name)
 
 
 def match_column(name: str, names: Collection[str]) -> str:

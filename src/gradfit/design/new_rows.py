@@ -12,7 +12,7 @@ from gradfit.arrays import Array, is_dask
 from gradfit.design import matrices
 from gradfit.design.blocks import Records
 from gradfit.design.design import Design
-from gradfit.design.names import find_column, match_column
+from gradfit.design.names import column_finder, match_column
 from gradfit.design.opening import as_columns, is_list_of_cells
 from gradfit.design.planning import captions_of, columns_to_read
 from gradfit.design.totals import without_totals
@@ -74,9 +74,10 @@ def table_records(
 def matched(design: Design, table: Table, needed: Mapping[str, Column]) -> dict[str, str]:
     """For each column that the model needs, the table's name for it."""
     names = dict.fromkeys(table.names)
-    nameless = not design.named and not any(find_column(name, names) for name in needed)
+    find = column_finder(names)
+    nameless = not design.named and not any(map(find, needed))
     if table.has_header and not nameless:
-        return {name: match_column(name, names) for name in needed}
+        return {name: find(name) or match_column(name, names) for name in needed}
     by_position = dict(zip(_layout(design, needed, len(names)), names, strict=True))
     return {name: by_position[name] for name in needed}
 

@@ -13,6 +13,7 @@ from gradfit.tables.source import Strings
 from gradfit.tables.spelling import PADDING, is_missing, is_number
 from gradfit.tables.typed import as_text
 
+_BATCH_CELLS = 1 << 14
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 _SUSPECT_FIRST_BYTES = [start.encode()[0] for start in (*_FORMULA_STARTS, *PADDING)]
 
@@ -29,21 +30,30 @@ def csv_bytes(columns: Mapping[str, Any] | Iterable[tuple[str, Any]], header: bo
 
 
 def _lines(columns: list[Any]) -> bytes:
-    cells = [_cells(values, is_alone=len(columns) == 1) for values in columns]
+    cells = [_as_strings(values) for values in columns]
+    texts = [at for at, values in enumerate(columns) if not _is_numeric(values)]
+    # Short columns are made safe many at a time, since each call has a fixed cost.
+    n_rows = len(cells[0])
+    step = max(1, _BATCH_CELLS // max(n_rows, 1))
+    for batch in (texts[start : start + step] for start in range(0, len(texts), step)):
+        safe = _quoted_where_needed(_defused(pa.concat_arrays([cells[at] for at in batch])))
+        for position, at in enumerate(batch):
+            cells[at] = safe.slice(position * n_rows, n_rows)
+    if len(cells) == 1:  # An empty line would not count as a row.
+        cells[0] = pc.if_else(pc.equal(cells[0], _scalar("")), _scalar('""'), cells[0])
     cells[-1] = _joined(cells[-1], "\n")
     lines = pc.binary_join_element_wise(*cells, _scalar(","))
     return arrow.to_bytes(lines)[0].tobytes()
 
 
-def _cells(values: Any, is_alone: bool) -> Strings:
-    is_numeric = isinstance(values, np.ndarray) and values.dtype.kind in "iuf"
-    if not is_numeric and not isinstance(values, pa.Array | pa.ChunkedArray):
+def _is_numeric(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.kind in "iuf"
+
+
+def _as_strings(values: Any) -> Strings:
+    if not _is_numeric(values) and not isinstance(values, pa.Array | pa.ChunkedArray):
         values = arrow.from_texts(values)
-    text = as_text(arrow.whole(values)).cast(pa.large_string())
-    if not is_numeric:
-        text = _quoted_where_needed(_defused(text))
-    # An empty line would not count as a row.
-    return pc.if_else(pc.equal(text, _scalar("")), _scalar('""'), text) if is_alone else text
+    return as_text(arrow.whole(values)).cast(pa.large_string())
 
 
 def _defused(text: Strings) -> Strings:
