@@ -91,6 +91,17 @@ def test_a_category_whose_sums_match_by_chance_is_kept(seed):
     assert not any(note.startswith("Kept") for note in model.notes)
 
 
+def test_a_category_that_follows_its_neighbour_closely_is_kept():
+    price = np.repeat(np.linspace(50, 60, 100), 2)
+    brands = [*"aaaa", "Total", *["b", "Total"] * 100]  # The first Total is a sum, as if by chance.
+    table = {
+        "brand": brands,
+        "x": [1, 2, 3, 4, 10, *range(200)],
+        "y": [50, 51, 52, 53, 206, *price],
+    }
+    assert gradfit.fit(table).n_rows == 205
+
+
 def test_a_name_like_a_total_does_not_hide_the_real_ones():
     sheet = SHEETS["小计"].reset_index(drop=True)
     sheet.loc[3, "district"] = "Total Wine"

@@ -19,6 +19,8 @@ _ROUNDING, _LABELLED_ROUNDING = 1e-4, 5e-3
 # By (Σv)² / Σv². Each of 1, 2, 4, 8, … is nearly the sum of those before, which count as 3.
 _LEAST_SUMMANDS = 3.2
 _SMALL_COUNTS = np.arange(20)  # These are too often equal to be evidence alone.
+# A row that merely equals its neighbour may be a rival's price. It counts among real sums only.
+_MOST_PER_PROOF = 4
 _MOST_LEVELS = 4  # Of subtotals within subtotals.
 
 
@@ -95,7 +97,8 @@ def _subtotals(ledger: Ledger, target: int) -> NDArray[np.bool_]:
     on outwards. Among many rows some match by chance, so at least half of them have to.
     """
     marked = ledger.marked
-    is_total, evidence = np.zeros(len(marked.rows), bool), 0.0
+    is_total, is_proved = np.zeros((2, len(marked.rows)), bool)
+    evidence = 0.0
     for _ in range(_MOST_LEVELS):
         left = np.flatnonzero(~is_total)
         own, above = marked.values[left, :-1], marked.above[left]
@@ -110,7 +113,9 @@ def _subtotals(ledger: Ledger, target: int) -> NDArray[np.bool_]:
             by_target = equal[:, target] & (is_twice | ~np.isin(own[:, target], _SMALL_COUNTS))
             found = (by_target | (is_twice & is_group)) & ~is_total[left]
             evidence += (group[:, -1] + is_twice)[found & is_group].sum()
-            is_total[left[found]] = True
+            is_total[left[found]] = is_proved[left[found & is_group]] = True
+    if is_total.sum() > _MOST_PER_PROOF * is_proved.sum():
+        is_total = is_proved
     return is_total & (evidence >= 4 and 2 * is_total.sum() >= len(is_total))
 
 
