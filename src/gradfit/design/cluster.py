@@ -164,9 +164,12 @@ def open_frame(frame: Any, reading: Reading) -> Table:
     return open_partitions(heads, reading)
 
 
-def frame_chunks(frame: Any, table: Any, wanted: Mapping[str, Column]) -> DaskSource[Chunk]:
+def frame_chunks(
+    frame: Any, table: Any, wanted: Mapping[str, Column], *, keep_total: bool
+) -> DaskSource[Chunk]:
     parts = [dask.delayed((part, number)) for number, part in enumerate(frame.to_delayed())]
-    return DaskSource(parts, (partial(_unpacked, table.converter(wanted)),))
+    convert = table.converter(wanted, closing=None if keep_total else len(parts) - 1)
+    return DaskSource(parts, (partial(_unpacked, convert),))
 
 
 def _unpacked(function: Callable[..., T], arguments: tuple[Any, ...]) -> T:

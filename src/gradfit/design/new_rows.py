@@ -29,7 +29,7 @@ def open_new(design: Design, data: Any, reading: Reading) -> Source[Records]:
 
         table = cluster.open_frame(data, reading)
         found = matched(design, table, design.inputs)
-        chunks = cluster.frame_chunks(data, table, _wanted(found, design.inputs))
+        chunks = cluster.frame_chunks(data, table, _wanted(found, design.inputs), keep_total=True)
         return chunks.map(partial(_records, design, found))
     is_table = type(data) is not np.ndarray and tables.is_table(data)
     if is_table and not (design.levels and is_list_of_cells(data)):

@@ -150,7 +150,7 @@ def _from_dask_frame(frame: Any, y: Any, options: Options) -> Training:
     table = cluster.open_frame(frame, reading_of(options))
     planned = plan(table, options, None if y is None else _target_name(y))
     return PlannedTable(
-        planned, cluster.frame_chunks(frame, table, planned.wanted), y, options
+        planned, cluster.frame_chunks(frame, table, planned.wanted, keep_total=False), y, options
     ).watched()
 
 

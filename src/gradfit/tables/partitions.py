@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from gradfit.errors import DataError
+from gradfit.tables.footer import is_total_label
 from gradfit.tables.frames import FrameSource
 from gradfit.tables.opening import checked
 from gradfit.tables.reader import Reader
@@ -41,13 +42,20 @@ class Partitions(Reader):
     """Describes itself from the partitions' heads, and has their rows typed where they are."""
 
     def converter(
-        self, wanted: Mapping[str, Column], cells: bool = False
+        self, wanted: Mapping[str, Column], cells: bool = False, closing: int | None = None
     ) -> Callable[[Any, int], Chunk]:
-        """A function that pickles, from a partition and its number (from 0) to one chunk."""
+        """A function that pickles, from a partition and its number (from 0) to one chunk.
+
+        The partition numbered `closing` loses a last row of totals, as a local frame does.
+        """
         untyped = set(self._sources[0].outline.untyped)
         numeric = [name for name in wanted if name in untyped and wanted[name].kind == "number"]
         marks = self._interpreter.marks(numeric) if numeric else {}
-        return partial(_convert, self._reading, marks, dict(wanted), cells)
+        texts = self._texts(self.names) if closing is not None else []
+        # In a short table the sample ends in the closing row, which cannot vouch for itself.
+        above = (cell for name in texts for cell in self._first_cells(name)[:-1])
+        levels = set(filter(is_total_label, above))
+        return partial(_convert, self._reading, marks, dict(wanted), cells, closing, levels)
 
 
 def open_partitions(heads: Callable[[], Iterable[Any]], reading: Reading) -> Partitions:
@@ -60,8 +68,9 @@ def open_partitions(heads: Callable[[], Iterable[Any]], reading: Reading) -> Par
     return table
 
 
-def _source(frame: Any, number: int, reading: Reading) -> FrameSource:
-    return FrameSource(frame, reading, keep_total=True, title=f"partition {number} of the data")
+def _source(frame: Any, number: int, reading: Reading, keep_total: bool = True) -> FrameSource:
+    title = f"partition {number} of the data"
+    return FrameSource(frame, reading, keep_total=keep_total, title=title)
 
 
 def _convert(
@@ -69,9 +78,13 @@ def _convert(
     marks: Mapping[str, str],
     wanted: Mapping[str, Column],
     cells: bool,
+    closing: int | None,
+    total_levels: set[str],
     frame: Any,
     number: int,
 ) -> Chunk:
-    source = _source(frame, number, reading)
+    keep_total = number != closing or bool(frame.tail(1).isin(total_levels).any(axis=None))
+    source = _source(frame, number, reading, keep_total)
     source.outline = replace(source.outline, marks={**marks, **source.outline.marks})
-    return Reader([source], reading).task(0, source.whole(), wanted, cells)()
+    chunk = Reader([source], reading).task(0, source.whole(), wanted, cells)()
+    return replace(chunk, notes=(*source.outline.notes, *chunk.notes))

@@ -67,9 +67,13 @@ class Reader:
         return len(set(labels)) == len(labels)
 
     def grouping(self, names: Sequence[str]) -> list[str]:
-        kinds = self._sources[0].outline.kinds
-        texts = [name for name in names if kinds.get(name, "text") == "text"]
+        texts = self._texts(names)
         return [name for name in texts if _may_label_totals([*{*self._first_cells(name)}])]
+
+    def _texts(self, names: Sequence[str]) -> list[str]:
+        """Those of these columns that may hold text."""
+        kinds = self._sources[0].outline.kinds
+        return [name for name in names if kinds.get(name, "text") == "text"]
 
     def _first_cells(self, name: str) -> list[str]:
         from gradfit.tables.typed import as_text
