@@ -1,7 +1,7 @@
 import pytest
 
-from gradfit.design import matrices
-from gradfit.problem import compiling
+from gradfit.backends import compiling
+from gradfit.inputs import matrices
 
 
 @pytest.fixture(params=[False, True], ids=["numpy", "numba"])

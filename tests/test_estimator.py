@@ -28,7 +28,8 @@ def test_scikit_learns_own_checks():
 
 
 def test_the_parameters_are_the_options_of_fit():
-    about_tables = {"target", "features", "exclude", "categorical", "weights"}
+    about_tables = {"formula", "target", "features", "exclude", "categorical", "baseline"}
+    about_tables |= {"match_case", "where", "totals", "weights", "cluster"}
     expected = {
         name: each.default
         for name, each in DECLARED.items()
@@ -42,7 +43,7 @@ def test_names_several_targets_and_pickling():
     frame = pd.DataFrame(X, columns=["area", "age"])
     estimator = pickle.loads(pickle.dumps(GDRegressor().fit(frame, np.column_stack([y, -y]))))
     assert estimator.model_[0].terms == ("area", "age")
-    assert estimator.model_[0].evidence is None  # A pickle holds no training rows.
+    assert estimator.model_[0].training_sample is None  # A pickle holds no training rows.
     assert_allclose(estimator.coef_, np.outer([1, -1], exact_fit(X, y)[1:]), rtol=1e-12)
     assert estimator.predict(frame).shape == (50, 2)
 
@@ -123,7 +124,7 @@ def test_a_forked_worker_fits_after_its_parent_has():
 def test_kernels_compile_where_nothing_is_writable(monkeypatch):
     from numba.core import caching
 
-    from gradfit.problem.compiling import kernel
+    from gradfit.backends.compiling import kernel
 
     monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
     assert kernel()(lambda value: 2 * value)(21) == 42

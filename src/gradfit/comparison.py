@@ -10,7 +10,8 @@ import numpy as np
 
 from gradfit.errors import DataError, DivergenceError
 from gradfit.fitting import solve, warn_of_losses
-from gradfit.fitting.posing import Problem, posed, refuse_remote_epochs
+from gradfit.fitting.first_pass import refuse_remote_epochs
+from gradfit.fitting.prepare import Problem, prepared
 from gradfit.model import Model
 from gradfit.options import TAKEN_BY, Options, checked
 from gradfit.views.grid import Grid
@@ -103,10 +104,10 @@ def compare(data: Any, y: Any = None, **options: Any) -> Comparison:
     combinations = [(given, Options.of(given)) for given in _combinations(options)]
     for _, settings in combinations:
         refuse_remote_epochs(data, settings)
-    with np.errstate(all="ignore"), posed(data, y, combinations[0][1]) as problem:
+    with np.errstate(all="ignore"), prepared(data, y, combinations[0][1]) as problem:
         runs = tuple(_run(problem, *combination) for combination in combinations)
     warn_of_losses(problem)
-    return Comparison(runs, (*problem.training.notes, *problem.scan.tally.notes()))
+    return Comparison(runs, (*problem.training.notes, *problem.scan.row_counts.notes()))
 
 
 def _run(problem: Problem, given: Mapping[str, Any], options: Options) -> Run:

@@ -1,19 +1,39 @@
 """What gradfit raises and warns."""
 
+from typing import TYPE_CHECKING, Any
+
+from gradfit.messages import Message
+
+if TYPE_CHECKING:
+    from gradfit.results.result import Result
+    from gradfit.solvers.history import History
+
 
 class DataError(ValueError):
     """The data, an option or a model file cannot be used. The message says what to try."""
+
+    def __init__(self, template: str, /, **values: Any) -> None:
+        """It takes a template and its values, as `Message` does, or a finished message."""
+        self.message = template if isinstance(template, Message) else Message(template, **values)
+        super().__init__(self.message)
 
 
 class DivergenceError(ArithmeticError):
     """The cost blew up. `safe_rate` is a learning rate that works on the same problem."""
 
-    def __init__(self, message: str, safe_rate: float) -> None:
-        super().__init__(message, safe_rate)  # Both in `args`, so that the error pickles.
-        self.safe_rate = safe_rate
+    def __init__(self, message: Message, safe_rate: float, result: "Result") -> None:
+        super().__init__(message, safe_rate, result)  # All in `args`, so that the error pickles.
+        self.message, self.safe_rate = message, safe_rate
+        self.result = result
+        """The run as far as it went, to draw. Its outcome is `diverged`."""
+
+    @property
+    def history(self) -> "History":
+        """The steps up to the blow-up."""
+        return self.result.history
 
     def __str__(self) -> str:
-        return str(self.args[0])
+        return str(self.message)
 
 
 class ConvergenceWarning(UserWarning):
@@ -21,4 +41,4 @@ class ConvergenceWarning(UserWarning):
 
 
 class DataWarning(UserWarning):
-    """Rows were left out of a fit, or could not be predicted."""
+    """Rows were left out of a fit, could not be predicted, or look like mistakes."""

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from gradfit.design.matrices import Named
 from gradfit.errors import DataError
 from gradfit.fitting import fit
-from gradfit.fitting.incremental import SoFar, fit_more, needs_all_rows
+from gradfit.fitting.incremental import PartialFitState, fit_more, needs_all_rows
+from gradfit.inputs.matrices import Named
 from gradfit.model import Model
 from gradfit.options import DECLARED, Options
-from gradfit.prediction import predict
+from gradfit.results.prediction import predict
 from gradfit.tables import Reading
 
 try:
@@ -59,6 +59,7 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         degree: int = 1,
         missing: str = "error",
         covariance: str = "classical",
+        lags: int | None = None,
         l1: float | str = 0,
         l2: float | str = 0,
         standardize_penalty: bool = True,
@@ -77,7 +78,9 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if self.cv is not None and not isinstance(self.cv, Integral):
             options["cv"] = list(check_cv(self.cv).split(y, y))
         models = [fit(X, target, **options) for target in _targets(y)]
-        return self._keep([SoFar(m, m.evidence.moments) for m in models if m.evidence], y)
+        return self._keep(
+            [PartialFitState(m, m.training_sample.moments) for m in models if m.training_sample], y
+        )
 
     def _can_go_on(self) -> bool:
         if refused := needs_all_rows(Options(**self.get_params())):
@@ -90,19 +93,19 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         first = not hasattr(self, "model_")
         X, y = self._checked(X, y, reset=first)
         options, targets = Options.of(self._options(sample_weight)), _targets(y)
-        earlier = [None] * len(targets) if first else self._so_far
+        earlier = [None] * len(targets) if first else self._states
         if len(earlier) != len(targets):
             raise DataError(
                 f"y has {len(targets)} targets, and earlier batches had {len(earlier)}."
             )
         pairs = zip(earlier, targets, strict=True)
-        return self._keep([fit_more(so_far, X, target, options) for so_far, target in pairs], y)
+        return self._keep([fit_more(state, X, target, options) for state, target in pairs], y)
 
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, skip_check_array=_is_plain(X, 2), **_CHECKS)
         strict = self.missing == "error"
-        columns = [predict(each.model, X, None, Reading(), strict) for each in self._so_far]
+        columns = [predict(each.model, X, None, Reading(), strict) for each in self._states]
         return columns[0] if self.coef_.ndim == 1 else np.column_stack(columns)
 
     def _checked(self, X: Any, y: Any, **checks: Any) -> tuple[Any, Any]:
@@ -121,9 +124,9 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             options["random_state"] = self.random_state.randint(2**31)
         return options
 
-    def _keep(self, so_far: list[SoFar], y: Any) -> Self:
-        models: list[Model] = [each.model for each in so_far]
-        self._so_far = so_far
+    def _keep(self, state: list[PartialFitState], y: Any) -> Self:
+        models: list[Model] = [each.model for each in state]
+        self._states = state
         if y.ndim == 1:
             self.model_: Model | list[Model] = models[0]
             self.coef_, self.intercept_ = models[0].coef.copy(), models[0].intercept

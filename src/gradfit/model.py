@@ -2,13 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-from gradfit import files, prediction, storage
-from gradfit.arrays import Array
-from gradfit.design.opening import paths_of, reading_of
+from gradfit import atomic
+from gradfit.atomic import AnyPath
+from gradfit.backends.arrays import Array
+from gradfit.design.training_input import paths_of, reading_of
 from gradfit.errors import DataError
-from gradfit.files import AnyPath
 from gradfit.options import Options
-from gradfit.result import Result
+from gradfit.results import prediction, storage
+from gradfit.results.intervals import Interval
+from gradfit.results.result import Result
 from gradfit.tables import Reading
 from gradfit.views.digest import equation, to_dict
 from gradfit.views.summary import Summary
@@ -43,7 +45,7 @@ class Model(Result):
         self, new: Any, level: float = 0.95, kind: str = "prediction", **reading: Any
     ) -> Array:
         """Lower and upper bounds, shape (rows, 2), for a new observation or for the `mean`."""
-        return prediction.predict(self, new, prediction.Interval(level, kind), _reading(reading))
+        return prediction.predict(self, new, Interval(level, kind), _reading(reading))
 
     def summary(self) -> Summary:
         """The equation, the fit, the coefficients and the notes, to print or for a notebook."""
@@ -84,12 +86,12 @@ class Model(Result):
         self._write(path, storage.encoded(self))
 
     def _write(self, path: AnyPath, content: bytes, data: Any = None) -> None:
-        inputs = self.evidence.paths if self.evidence else ()
-        files.refuse_overwriting(path, [*inputs, *paths_of(data)])
-        files.write(path, content)
+        inputs = self.training_sample.paths if self.training_sample else ()
+        atomic.refuse_overwriting(path, [*inputs, *paths_of(data)])
+        atomic.write(path, content)
 
     def _observing(self, data: Any, y: Any, reading: dict[str, Any]) -> Result:
-        from gradfit.views.evidence import observing
+        from gradfit.results.observing import observing
 
         return observing(self, data, y, _reading(reading))
 
@@ -102,8 +104,7 @@ class Model(Result):
 
 def load(path: AnyPath) -> Model:
     """Open a model that `Model.save` or `--save` wrote."""
-    model: Model = storage.read(path, Model)
-    return model
+    return Model(**vars(storage.read(path)))
 
 
 def _reading(given: dict[str, Any]) -> Reading:

@@ -1,150 +1,139 @@
-"""Every option of a fit, declared once. The flags and the estimator's parameters follow it."""
+"""Every option of a fit, declared once. The flags, the signatures and their docs follow it."""
 
 import difflib
-import math
+import inspect
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal, ParamSpec, Protocol, TypeVar, cast, get_args
 
+from gradfit import option_rules as rules
 from gradfit.errors import DataError
-from gradfit.wording import listed, printable
+from gradfit.messages import Message
 
 MOST_DEGREE = 20
 STOCHASTIC = ("stochastic", "minibatch")
 
-
-@dataclass(frozen=True)
-class Rule:
-    """The values that an option takes."""
-
-    kind: type
-    """What the command line parses it as."""
-    wording: str
-    allows: Callable[[Any], bool]
-
-
-def _number(wording: str, within: Callable[[Any], bool], kind: type = float) -> Rule:
-    def allows(value: Any) -> bool:
-        is_number = isinstance(value, Integral if kind is int else Real)
-        return is_number and not isinstance(value, bool) and within(value)
-
-    return Rule(kind, wording, allows)
+Missing = Literal["drop", "mean", "error"]
+MethodName = Literal["auto", "batch", "momentum", "conjugate", "stochastic", "minibatch"]
+Schedule = Literal["constant", "inverse", "inverse_sqrt", "exponential"]
+ScalingName = Literal["standard", "minmax", "none"]
+Covariance = Literal["classical", "robust", "hc3", "hac"]
+LossName = Literal["squared", "huber"]
+Totals = Literal["drop", "keep"]
+Names = str | Sequence[str]
 
 
-def _whole(least: int) -> Rule:
-    return _number(f"a whole number, {least} or more", lambda value: value >= least, int)
-
-
-def _one_of(*choices: str) -> Rule:
-    wording = f"one of {', '.join(choices)}"
-    return Rule(str, wording, lambda value: isinstance(value, str) and value in choices)
-
-
-_POSITIVE = _number("a positive number", lambda value: 0 < value < math.inf)
-_NOT_NEGATIVE = _number("a number, 0 or more", lambda value: 0 <= value < math.inf)
-_FRACTION = _number("at least 0 and below 1", lambda value: 0 <= value < 1)
-_DEGREE = _number(f"a whole number from 1 to {MOST_DEGREE}", lambda v: 1 <= v <= MOST_DEGREE, int)
-_PENALTY = Rule(
-    str,
-    'a number, 0 or more, or "auto"',
-    lambda value: value == "auto" if isinstance(value, str) else _NOT_NEGATIVE.allows(value),
-)
-_SWITCH = Rule(bool, "True or False", lambda value: isinstance(value, bool))
-_TEXT = Rule(str, "text", lambda value: isinstance(value, str))
-_NAMES = Rule(list, "a list of names", lambda v: all(isinstance(name, str) for name in v))
-_FOLDS = Rule(
-    int,
-    "a whole number, 2 or more, or a list of (train, test) row numbers",
-    lambda value: _whole(2).allows(value) or (isinstance(value, list) and bool(value)),
-)
-_CHECKED_WITH_THE_DATA = Rule(str, "", lambda value: True)
-
-
-def _option(default: Any, rule: Rule, group: str, meaning: str) -> Any:
+def _option(default: Any, rule: Any, group: str, meaning: Message) -> Any:
+    """`rule` is a `Rule`, or a Literal type whose values are the choices."""
+    rule = rule if isinstance(rule, rules.Rule) else rules.one_of(*get_args(rule))
     return field(default=default, metadata={"rule": rule, "group": group, "meaning": meaning})
 
 
 # fmt: off
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """The settings of one fit. None means that gradfit chooses. Build it with `Options.of`."""
 
-    target: str | None = _option(
-        None, _TEXT, "Columns", "Column to predict, or log(column). Default: the last.")
-    features: Sequence[str] | None = _option(
-        None, _NAMES, "Columns",
-        "Column or term, such as log(lot) or area*rooms. Default: all other usable columns.")
-    exclude: Sequence[str] = _option((), _NAMES, "Columns", "Column to leave out.")
-    categorical: Sequence[str] = _option((), _NAMES, "Columns", "Column to read as categories.")
-    degree: int = _option(1, _DEGREE, "Columns", "Highest power of each numeric feature.")
-    missing: str = _option(
-        "drop", _one_of("drop", "mean", "error"), "Columns",
-        "A missing number: drop the row, fill with the mean, or stop with an error.")
-    weights: Any = _option(
-        None, _CHECKED_WITH_THE_DATA, "Columns",
-        "Column with each row's relative precision; 0 leaves the row out.")
-    fit_intercept: bool = _option(True, _SWITCH, "Columns", "Fit an intercept.")
+    formula: str | None = _option(None, rules.TEXT, "Columns", Message(
+        "The whole model, as in R: price ~ area * district + log(lot)."))
+    target: str | None = _option(None, rules.TEXT, "Columns", Message(
+        "Column to predict, or log(column). Default: the last."))
+    features: Names | None = _option(None, rules.NAMES, "Columns", Message(
+        "Column or term, such as log(lot) or area*rooms. Default: all other usable columns."))
+    exclude: Names = _option((), rules.NAMES, "Columns", Message("Column to leave out."))
+    categorical: Names = _option((), rules.NAMES, "Columns", Message(
+        "Column to read as categories."))
+    baseline: Mapping[str, Any] | None = _option(None, rules.PAIRS, "Columns", Message(
+        "A category, and the level that its others are compared with. Default: the first."))
+    match_case: bool | None = _option(None, rules.SWITCH, "Columns", Message(
+        "Whether Aa and aa are different levels. Default: no, but short codes raise an error."))
+    degree: int = _option(1, rules.whole(1, MOST_DEGREE), "Columns", Message(
+        "Highest power of each numeric feature."))
+    fit_intercept: bool = _option(True, rules.SWITCH, "Columns", Message("Fit an intercept."))
 
-    method: str = _option(
-        "auto", _one_of("auto", "batch", "momentum", "conjugate", *STOCHASTIC), "Descent",
-        "auto, batch, momentum, conjugate, stochastic or minibatch.")
-    learning_rate: float | None = _option(
-        None, _POSITIVE, "Descent", "Step size on the scaled columns. Default: from the data.")
-    momentum: float | None = _option(
-        None, _FRACTION, "Descent", "Share of the last step that carries into the next.")
-    batch_size: int | None = _option(None, _whole(1), "Descent", "Rows in a mini-batch.")
-    schedule: str | None = _option(
-        None, _one_of("constant", "inverse", "inverse_sqrt", "exponential"), "Descent",
-        "How the rate decays: constant, inverse, inverse_sqrt or exponential.")
-    shuffle: bool | None = _option(
-        None, _SWITCH, "Descent", "Shuffle the rows before each epoch. Default: yes.")
-    random_state: int | None = _option(None, _whole(0), "Descent", "Seed. Default: 0.")
-    scaling: str = _option(
-        "standard", _one_of("standard", "minmax", "none"), "Descent",
-        "standard, minmax or none. It changes the path, never the optimum.")
-    initial: Any = _option(
-        None, _CHECKED_WITH_THE_DATA, "Descent",
-        "Start: one number for every parameter, a whole theta (1,2,3), or random. Default: 0.")
+    where: str | None = _option(None, rules.TEXT, "Rows", Message(
+        'Keep the rows for which this holds, such as: year < 2010 and district != "north".'))
+    missing: Missing = _option("drop", Missing, "Rows", Message(
+        "A missing number: drop the row, fill with the mean, or stop with an error."))
+    totals: Totals = _option("drop", Totals, "Rows", Message(
+        "Rows that summarise others, such as totals and means: drop or keep."))
+    weights: Any = _option(None, rules.CHECKED_WITH_THE_DATA, "Rows", Message(
+        "Column with each row's relative precision; 0 leaves the row out."))
 
-    tol: float | None = _option(
-        None, _NOT_NEGATIVE, "Stopping",
-        "Stop at this gap; 0 turns the rule off. Default: 1e-10, or 1e-3 for stochastic methods.")
-    min_step: float | None = _option(
-        None, _POSITIVE, "Stopping", "Stop when no scaled parameter moved by this much.")
-    target_cost: float | None = _option(
-        None, _NOT_NEGATIVE, "Stopping", "Stop when the cost is at most this.")
-    max_iter: int | None = _option(
-        None, _whole(1), "Stopping", "Most steps; for stochastic methods, epochs.")
+    method: MethodName = _option("auto", MethodName, "Descent", Message(
+        "auto, batch, momentum, conjugate, stochastic or minibatch."))
+    learning_rate: float | None = _option(None, rules.POSITIVE, "Descent", Message(
+        "Step size on the scaled columns. Default: from the data."))
+    momentum: float | None = _option(None, rules.FRACTION, "Descent", Message(
+        "Share of the last step that carries into the next."))
+    batch_size: int | None = _option(None, rules.whole(1), "Descent", Message(
+        "Rows in a mini-batch."))
+    schedule: Schedule | None = _option(None, Schedule, "Descent", Message(
+        "How the rate decays: constant, inverse, inverse_sqrt or exponential."))
+    shuffle: bool | None = _option(None, rules.SWITCH, "Descent", Message(
+        "Shuffle the rows before each epoch. Default: yes."))
+    random_state: int | None = _option(None, rules.whole(0), "Descent", Message(
+        "Seed. Default: 0."))
+    scaling: ScalingName = _option("standard", ScalingName, "Descent", Message(
+        "standard, minmax or none. It changes the path, never the optimum."))
+    initial: Any = _option(None, rules.CHECKED_WITH_THE_DATA, "Descent", Message(
+        "Start: one number for every parameter, a whole theta (1,2,3), or random. Default: 0."))
 
-    covariance: str = _option(
-        "classical", _one_of("classical", "robust"), "Model",
-        "Standard errors: classical or robust (HC1).")
-    l1: float | str = _option(0, _PENALTY, "Model", "Lasso penalty, or auto.")
-    l2: float | str = _option(0, _PENALTY, "Model", "Ridge penalty, or auto.")
-    standardize_penalty: bool = _option(
-        True, _SWITCH, "Model", "Penalise the coefficients of standardised columns.")
-    positive: bool = _option(False, _SWITCH, "Model", "Keep coefficients non-negative.")
-    loss: str = _option(
-        "squared", _one_of("squared", "huber"), "Model", "squared, or huber to resist outliers.")
-    cv: int | list[tuple[Any, Any]] | None = _option(
-        None, _FOLDS, "Model", "Folds for the held-out error.")
+    tol: float | None = _option(None, rules.NOT_NEGATIVE, "Stopping", Message(
+        "Stop at this gap; 0 turns the rule off. Default: 1e-10 or less; 1e-3 if stochastic."))
+    min_step: float | None = _option(None, rules.POSITIVE, "Stopping", Message(
+        "Stop when no scaled parameter moved by this much."))
+    target_cost: float | None = _option(None, rules.NOT_NEGATIVE, "Stopping", Message(
+        "Stop when the cost is at most this."))
+    max_iter: int | None = _option(None, rules.whole(1), "Stopping", Message(
+        "Most steps; for stochastic methods, epochs."))
 
-    encoding: str | None = _option(
-        None, _TEXT, "Reading", "Text encoding, such as gb18030. Default: UTF-8.")
-    separator: str | None = _option(None, _TEXT, "Reading", "What stands between cells.")
-    decimal: str | None = _option(None, _TEXT, "Reading", "Decimal mark: . or ,")
-    header: bool | None = _option(None, _SWITCH, "Reading", "Whether the table has a header.")
-    sheet: str | int | None = _option(
-        None, _CHECKED_WITH_THE_DATA, "Reading", "Sheet of a workbook.")
-    date_format: str | None = _option(None, _TEXT, "Reading", "Such as %d/%m/%Y.")
-    scheduler: str | None = _option(
-        None, _TEXT, "Reading", "Address of a Dask scheduler whose workers read the files.")
+    covariance: Covariance = _option("classical", Covariance, "Model", Message(
+        "Standard errors: classical, robust (HC1), hc3, or hac (Newey-West, in row order)."))
+    lags: int | None = _option(None, rules.whole(0), "Model", Message(
+        "Lags of the hac covariance. Default: from the number of rows."))
+    cluster: Any = _option(None, rules.NAMES_OR_ARRAY, "Model", Message(
+        "Column whose groups have correlated errors, for clustered standard errors. At most two."))
+    l1: float | Literal["auto"] = _option(0, rules.PENALTY, "Model", Message(
+        "Lasso penalty, or auto."))
+    l2: float | Literal["auto"] = _option(0, rules.PENALTY, "Model", Message(
+        "Ridge penalty, or auto."))
+    standardize_penalty: bool = _option(True, rules.SWITCH, "Model", Message(
+        "Penalise the coefficients of standardised columns."))
+    positive: bool = _option(False, rules.SWITCH, "Model", Message(
+        "Keep coefficients non-negative."))
+    loss: LossName = _option("squared", LossName, "Model", Message(
+        "squared, or huber to resist outliers."))
+    cv: int | list[tuple[Any, Any]] | None = _option(None, rules.FOLDS, "Model", Message(
+        "Folds for the held-out error."))
+
+    encoding: str | None = _option(None, rules.TEXT, "Reading", Message(
+        "Text encoding, such as gb18030. Default: UTF-8."))
+    separator: str | None = _option(None, rules.TEXT, "Reading", Message(
+        "What stands between cells."))
+    decimal: str | None = _option(None, rules.TEXT, "Reading", Message("Decimal mark: . or ,"))
+    header: bool | None = _option(None, rules.SWITCH, "Reading", Message(
+        "Whether the table has a header."))
+    sheet: str | int | None = _option(None, rules.CHECKED_WITH_THE_DATA, "Reading", Message(
+        "Sheet of a workbook."))
+    date_format: str | None = _option(None, rules.TEXT, "Reading", Message("Such as %d/%m/%Y."))
+    na_values: str | float | Sequence[str | float] = _option((), rules.CELLS, "Reading", Message(
+        "A further cell that means missing, such as -200."))
+    skip_bad_rows: bool = _option(False, rules.SWITCH, "Reading", Message(
+        "Leave out ragged rows, and rows with a cell that cannot be read."))
+    transpose: bool = _option(False, rules.SWITCH, "Reading", Message(
+        "The variables are in rows, named by the first column."))
+    scheduler: str | None = _option(None, rules.TEXT, "Reading", Message(
+        "Address of a Dask scheduler whose workers read the files."))
     # fmt: on
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Options":
-        """Check each value and their combination. A value of None leaves the default."""
+        """Check each value and their combination. A value of None leaves the default.
+
+        Afterwards, every option that takes names or cells holds a tuple of strings.
+        """
         if not given:
             return _DEFAULTS
         values = {name: checked(name, value) for name, value in given.items()}
@@ -164,6 +153,11 @@ class Options:
         return "auto" if self.learning_rate is None else "batch"
 
     @property
+    def errors(self) -> str:
+        """The covariance, which is `cluster` if there are clusters."""
+        return self.covariance if self.cluster is None else "cluster"
+
+    @property
     def tolerance(self) -> float:
         if self.tol is not None:
             return self.tol
@@ -177,7 +171,7 @@ class Options:
 
     @property
     def proximal(self) -> bool:
-        """Whether the cost has corners, so that the optimum has no closed form."""
+        """Whether the cost is not differentiable, so that the optimum has no closed form."""
         return bool(self.l1) or self.positive
 
     @property
@@ -193,24 +187,34 @@ class Options:
         for name, methods in TAKEN_BY.items():
             if getattr(self, name) is not None and method not in methods:
                 raise DataError(
-                    f"{name} has no effect on method {method}. It applies to "
-                    f"{listed(methods)}: choose such a method, or leave {name} unset."
-                )
+                    "{name} has no effect on method {method}. It applies to {methods}: choose such "
+                    "a method, or leave {name} unset.",
+                    name=name, method=method, methods=methods,
+                )  # fmt: skip
         if self.proximal and method not in ("auto", "batch", "momentum"):
             raise DataError(
-                f"l1 and positive need proximal steps, which method {method} does not take. "
-                "Use method auto, batch or momentum."
+                "l1 and positive need proximal steps, which method {method} does not take. "
+                "Use method auto, batch or momentum.",
+                method=method,
             )
-        if self.loss == "huber" and (self.penalised or self.cv or method != "auto"):
+        if self.loss != "squared" and (self.penalised or self.cv or method != "auto"):
             raise DataError(
-                "loss huber has a descent of its own, and cannot be combined with l1, l2, "
-                "positive, cv, a method or a learning_rate. Leave those unset."
+                "loss {loss} has a descent of its own, and cannot be combined with l1, l2, "
+                "positive, cv, a method or a learning_rate. Leave those unset.",
+                loss=self.loss,
             )
-        if self.covariance == "robust" and (self.penalised or self.loss == "huber"):
+        if self.errors != "classical" and (self.penalised or self.loss != "squared"):
             raise DataError(
-                "covariance has no effect here: a fit with l1, l2, positive or loss huber has "
-                "no valid standard errors. Leave covariance unset."
+                "covariance and cluster have no effect here: only least squares without l1, l2 or "
+                "positive has valid standard errors. Leave them unset."
             )
+        if self.cluster is not None and self.covariance not in ("classical", "robust"):
+            raise DataError(
+                "cluster and covariance {covariance} each choose the standard errors. Give one.",
+                covariance=self.covariance,
+            )
+        if self.lags is not None and self.errors != "hac":
+            raise DataError("lags has no effect without covariance hac. Give that too.")
         if not self.standardize_penalty and not (self.l1 or self.l2):
             raise DataError("standardize_penalty has no effect without l1 or l2. Leave it unset.")
 
@@ -229,16 +233,32 @@ _DEFAULTS = Options()
 def checked(name: str, value: Any) -> Any:
     """One option's value in its plain form, if it is one that the option takes."""
     if name not in DECLARED:
-        close = difflib.get_close_matches(name, DECLARED, 1)
-        hint = f"Did you mean {close[0]}?" if close else f"The options are {', '.join(DECLARED)}."
-        raise DataError(f"There is no option {printable(name)}. {hint}")
-    if value is None:
-        return None
-    rule: Rule = DECLARED[name].metadata["rule"]
-    if getattr(value, "shape", None) == ():
-        value = value.item()  # A NumPy scalar, as a parameter grid makes them.
-    if rule is _NAMES:
-        value = tuple(value) if hasattr(value, "__iter__") and type(value) is not str else (value,)
-    if not rule.allows(value):
-        raise DataError(f"{name} must be {rule.wording}, not {printable(repr(value)[:60])}.")
-    return value
+        if close := difflib.get_close_matches(name, DECLARED, 1):
+            raise DataError("There is no option {name}. Did you mean {close}?", name=name, close=close)
+        raise DataError(
+            "There is no option {name}. The options are {known:99}.", name=name, known=[*DECLARED]
+        )
+    return None if value is None else DECLARED[name].metadata["rule"].checked(name, value)
+
+
+P = ParamSpec("P")
+R = TypeVar("R", covariant=True)
+
+
+class TakesOptions(Protocol[P, R]):
+    def __call__(self, data: Any, y: Any = None, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+
+def takes(declaration: Callable[P, Options]) -> Callable[[Callable[..., R]], TakesOptions[P, R]]:
+    """Spell out a function's `**options`: for type checkers, for completion and in its docs."""
+
+    def spelt_out(function: Any) -> TakesOptions[P, R]:
+        own, declared = inspect.signature(function), inspect.signature(declaration)
+        *leading, _ = own.parameters.values()
+        function.__signature__ = own.replace(parameters=[*leading, *declared.parameters.values()])
+        lines = [f"{name}: {each.metadata['meaning']}" for name, each in DECLARED.items()]
+        listing = textwrap.indent("\n".join(lines), "    ")
+        function.__doc__ = f"{inspect.getdoc(function)}\n\nOptions:\n{listing}"
+        return cast(TakesOptions[P, R], function)
+
+    return spelt_out

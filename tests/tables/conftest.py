@@ -5,7 +5,8 @@ from itertools import count
 
 import pytest
 
-from gradfit.tables import Reading, cutting, open_table, text
+from gradfit.tables import Reading, open_table
+from gradfit.tables.text import cutting, text_source
 
 
 @dataclass
@@ -53,7 +54,9 @@ def cut_blocks(monkeypatch):
     """Make the blocks of text files this small."""
 
     def cut_blocks(size):
-        monkeypatch.setattr(text, "BLOCK_BYTES", dict.fromkeys(text.BLOCK_BYTES, size))
+        monkeypatch.setattr(
+            text_source, "BLOCK_BYTES", dict.fromkeys(text_source.BLOCK_BYTES, size)
+        )
         monkeypatch.setattr(cutting, "FOOTER_BYTES", 300)
 
     return cut_blocks

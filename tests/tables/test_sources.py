@@ -13,7 +13,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from gradfit.errors import DataError
-from gradfit.tables import Column, Reading, cutting, is_table, open_partitions, open_table, workbook
+from gradfit.tables import Column, Reading, is_table, open_partitions, open_table
+from gradfit.tables.formats import workbook
+from gradfit.tables.text import cutting
 
 DAY = datetime.date(1970, 1, 11)
 COLUMNS = {"n": [1.5, None, 3.0], "t": ["a", None, " b"], "d": [DAY, DAY, None]}

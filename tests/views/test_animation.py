@@ -33,7 +33,7 @@ def test_a_quick_fit_is_replayed_on_the_same_cost_and_says_so(case):
     model = fitted(case)
     playback = Playback.of(model)
     assert playback.title.startswith("Untuned batch descent")
-    assert playback.bowl.lowest == pytest.approx(model.cost)
+    assert playback.surface.lowest == pytest.approx(model.cost)
     assert (np.diff(playback.history.cost) < 0).all()
     assert len(playback.stops) >= 30
 

@@ -6,12 +6,12 @@ from typing import Any
 import click
 
 import gradfit
+from gradfit.atomic import replacing
 from gradfit.cli import outputs
 from gradfit.cli.flags import Command, flag, options, parsed, together
 from gradfit.cli.presenting import Presentation
 from gradfit.cli.progress_bar import progress_bar
 from gradfit.errors import DataError
-from gradfit.files import replacing
 from gradfit.options import DECLARED, Options
 
 PLOT_KINDS = ("fit", "cost", "path", "surface", "residuals", "penalty")
@@ -91,8 +91,8 @@ def predict(
         raise DataError("--kind is the kind of interval. Give --interval too.")
     outputs.check({"--output": output}, [model, *files])
     from gradfit.cli import predictions
-    from gradfit.design.opening import reading_of
-    from gradfit.prediction import Interval
+    from gradfit.design.training_input import reading_of
+    from gradfit.results.intervals import Interval
     from gradfit.tables import open_table
 
     loaded = gradfit.load(model)
@@ -137,8 +137,8 @@ def show(model: str, data: tuple[str, ...], **flags: Any) -> None:
     presentation = Presentation.of(flags, [model, *data])
     if data and not presentation.draws:
         raise DataError("--data gives the points for a picture. Ask for one too, as with --plot.")
-    from gradfit.design.opening import reading_of
-    from gradfit.views.evidence import observing
+    from gradfit.design.training_input import reading_of
+    from gradfit.results.observing import observing
 
     reading = reading_of(Options.of(parsed(flags)))
     with progress_bar():

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
+from gradfit.atomic import refuse_overwriting, replacing
 from gradfit.errors import DataError
-from gradfit.files import refuse_overwriting, replacing
 from gradfit.wording import listed, printable
 
 if TYPE_CHECKING:

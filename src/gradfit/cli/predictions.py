@@ -6,13 +6,14 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from gradfit.design.blocks import Records
-from gradfit.design.names import match_column
 from gradfit.design.new_rows import table_records
 from gradfit.errors import DataError
-from gradfit.prediction import Doubt, Failures, Interval, extrapolations, forecast
-from gradfit.result import Result
-from gradfit.tables import Table
+from gradfit.inputs.names import match_column
+from gradfit.inputs.records import Records
+from gradfit.results.intervals import Interval
+from gradfit.results.prediction import Doubt, Failures, extrapolations, forecast
+from gradfit.results.result import Result
+from gradfit.tables import InputTable
 from gradfit.tables.writing import csv_bytes
 from gradfit.wording import quoted
 
@@ -34,7 +35,9 @@ def one_row(result: Result, settings: Sequence[str]) -> dict[str, list[str]]:
     return row
 
 
-def write(result: Result, table: Table, interval: Interval | None, stream: BinaryIO) -> list[str]:
+def write(
+    result: Result, table: InputTable, interval: Interval | None, stream: BinaryIO
+) -> list[str]:
     """Write a row for each row of the table, and return what the user should be told."""
     added = ["prediction", *["lower", "upper"] * bool(interval), "note"]
     for position in range(len(added)):

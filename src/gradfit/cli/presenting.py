@@ -11,7 +11,7 @@ from gradfit.errors import DataError
 
 if TYPE_CHECKING:
     from gradfit.comparison import Comparison
-    from gradfit.result import Result
+    from gradfit.results.result import Result
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Presentation:
         return bool(self.plot or self.show or self.animate or self.report)
 
     def model(self, result: "Result") -> None:
-        from gradfit import storage
+        from gradfit.results import storage
         from gradfit.views.digest import to_dict
         from gradfit.views.summary import Summary
 

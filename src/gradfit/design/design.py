@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.arrays import Array, Floats, beside, is_sparse, namespace
-from gradfit.design import terms
-from gradfit.design.blocks import Block, Records
+from gradfit.backends.arrays import Array, Floats, asarray_like, is_sparse, namespace
+from gradfit.backends.blocks import Block
 from gradfit.design.levels import LevelIndex
 from gradfit.design.powers import Powers
-from gradfit.tables.table import Chunk, Column
+from gradfit.inputs import expressions
+from gradfit.inputs.records import Records
+from gradfit.tables.chunks import Chunk, Column
 
 # With more indicator columns than this, a block is sparse, so that levels cost no memory.
 _MOST_DENSE_INDICATORS = 32
@@ -64,11 +65,11 @@ class Design:
         return [name for name in self.features if name not in self.levels]
 
     @cached_property
-    def formulas(self) -> Sequence[terms.Term]:
+    def formulas(self) -> Sequence[expressions.Term]:
         """The numeric features, parsed."""
         if not self.columns:
             return self.features
-        return [terms.parse(name, self.columns) for name in self.numeric]
+        return [expressions.parse(name, self.columns) for name in self.numeric]
 
     def indicated(self, category: str) -> Sequence[str]:
         """The levels that get a column. Without an intercept, the first category keeps all."""
@@ -114,11 +115,11 @@ class Design:
         """Work out the features of a chunk. Without the target's column, `y` is zero."""
         numbers = np.empty((chunk.n_rows, len(self.formulas)), order="F")
         for position, formula in enumerate(self.formulas):
-            numbers[:, position] = terms.evaluate(formula, chunk.numbers)
+            numbers[:, position] = expressions.evaluate(formula, chunk.numbers)
         y, weights = np.zeros(chunk.n_rows), None
         if self.response is not None and self.response in chunk.numbers:
             target = ("log", self.response) if self.log_target else self.response
-            y = np.asarray(terms.evaluate(target, chunk.numbers), dtype=np.float64)
+            y = np.asarray(expressions.evaluate(target, chunk.numbers), dtype=np.float64)
         if self.weights is not None and self.weights in chunk.numbers:
             weights = np.asarray(chunk.numbers[self.weights], dtype=np.float64)
         return Records(numbers, y, weights, chunk.locate, chunk.labels, chunk.notes, chunk.cells)
@@ -136,7 +137,7 @@ class Design:
             X = xp.reshape(xp.stack(powers, axis=2), (len(records), len(self.terms)))
         else:
             X = numbers
-        return Block(X, records.y, records.weights)
+        return Block(X, records.y, records.weights, records.roles)
 
     def _with_indicators(self, powers: list[Floats], records: Records) -> Array:
         if self.sparse:
@@ -205,4 +206,4 @@ def _filled(numbers: Array, fill: Floats) -> Array:
         numbers.data = np.where(np.isnan(numbers.data), fill[numbers.indices], numbers.data)
         return numbers
     xp = namespace(numbers)
-    return xp.where(numbers != numbers, beside(fill, numbers), numbers)
+    return xp.where(numbers != numbers, asarray_like(fill, numbers), numbers)

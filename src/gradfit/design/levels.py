@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.design.names import folded
-from gradfit.tables.table import Labels
+from gradfit.inputs.names import folded
+from gradfit.tables.chunks import Labels
 
 MOST_LEVELS = 100_000
 # Several spellings may be one level, so the count goes on for a while past the limit.

@@ -3,12 +3,12 @@
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
-from gradfit.design import terms
 from gradfit.design.design import NUMBER, Design
-from gradfit.design.names import match_column
 from gradfit.errors import DataError
+from gradfit.inputs import expressions
+from gradfit.inputs.names import match_column
 from gradfit.options import Options
-from gradfit.tables.table import Column, Table
+from gradfit.tables.chunks import Column, InputTable
 from gradfit.wording import listed, quoted
 
 _CAPTIONS = 8  # People put a row's label in one of its first cells.
@@ -35,13 +35,13 @@ def columns_to_read(design: Design) -> dict[str, Column]:
     return {**design.inputs, **dict.fromkeys(extra, NUMBER)}
 
 
-def captions_of(table: Table, read: Container[str]) -> dict[str, Column]:
+def captions_of(table: InputTable, read: Container[str]) -> dict[str, Column]:
     """Further columns to read, only because they may label some rows as totals."""
     unread = [name for name in table.names[:_CAPTIONS] if name not in read]
     return dict.fromkeys(table.grouping(unread), Column("text"))
 
 
-def plan(table: Table, options: Options, given_target: str | None) -> Plan:
+def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
     """`given_target` is the target's name if its values come from outside the table."""
     names = dict.fromkeys(table.names)
     exclude = {match_column(name, names) for name in options.exclude}
@@ -60,10 +60,10 @@ def plan(table: Table, options: Options, given_target: str | None) -> Plan:
         first = table.names[0]
         if table.has_row_labels and features[:1] == [first] and first not in categorical:
             notes.append(f"Left out the unnamed first column ({features.pop(0)}): row labels.")
-        formulas: dict[str, terms.Term] = {name: name for name in features}
+        formulas: dict[str, expressions.Term] = {name: name for name in features}
     else:
         formulas = _parse_features(options, names)
-    used = {name for formula in formulas.values() for name in terms.columns_of(formula)}
+    used = {name for formula in formulas.values() for name in expressions.columns_of(formula)}
     _refuse_conflicts(used, response, exclude, categorical)
 
     found = table.describe([name for name in names if name in used and name not in categorical])
@@ -75,7 +75,9 @@ def plan(table: Table, options: Options, given_target: str | None) -> Plan:
         notes.append(f"Left out for having no values: {listed([*map(quoted, empty)], 50)}.")
         formulas = {name: name for name in formulas if found[name].kind != "empty"}
     columns = {
-        name: found[name] for formula in formulas.values() for name in terms.columns_of(formula)
+        name: found[name]
+        for formula in formulas.values()
+        for name in expressions.columns_of(formula)
     }
     text = _categories(formulas, columns)
     design = Design(
@@ -96,7 +98,7 @@ def plan(table: Table, options: Options, given_target: str | None) -> Plan:
     return Plan(design, (*table.notes, *notes), optional, captions)
 
 
-def _choose_target(table: Table, options: Options, taken: set[str | None]) -> tuple[str, bool]:
+def _choose_target(table: InputTable, options: Options, taken: set[str | None]) -> tuple[str, bool]:
     """The target's column, and whether its logarithm is fitted."""
     names = dict.fromkeys(table.names)
     free = [name for name in names if name not in taken]
@@ -107,7 +109,7 @@ def _choose_target(table: Table, options: Options, taken: set[str | None]) -> tu
             free.pop()
     if not table.has_header:
         names["y"] = None  # What a nameless last column is shown as.
-    match free[-1] if options.target is None else terms.parse(options.target, names):
+    match free[-1] if options.target is None else expressions.parse(options.target, names):
         case str(name):
             log_target = False
         case ("log", str(name)):
@@ -132,10 +134,10 @@ def _choose_target(table: Table, options: Options, taken: set[str | None]) -> tu
     return name, log_target
 
 
-def _parse_features(options: Options, names: dict[str, None]) -> dict[str, terms.Term]:
-    formulas: dict[str, terms.Term] = {}
+def _parse_features(options: Options, names: dict[str, None]) -> dict[str, expressions.Term]:
+    formulas: dict[str, expressions.Term] = {}
     for text in options.features or ():
-        formula = terms.parse(text, names)
+        formula = expressions.parse(text, names)
         name = formula if isinstance(formula, str) else text
         if name in formulas:
             raise DataError(f"The feature {quoted(name)} is given twice. Give it once.")
@@ -156,10 +158,10 @@ def _refuse_conflicts(
         )
 
 
-def _categories(formulas: dict[str, terms.Term], columns: dict[str, Column]) -> list[str]:
+def _categories(formulas: dict[str, expressions.Term], columns: dict[str, Column]) -> list[str]:
     """The features that are text columns. Text cannot be part of a formula."""
     for feature, formula in formulas.items():
-        for name in terms.columns_of(formula):
+        for name in expressions.columns_of(formula):
             if columns[name].kind == "text" and name != feature:
                 raise DataError(
                     f"The term {quoted(feature)} does arithmetic on {quoted(name)}, which is a "

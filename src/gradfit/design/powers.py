@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.arrays import Array, Floats, as_float, beside
+from gradfit.backends.arrays import Array, Floats, as_float, asarray_like
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,10 @@ class Powers:
 
     def of(self, numbers: Array) -> list[Array]:
         """One matrix for each power."""
-        powers = [(as_float(numbers) - beside(self.centre, numbers)) / beside(self.unit, numbers)]
+        powers = [
+            (as_float(numbers) - asarray_like(self.centre, numbers))
+            / asarray_like(self.unit, numbers)
+        ]
         while len(powers) < self.degree:
             powers.append(powers[-1] * powers[0])
         return powers

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.arrays import Array, as_float, is_sparse, namespace, to_host
-from gradfit.design.blocks import Records
+from gradfit.backends.arrays import Array, as_float, is_sparse, namespace, to_host
+from gradfit.backends.parts import combine
 from gradfit.design.design import Design
-from gradfit.design.ledger import Ledger
 from gradfit.errors import DataError
-from gradfit.source import combine
+from gradfit.inputs.column_sums import ColumnSums
+from gradfit.inputs.records import Records
 from gradfit.wording import counted, listed, quoted
 
 Indices = NDArray[np.integer[Any]]
@@ -23,7 +23,7 @@ class TooFewRowsError(DataError):
 
 
 @dataclass(frozen=True)
-class Tally:
+class RowCounts:
     """What became of the rows."""
 
     n_read: int
@@ -33,11 +33,15 @@ class Tally:
     """By column, the missing numbers that cost a row."""
     filled: Counter[str] = field(default_factory=Counter)
     skipped: tuple[str, ...] = ()
-    ledger: Ledger | None = None
+    ledger: ColumnSums | None = None
     """What the target adds up to, where the rows are too many to have been checked for totals."""
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
+    @classmethod
+    def all_kept(cls, records: Records) -> "RowCounts":
+        return cls(len(records), skipped=records.notes, ledger=records.ledger)
+
+    def __add__(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(
             self.n_read + other.n_read,
             self.n_incomplete + other.n_incomplete,
             self.n_weightless + other.n_weightless,
@@ -83,7 +87,7 @@ def _by_column(counts: Counter[str]) -> str:
     return listed([f"{count:,} in {quoted(name)}" for name, count in counts.most_common()], 50)
 
 
-def screen(design: Design, missing: str, records: Records) -> tuple[Records, Tally]:
+def screen(design: Design, missing: str, records: Records) -> tuple[Records, RowCounts]:
     """Drop the rows without weight, and those with gaps. Raise for a value that cannot be."""
     keep = np.ones(len(records), dtype=bool)
     if records.weights is not None:
@@ -109,8 +113,8 @@ def screen(design: Design, missing: str, records: Records) -> tuple[Records, Tal
             keep[rows] = False
     n_left_out = len(records) - int(np.count_nonzero(keep))
     counts_of_rows = len(records), n_left_out - n_weightless, n_weightless
-    tally = Tally(*counts_of_rows, gaps, filled, records.notes, records.ledger)
-    return records.take(np.flatnonzero(keep)) if n_left_out else records, tally
+    row_counts = RowCounts(*counts_of_rows, gaps, filled, records.notes, records.ledger)
+    return records.take(np.flatnonzero(keep)) if n_left_out else records, row_counts
 
 
 def not_finite(matrix: Array) -> tuple[Indices, Indices, NDArray[Any]]:

@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from gradfit.arrays import Floats, as_float, is_sparse, namespace, to_host
-from gradfit.design.blocks import Records
+from gradfit.backends.arrays import Floats, as_float, is_sparse, namespace, to_host
+from gradfit.backends.parts import Parts
 from gradfit.design.design import Design
 from gradfit.design.levels import MOST_LEVELS, LevelCounts, is_blank
 from gradfit.design.planning import Plan
 from gradfit.design.powers import Powers
-from gradfit.design.screening import Tally, screen
+from gradfit.design.screening import RowCounts, screen
 from gradfit.errors import DataError
+from gradfit.inputs.records import Records
 from gradfit.options import Options
-from gradfit.source import Source
 from gradfit.wording import listed, quoted
 
 
@@ -33,16 +33,18 @@ class _Extent:
         return _Extent(self.total + other.total, self.weight + other.weight, low, high)
 
 
-def complete(plan: Plan, source: Source[Records], options: Options) -> tuple[Design, list[str]]:
+def complete(plan: Plan, source: Parts[Records], options: Options) -> tuple[Design, list[str]]:
     """Learn what the plan lacks, from the rows that the fit will use. Often that is nothing."""
     design, notes = plan.design, list(plan.notes)
     measure = options.degree > 1 or options.missing == "mean"
     if design.levels or measure:
-        tally, extent, counts = source.reduce(
+        row_counts, extent, counts = source.reduce(
             partial(_survey, design, options.missing, measure), "Surveying"
-        ) or (Tally(0), None, ())
-        tally.require(2)
-        design = _with_levels(plan, dict(zip(design.levels, counts, strict=True)), tally, notes)
+        ) or (RowCounts(0), None, ())
+        row_counts.require(2)
+        design = _with_levels(
+            plan, dict(zip(design.levels, counts, strict=True)), row_counts, notes
+        )
         if extent:
             design = _with_extent(design, extent, options)
     if not design.features:
@@ -56,10 +58,10 @@ def complete(plan: Plan, source: Source[Records], options: Options) -> tuple[Des
 
 def _survey(
     design: Design, missing: str, measure: bool, records: Records
-) -> tuple[Tally, _Extent | None, tuple[LevelCounts, ...]]:
-    records, tally = screen(design, missing, records)
+) -> tuple[RowCounts, _Extent | None, tuple[LevelCounts, ...]]:
+    records, row_counts = screen(design, missing, records)
     counts = tuple(LevelCounts.of(records.labels[name]) for name in design.levels)
-    return tally, _extent(records) if measure and len(records) else None, counts
+    return row_counts, _extent(records) if measure and len(records) else None, counts
 
 
 def _extent(records: Records) -> _Extent:
@@ -103,13 +105,13 @@ def _with_extent(design: Design, extent: _Extent, options: Options) -> Design:
 
 
 def _with_levels(
-    plan: Plan, counts: dict[str, LevelCounts], tally: Tally, notes: list[str]
+    plan: Plan, counts: dict[str, LevelCounts], row_counts: RowCounts, notes: list[str]
 ) -> Design:
     kept: dict[str, tuple[str, ...]] = {}
     for name, found in counts.items():
         levels = found.levels()
         n_levels = len(levels) * found.stride
-        if name in plan.optional and n_levels > max(tally.n_kept / 2, 2):
+        if name in plan.optional and n_levels > max(row_counts.n_kept / 2, 2):
             notes.append(
                 f"Left out {quoted(name)}: its text is mostly distinct, like names or "
                 "identifiers. Mark it categorical to keep it."

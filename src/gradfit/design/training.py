@@ -1,20 +1,20 @@
 """The rows of a fit, and how a table's chunks become them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from gradfit.arrays import Array, beside, is_dask
-from gradfit.design import matrices
-from gradfit.design.blocks import Block, Records
+from gradfit.backends.blocks import Block
+from gradfit.backends.parts import Parts
 from gradfit.design.design import Design
-from gradfit.design.ledger import Ledger
 from gradfit.design.planning import Plan
 from gradfit.design.survey import complete
-from gradfit.design.totals import kept_note, may_have_totals, without_totals
+from gradfit.inputs.column_sums import ColumnSums
+from gradfit.inputs.records import Records
+from gradfit.inputs.summary_rows import kept_note, may_have_totals, without_totals
+from gradfit.inputs.vectors import with_vectors
 from gradfit.options import Options
-from gradfit.source import Source
 from gradfit.tables import Chunk, is_total_label, total_labels
 
 
@@ -23,7 +23,7 @@ class Training:
     """The rows of a fit, ready to be screened and encoded."""
 
     design: Design
-    records: Source[Records]
+    records: Parts[Records]
     notes: list[str]
     sparse: bool
     n_rows: int | None = None
@@ -52,7 +52,7 @@ class PlannedTable:
     """A table whose columns are chosen, and some of whose rows may be totals of the others."""
 
     plan: Plan
-    chunks: Source[Chunk]
+    chunks: Parts[Chunk]
     y: Any
     options: Options
     n_rows: int | None = None
@@ -63,7 +63,7 @@ class PlannedTable:
         if not (target := self._summed_target()):
             levels = (each.levels for chunk in self.chunks for each in chunk.labels.values())
             return _noting_totals(self._training(), levels)
-        ledger = self.chunks.reduce(partial(Ledger.of, names=[target]))
+        ledger = self.chunks.reduce(partial(ColumnSums.of, names=[target]))
         return self._audited(target) if may_have_totals(ledger) else self._training()
 
     def watched(self) -> Training:
@@ -102,34 +102,4 @@ def _noting_totals(training: Training, levels: Iterable[Sequence[str]]) -> Train
 
 def _records(design: Design, watched: str | None, chunk: Chunk) -> Records:
     records = design.records(chunk)
-    return replace(records, ledger=Ledger.of(chunk, [watched])) if watched else records
-
-
-def with_vectors(
-    records: Source[Records], y: Any, weights: Any, n_rows: int | None = None
-) -> Source[Records]:
-    """Give the records a target or weights that the caller holds apart from the table."""
-    given_vectors = {"y": ("The target", y), "weights": ("The weights", weights)}
-    for field, (what, given) in list(given_vectors.items()):
-        if is_dask(given):
-            from gradfit.design import cluster
-
-            records = cluster.with_vector(records, field, what, given)
-        if is_dask(given) or given is None:
-            del given_vectors[field]
-    if not given_vectors:
-        return records
-    if n_rows is None:
-        n_rows = records.reduce(len) or 0
-    vectors = {
-        field: matrices.as_vector(given, what, n_rows)
-        for field, (what, given) in given_vectors.items()
-    }
-    return records.numbered(len).map(partial(_with_pieces, vectors))
-
-
-def _with_pieces(vectors: Mapping[str, Array], numbered: tuple[int, Records]) -> Records:
-    start, records = numbered
-    stop = start + len(records)
-    pieces = {name: beside(vector[start:stop], records.y) for name, vector in vectors.items()}
-    return replace(records, **pieces)
+    return replace(records, ledger=ColumnSums.of(chunk, [watched])) if watched else records

@@ -7,19 +7,21 @@ from typing import Any
 import numpy as np
 
 from gradfit.errors import ConvergenceWarning, DataWarning
-from gradfit.fitting.concluding import conclude
-from gradfit.fitting.posing import Problem, posed
-from gradfit.fitting.running import run
+from gradfit.fitting.build import build_model
+from gradfit.fitting.methods import run
+from gradfit.fitting.prepare import Problem, prepared
+from gradfit.messages import Caution
 from gradfit.model import Model
-from gradfit.options import Options
+from gradfit.options import Options, takes
 
 
+@takes(Options)
 def fit(data: Any, y: Any = None, **options: Any) -> Model:
     """Fit a linear model by gradient descent.
 
     `data` is a table: a path or a list of paths, a dict of columns, or a frame. With `y`, it may
     be a matrix of shape (rows, features) instead, dense, sparse, on a GPU or in Dask. It is never
-    modified. `options` are those of `gradfit.options.Options`; none is needed.
+    modified. No option is needed.
 
     Raises `DataError` for bad data or options, and `DivergenceError` for a rate that is too large.
 
@@ -29,7 +31,7 @@ def fit(data: Any, y: Any = None, **options: Any) -> Model:
     """
     started = time.perf_counter()
     settings = Options.of(options)
-    with np.errstate(all="ignore"), posed(data, y, settings) as problem:
+    with np.errstate(all="ignore"), prepared(data, y, settings) as problem:
         model = solve(problem, settings, started)
     warn_of_losses(problem)
     if fell_short(model, settings):
@@ -38,7 +40,7 @@ def fit(data: Any, y: Any = None, **options: Any) -> Model:
 
 
 def solve(problem: Problem, options: Options, started: float) -> Model:
-    return conclude(problem, options, run(problem, options), started)
+    return build_model(problem, options, run(problem, options), started)
 
 
 def fell_short(model: Model, options: Options) -> bool:
@@ -49,5 +51,7 @@ def fell_short(model: Model, options: Options) -> bool:
 
 
 def warn_of_losses(problem: Problem) -> None:
-    if losses := problem.scan.tally.losses():
+    counts = problem.scan.row_counts
+    cautions = [n for n in (*problem.training.notes, *counts.notes()) if isinstance(n, Caution)]
+    if losses := list(dict.fromkeys([*cautions, *counts.losses()])):
         warnings.warn(" ".join(losses), DataWarning, stacklevel=3)

@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.descent.stochastic import Earlier
-from gradfit.design.opening import open_training
 from gradfit.design.screening import TooFewRowsError
+from gradfit.design.training_input import open_training
 from gradfit.errors import DataError, DataWarning
 from gradfit.fitting import solve, warn_of_losses
-from gradfit.fitting.posing import Problem
+from gradfit.fitting.prepare import Problem
 from gradfit.fitting.route import MOST_MOMENT_TERMS
 from gradfit.model import Model
+from gradfit.moments.moments import Moments
+from gradfit.moments.scan import scan
 from gradfit.options import STOCHASTIC, Options
-from gradfit.problem.moments import Moments
-from gradfit.problem.scan import scan
+from gradfit.solvers.stochastic import EarlierBatches
 
 
 @dataclass(frozen=True)
-class SoFar:
+class PartialFitState:
     """A model, and all that must be remembered of its rows to go on from it."""
 
     model: Model
@@ -42,7 +42,7 @@ def needs_all_rows(options: Options) -> list[str]:
     return [name for name, is_set in settings.items() if is_set]
 
 
-def fit_more(so_far: SoFar | None, X: Any, y: Any, options: Options) -> SoFar:
+def fit_more(state: PartialFitState | None, X: Any, y: Any, options: Options) -> PartialFitState:
     """Add a batch of a matrix. A stochastic method takes one epoch on it, from where it was."""
     started = time.perf_counter()
     if refused := needs_all_rows(options):
@@ -57,19 +57,21 @@ def fit_more(so_far: SoFar | None, X: Any, y: Any, options: Options) -> SoFar:
         try:
             found = scan(training, options, diagonal=False, least_rows=1)
         except TooFewRowsError as error:
-            if so_far is None:
+            if state is None:
                 raise
             warnings.warn(f"This batch has no usable row. {error}", DataWarning, stacklevel=3)
-            return so_far
+            return state
         if found.reweighted:
             raise DataError("Batch by batch, the weights must lie within 1e-30 to 1e30.")
-        earlier = Earlier(so_far.moments.n_rows, so_far.n_batches) if so_far else Earlier()
-        if so_far is not None:
-            found = replace(found, moments=so_far.moments + found.moments)
+        earlier = (
+            EarlierBatches(state.moments.n_rows, state.n_batches) if state else EarlierBatches()
+        )
+        if state is not None:
+            found = replace(found, moments=state.moments + found.moments)
         if options.descent in STOCHASTIC:
-            initial = options.initial if so_far is None else so_far.model.theta
+            initial = options.initial if state is None else state.model.theta
             options = replace(options, initial=initial, max_iter=1, tol=0)
         problem = Problem(training, found, options, stack, earlier)
         model = solve(problem, options, started)
     warn_of_losses(problem)
-    return SoFar(model, found.moments, earlier.n_epochs + 1)
+    return PartialFitState(model, found.moments, earlier.n_epochs + 1)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.arrays import Floats
-from gradfit.fitting.posing import Problem
+from gradfit.backends.arrays import Floats
+from gradfit.fitting.methods import Descent
+from gradfit.fitting.prepare import Problem
 from gradfit.fitting.redundancy import too_few_rows
-from gradfit.fitting.running import Descent
 from gradfit.options import STOCHASTIC, Options
 from gradfit.wording import counted, listed, number, quoted
 
@@ -38,10 +38,13 @@ def on_descent(descent: Descent, gap: float, options: Options) -> Iterator[str]:
 
 
 def on_columns(problem: Problem, beta: Floats) -> Iterator[str]:
-    design, frame, moments = problem.design, problem.frame, problem.moments
-    if not frame.live[1:].all() and not beta[~frame.live].any():
-        names = [quoted(design.terms[index]) for index in np.flatnonzero(~frame.live[1:])[:50]]
-        n_constant = int(np.count_nonzero(~frame.live[1:]))
+    design, standardization, moments = problem.design, problem.standardization, problem.moments
+    if not standardization.nonconstant[1:].all() and not beta[~standardization.nonconstant].any():
+        names = [
+            quoted(design.terms[index])
+            for index in np.flatnonzero(~standardization.nonconstant[1:])[:50]
+        ]
+        n_constant = int(np.count_nonzero(~standardization.nonconstant[1:]))
         more = f" (of {n_constant:,} in all)" * (n_constant > len(names))
         yield f"Constant in every row, and so given a coefficient of 0: {listed(names, 50)}{more}."
     if moments.low[0] == moments.high[0]:
@@ -75,12 +78,14 @@ def on_objective(problem: Problem, descent: Descent, options: Options) -> Iterat
             f"Cross-validation on {len(problem.scan.splits)} folds chose {listed(chosen)}. The "
             "held-out error is that of the best weight tried, so it is a little optimistic."
         )
-    zeros = np.flatnonzero((descent.run.last.beta == 0)[1:] & problem.frame.live[1:])
+    zeros = np.flatnonzero(
+        (descent.run.last.beta == 0)[1:] & problem.standardization.nonconstant[1:]
+    )
     if options.proximal and len(zeros):
         terms = problem.design.terms
         names = listed([quoted(terms[index]) for index in zeros])
         yield f"Set {len(zeros):,} of {counted(len(terms), 'term')} to zero: {names}."
-    n_parameters = int(problem.frame.live.sum())
+    n_parameters = int(problem.standardization.nonconstant.sum())
     if problem.quadratic is None and n_parameters > n_rows and not options.penalised:
         yield too_few_rows(n_parameters, n_rows)
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.arrays import Floats
+from gradfit.backends.arrays import Floats
 from gradfit.design.design import Design
-from gradfit.problem.frame import Frame, theta_of
+from gradfit.objectives.standardization import Standardization, theta_of
 from gradfit.wording import listed, number, printable, quoted
 
 _NEGLIGIBLE = 1e-7
@@ -13,16 +13,16 @@ _MOST_RELATIONS = 10
 
 
 def redundancies(
-    design: Design, frame: Frame, null: Floats, n_rows: int
+    design: Design, standardization: Standardization, null: Floats, n_rows: int
 ) -> tuple[NDArray[np.bool_], list[str]]:
     """For each entry of theta, whether it is identified; and a note on those that are not."""
     if not null.size:
-        return frame.live, []
-    n_free = int(frame.live.sum())
+        return standardization.nonconstant, []
+    n_free = int(standardization.nonconstant.sum())
     if n_free > n_rows:
-        return np.zeros_like(frame.live), [too_few_rows(n_free, n_rows)]
+        return np.zeros_like(standardization.nonconstant), [too_few_rows(n_free, n_rows)]
     # In the user's terms, each null vector is a combination of columns that is zero in every row.
-    to_theta = design.expand(theta_of(np.diag(1 / frame.spread), frame.origin))
+    to_theta = design.expand(theta_of(np.diag(1 / standardization.scale), standardization.origin))
     basis = _echelon(null)
     relations = to_theta @ basis
     relations[np.abs(relations) <= _NEGLIGIBLE * (np.abs(to_theta) @ np.abs(basis))] = 0.0
@@ -36,7 +36,7 @@ def redundancies(
         f"{listed(names, 20)}, so they share them and have no standard error. Predictions are "
         "unaffected."
     )
-    return frame.live & ~involved, [note]
+    return standardization.nonconstant & ~involved, [note]
 
 
 def too_few_rows(n_parameters: int, n_rows: int) -> str:

@@ -1,16 +1,16 @@
 """Restartable sources of typed chunks: text, workbooks, Parquet and frames."""
 
-from gradfit.tables.footer import is_total_label, total_labels
+from gradfit.tables.chunks import Chunk, Column, InputTable, Labels, Reading
 from gradfit.tables.opening import is_table, open_table
 from gradfit.tables.partitions import open_partitions
-from gradfit.tables.table import Chunk, Column, Labels, Reading, Table
+from gradfit.tables.text.footer import is_total_label, total_labels
 
 __all__ = [
     "Chunk",
     "Column",
+    "InputTable",
     "Labels",
     "Reading",
-    "Table",
     "is_table",
     "is_total_label",
     "open_partitions",

@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from gradfit.errors import DataError
-from gradfit.tables.frames import FrameSource, is_frame
+from gradfit.tables.chunks import Column, Reading
+from gradfit.tables.formats.frames import FrameSource, is_frame
 from gradfit.tables.reader import Reader
 from gradfit.tables.source import option, refuse_for_typed
-from gradfit.tables.table import Column, Reading
 from gradfit.wording import quoted
 
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", r"\t": "\t", "bar": "|"}
@@ -30,7 +30,7 @@ def open_table(data: Any, reading: Reading, expect: Mapping[str, Column] | None 
     """
     reading = checked(reading)
     if paths := _paths(data):
-        from gradfit.tables.files import open_files
+        from gradfit.tables.formats.files import open_files
 
         sources = open_files(paths, reading, expect)
     elif is_frame(data):
@@ -61,7 +61,7 @@ def checked(reading: Reading) -> Reading:
     if isinstance(reading.sheet, bool) or not isinstance(reading.sheet, str | int | None):
         raise _bad_value("sheet", reading.sheet, "Give a sheet's name, or its number from 1.")
     if reading.date_format is not None:
-        from gradfit.tables.dates import check_format
+        from gradfit.tables.cells.dates import check_format
 
         check_format(reading.date_format)
     if reading.encoding is not None:

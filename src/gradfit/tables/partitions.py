@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from gradfit.errors import DataError
-from gradfit.tables.footer import is_total_label
-from gradfit.tables.frames import FrameSource
+from gradfit.tables.chunks import Chunk, Column, Reading
+from gradfit.tables.formats.frames import FrameSource
 from gradfit.tables.opening import checked
 from gradfit.tables.reader import Reader
-from gradfit.tables.source import Pace, Part, refuse_for_typed
-from gradfit.tables.table import Chunk, Column, Reading
+from gradfit.tables.source import LazyBlock, Pace, refuse_for_typed
+from gradfit.tables.text.footer import is_total_label
 
 
 class _Heads:
@@ -33,7 +33,7 @@ class _Heads:
             self._fetched.append(source)
             yield source
 
-    def parts(self, pace: Pace, names: Sequence[str]) -> Iterator[Part]:
+    def parts(self, pace: Pace, names: Sequence[str]) -> Iterator[LazyBlock]:
         for source in self._sources():
             yield from source.parts(pace, names)
 

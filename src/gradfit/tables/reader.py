@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 
 from gradfit import progress
 from gradfit.errors import DataError
-from gradfit.tables import spelling
-from gradfit.tables.footer import is_total_label, total_labels
-from gradfit.tables.source import Block, Cells, Hint, Part, Source, option
-from gradfit.tables.table import Chunk, Column, Kind, Labels, Reading
-from gradfit.tables.values import numpy_numbers
+from gradfit.tables.cells import spelling
+from gradfit.tables.cells.values import numpy_numbers
+from gradfit.tables.chunks import Chunk, Column, Kind, Labels, Reading
+from gradfit.tables.source import Cells, Hint, LazyBlock, RawBlock, TableSource, option
+from gradfit.tables.text.footer import is_total_label, total_labels
 from gradfit.wording import quoted
 
 if TYPE_CHECKING:
-    from gradfit.tables.interpreter import Interpreter
+    from gradfit.tables.cells.interpreter import Interpreter
 
-Run = Callable[[], Iterable[Callable[[], Chunk]]]
+TaskList = Callable[[], Iterable[Callable[[], Chunk]]]
 """Lists the tasks for some consecutive chunks."""
 
 _LABEL_ROWS = 1_000
@@ -27,12 +27,12 @@ _MOST_GROUPS = 100
 
 
 class Reader:
-    """A `Table` over sources that have the same columns.
+    """A `InputTable` over sources that have the same columns.
 
     NumPy columns pass straight through. Arrow is imported only when another kind turns up.
     """
 
-    def __init__(self, sources: Sequence[Source], reading: Reading) -> None:
+    def __init__(self, sources: Sequence[TableSource], reading: Reading) -> None:
         self._sources, self._reading = sources, reading
         self.names = sources[0].outline.names
         self.has_header = sources[0].outline.has_header
@@ -44,7 +44,7 @@ class Reader:
 
     @cached_property
     def _interpreter(self) -> "Interpreter":
-        from gradfit.tables.interpreter import Interpreter
+        from gradfit.tables.cells.interpreter import Interpreter
 
         return Interpreter(self._sources, self._reading)
 
@@ -76,7 +76,7 @@ class Reader:
         return [name for name in names if kinds.get(name, "text") == "text"]
 
     def _first_cells(self, name: str) -> list[str]:
-        from gradfit.tables.typed import as_text
+        from gradfit.tables.cells.typed import as_text
 
         texts: list[str] = []
         for part in self._sources[0].parts("sample", [name]):
@@ -103,12 +103,12 @@ class Reader:
                 yield self.task(index, part, wanted, cells)
             done += size
 
-    def portable_runs(self, wanted: Mapping[str, Column]) -> list[Run]:
+    def portable_runs(self, wanted: Mapping[str, Column]) -> list[TaskList]:
         """Work for other processes. Each run pickles, and names a stretch of a file, not its rows.
 
         A sequential source is one run, since parts of it would each have to read from its start.
         """
-        runs: list[Run] = []
+        runs: list[TaskList] = []
         for index, source in enumerate(self._sources):
             if source.outline.is_sequential:
                 runs.append(partial(self._streamed, index, wanted))
@@ -122,7 +122,7 @@ class Reader:
             yield self.task(index, part, wanted, False)
 
     def task(
-        self, index: int, part: Part, wanted: Mapping[str, Column], cells: bool
+        self, index: int, part: LazyBlock, wanted: Mapping[str, Column], cells: bool
     ) -> Callable[[], Chunk]:
         """The task for one part of one of the sources."""
         hints: dict[str, Hint] = dict.fromkeys(wanted, "text")
@@ -134,7 +134,7 @@ class Reader:
     def _chunk(
         self,
         index: int,
-        part: Part,
+        part: LazyBlock,
         wanted: Mapping[str, Column],
         hints: Mapping[str, Hint],
         cells: bool,
@@ -145,7 +145,7 @@ class Reader:
         faults: list[tuple[int, str]] = []
         for name, column in wanted.items():
             if column.kind == "text":
-                from gradfit.tables.typed import as_labels
+                from gradfit.tables.cells.typed import as_labels
 
                 labels[name] = as_labels(block.columns[name])
                 continue
@@ -164,16 +164,16 @@ class Reader:
         kind: Kind = "date" if column.kind == "date" else "number"
         if isinstance(cells, np.ndarray) and (values := numpy_numbers(cells, kind)) is not None:
             return values, np.isinf(values)
-        from gradfit.tables.typed import as_text, typed_numbers
+        from gradfit.tables.cells.typed import as_text, typed_numbers
 
         if not isinstance(cells, np.ndarray) and (values := typed_numbers(cells, kind)) is not None:
             return values, np.isinf(values)
         return self._interpreter.read(index, name, column, as_text(cells))
 
-    def _cells(self, part: Part) -> Any:
+    def _cells(self, part: LazyBlock) -> Any:
         import pyarrow as pa
 
-        from gradfit.tables.typed import as_text
+        from gradfit.tables.cells.typed import as_text
 
         columns = part.load(dict.fromkeys(self.names, "text")).columns
         return pa.Table.from_arrays([as_text(columns[name]) for name in self.names], self.names)
@@ -184,8 +184,8 @@ def _may_label_totals(texts: Sequence[str]) -> bool:
     return is_few_words or bool(total_labels(texts))
 
 
-def _stray_cell(block: Block, row: int, name: str, column: Column) -> DataError:
-    from gradfit.tables.typed import as_text
+def _stray_cell(block: RawBlock, row: int, name: str, column: Column) -> DataError:
+    from gradfit.tables.cells.typed import as_text
 
     text = spelling.trimmed(as_text(block.columns[name][row : row + 1])[0].as_py())
     what = f"the text {quoted(text)}"

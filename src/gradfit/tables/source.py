@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias
 
 from gradfit.errors import DataError
-from gradfit.tables.table import Kind, Reading
+from gradfit.tables.chunks import Kind, Reading
 from gradfit.wording import quoted
 
 MAX_COLUMNS = 100_000
@@ -27,7 +27,7 @@ Pace = Literal["sample", "stream", "portable"]
 
 
 @dataclass(frozen=True)
-class Block:
+class RawBlock:
     """Consecutive data rows, as the source holds them."""
 
     n_rows: int
@@ -37,10 +37,10 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Part:
+class LazyBlock:
     """A block that is yet to be loaded."""
 
-    load: Callable[[Mapping[str, Hint]], Block]
+    load: Callable[[Mapping[str, Hint]], RawBlock]
     progress: float
     """The share of the source that has been read by the end of this part."""
 
@@ -69,13 +69,13 @@ class Outline:
         return [name for name in self.names if name not in self.kinds]
 
 
-class Source(Protocol):
+class TableSource(Protocol):
     """One file or frame."""
 
     @property
     def outline(self) -> Outline: ...
 
-    def parts(self, pace: Pace, names: Sequence[str]) -> Iterator[Part]:
+    def parts(self, pace: Pace, names: Sequence[str]) -> Iterator[LazyBlock]:
         """The data rows, from the start. Only these columns will be loaded."""
 
 

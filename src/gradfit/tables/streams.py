@@ -24,7 +24,7 @@ _GZIP_FAULTS = (EOFError, zlib.error, gzip.BadGzipFile)
 _GZIP_RATIO = 3  # Typical of tables of numbers.
 
 
-class Spool:
+class TemporaryCopy:
     """A temporary file with no name, so that it vanishes however the process ends."""
 
     def __init__(self) -> None:
@@ -36,10 +36,10 @@ class Spool:
         raise DataError("Data from a pipe cannot go to another process. Save it to a file first.")
 
 
-class _SpoolReader(io.RawIOBase):
+class _CopyReader(io.RawIOBase):
     """One reader's own position in a spool."""
 
-    def __init__(self, spool: Spool) -> None:
+    def __init__(self, spool: TemporaryCopy) -> None:
         self._spool, self._position = spool, 0
 
     def readable(self) -> bool:
@@ -67,13 +67,13 @@ class File:
     """A regular file, or a copy of what came through a pipe."""
 
     title: str
-    place: str | Spool
+    place: str | TemporaryCopy
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         with explained(self.title):
-            if isinstance(self.place, Spool):
-                yield io.BufferedReader(_SpoolReader(self.place))
+            if isinstance(self.place, TemporaryCopy):
+                yield io.BufferedReader(_CopyReader(self.place))
             else:
                 with open(self.place, "rb") as stream:
                     yield stream
@@ -107,8 +107,8 @@ def find_file(path: str) -> File:
             return File(title, _spooled(stream))
 
 
-def _spooled(stream: IO[bytes]) -> Spool:
-    spool = Spool()
+def _spooled(stream: IO[bytes]) -> TemporaryCopy:
+    spool = TemporaryCopy()
     shutil.copyfileobj(stream, spool.file)
     spool.file.flush()
     return spool

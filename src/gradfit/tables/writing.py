@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gradfit.tables import arrow
-from gradfit.tables.shapes import Shapes
+from gradfit.tables.cells.shapes import Shapes
+from gradfit.tables.cells.spelling import PADDING, is_missing, is_number
+from gradfit.tables.cells.typed import as_text
 from gradfit.tables.source import Strings
-from gradfit.tables.spelling import PADDING, is_missing, is_number
-from gradfit.tables.typed import as_text
 
 _BATCH_CELLS = 1 << 14
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")

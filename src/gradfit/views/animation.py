@@ -9,7 +9,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.lines import Line2D
 from PIL import Image
 
-from gradfit.result import Result
+from gradfit.results.result import Result
 from gradfit.views import stage
 from gradfit.views.playback import Playback
 from gradfit.views.plots.fit import point_style

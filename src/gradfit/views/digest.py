@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.result import Result
+from gradfit.results.result import Result
 from gradfit.wording import number, printable
 
 _FIGURES = (

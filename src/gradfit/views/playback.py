@@ -6,28 +6,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.arrays import EPSILON, Floats
-from gradfit.descent.driver import Stopping, descend
-from gradfit.descent.gradient import gradient_method
-from gradfit.descent.history import History
-from gradfit.descent.rates import spectrum
-from gradfit.options import STOCHASTIC, Options
-from gradfit.problem.bowl import Bowl
-from gradfit.problem.frame import Frame
-from gradfit.problem.moments import Moments
-from gradfit.problem.objective import Penalty
-from gradfit.problem.optimum import Solver
-from gradfit.problem.quadratic import Quadratic
-from gradfit.problem.scaling import Scaling
-from gradfit.result import Result
+from gradfit.backends.arrays import EPSILON, Floats
+from gradfit.options import STOCHASTIC
+from gradfit.results.cost_surface import CostSurface
+from gradfit.results.replay import replay
+from gradfit.results.result import Result
+from gradfit.solvers.history import History
 from gradfit.views.labels import amount
 from gradfit.wording import counted
 
 _MOST_FRAMES = 44
-_MOST_REPLAYED_TERMS = 500
-"""Beyond this, thousands of O(p²) steps would take seconds."""
-_STILL = 1e-3
-"""A thousandth of the target's standard deviation is less than a pixel."""
 
 
 @dataclass(frozen=True)
@@ -36,29 +24,22 @@ class Playback:
 
     result: Result
     history: History
-    bowl: Bowl
+    surface: CostSurface
     title: str
-    frame: Frame | None = None
-    """Set for a replay, whose history holds `beta` in the place of theta."""
+    replayed: bool = False
 
     @classmethod
     def of(cls, result: Result) -> "Playback":
-        evidence = result.evidence
         # A method that the user named is what they want to see, if it took any time at all.
         brief = result.n_iter < (10 if result.method == "auto" else 3)
-        if (
-            (brief or _blurred(result))
-            and result.loss == "squared"
-            and len(result.terms) <= _MOST_REPLAYED_TERMS
-            and evidence is not None
-            and not evidence.moments.diagonal
-        ):
-            return _replayed(result, evidence.moments)
-        return cls(result, result.history, result.bowl, described(result))
-
-    @property
-    def replayed(self) -> bool:
-        return self.frame is not None
+        if not (brief or _blurred(result)) or (slow := replay(result)) is None:
+            return cls(result, result.history, result.surface, described(result))
+        ending = "" if slow.converged else ", stopped short"
+        title = (
+            f"Untuned batch descent at rate {slow.learning_rate:g}{ending} "
+            f"(the fit itself took {counted(result.n_iter, step_unit(result))})"
+        )
+        return cls(result, slow.history, slow.surface, title, replayed=True)
 
     @property
     def unit(self) -> str:
@@ -85,14 +66,12 @@ class Playback:
     def lines(self) -> Floats:
         """The line at each stop, about the model's origin (see `problem.frame`)."""
         predictor, parameters = self.result.predictor, self.history.theta[self.stops]
-        if self.frame:
-            lines, origin = self.frame.lines(parameters.T).T, self.frame.origin[1:]
-        else:
-            # Ordinary powers cancel, so only the way still to go is converted from them.
-            lines = self.result.design.contract((parameters - self.result.theta).T).T
-            lines[:, 0] += lines[:, 1:] @ predictor.origin
-            lines, origin = lines + np.r_[predictor.level, predictor.coef], predictor.origin
-        lines[:, 0] += lines[:, 1:] @ (predictor.origin - origin)
+        if self.replayed:
+            return parameters
+        # Ordinary powers cancel, so only the way still to go is converted from them.
+        lines = self.result.design.contract((parameters - self.result.theta).T).T
+        lines[:, 0] += lines[:, 1:] @ predictor.origin
+        lines += np.r_[predictor.level, predictor.coef]
         return lines
 
     def captions(self) -> list[str]:
@@ -122,31 +101,3 @@ def _blurred(result: Result) -> bool:
     history = result.history
     rounding = EPSILON * float(np.abs(history.theta[:, 0]).max())
     return result.design.degree > 1 and rounding > 1e-4 * float(np.sqrt(history.cost.max()))
-
-
-def _replayed(result: Result, moments: Moments) -> Playback:
-    frame = Frame.of(moments, result.design.intercept)
-    penalty = Penalty.of(frame, result.l1, result.l2, result.standardize_penalty, result.positive)
-    objective = Quadratic(frame, penalty, Solver(frame, moments, penalty).solve())
-    scaling = Scaling.named("standard", frame, moments)
-    curvature = spectrum(objective, scaling, 40)
-    # No step goes more than a third of the way in any direction, and the whole takes dozens.
-    rate = float(f"{min(0.3 / curvature.steepest, 0.1 / curvature.flattest):.2g}")
-    method = gradient_method(objective, scaling, curvature, Options(learning_rate=rate))
-    stopping = Stopping(_STILL, max_iter=20_000 if len(result.terms) <= 50 else 5000)
-    run = descend(method, objective.evaluate(_start(frame)), stopping, scaling)
-    lowest = objective.evaluate(objective.optimum.beta)
-    bowl = Bowl.of(objective, moments, scaling, lowest, run.history.theta)
-    ending = "" if run.outcome == "converged" else ", stopped short"
-    title = (
-        f"Untuned batch descent at rate {rate:g}{ending} "
-        f"(the fit itself took {counted(result.n_iter, step_unit(result))})"
-    )
-    return Playback(result, run.history, bowl, title, frame)
-
-
-def _start(frame: Frame) -> Floats:
-    """Zero or, if the line would then begin far out of sight, a level one near the points."""
-    beta, in_sight = np.zeros(len(frame.live)), 4 * frame.y_unit
-    beta[0] = frame.intercept * (frame.y_mean - np.clip(frame.y_mean, -in_sight, in_sight))
-    return beta

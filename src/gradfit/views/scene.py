@@ -5,13 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from gradfit.arrays import Floats, is_sparse
-from gradfit.design.blocks import Block, Records
-from gradfit.prediction import Interval, fitted, half_widths
-from gradfit.problem.sample import Sample
-from gradfit.problem.slabs import slabs
-from gradfit.result import Result
-from gradfit.views.evidence import evidence_of
+from gradfit.backends.arrays import Floats, is_sparse
+from gradfit.backends.blocks import Block
+from gradfit.backends.centring import centred_blocks
+from gradfit.inputs.records import Records
+from gradfit.moments.sample import Sample
+from gradfit.results.intervals import Interval, fitted, half_widths
+from gradfit.results.observing import training_sample_of
+from gradfit.results.result import Result
 
 _LINE_POINTS = 160
 
@@ -28,7 +29,7 @@ class Scene:
 
     @classmethod
     def of(cls, result: Result) -> "Scene":
-        return cls(result, evidence_of(result).sample)
+        return cls(result, training_sample_of(result).sample)
 
     @property
     def feature(self) -> str | None:
@@ -84,7 +85,7 @@ class Scene:
 
     def heights_of(self, lines: Floats) -> Floats:
         """A row of values at `x` for each row of `lines`, which are about the model's origin."""
-        parts = slabs(self._rows, self.result.predictor.origin, len(lines))
+        parts = centred_blocks(self._rows, self.result.predictor.origin, len(lines))
         return np.vstack([part.X @ lines[:, 1:].T + lines[:, 0] for part in parts]).T
 
     def reach(self, interval: Interval) -> Floats:

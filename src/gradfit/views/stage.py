@@ -11,9 +11,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from gradfit.arrays import Floats
+from gradfit.backends.arrays import Floats
 from gradfit.views.playback import Playback
-from gradfit.views.plots import bowl, cost, fit
+from gradfit.views.plots import cost, fit, surface
 from gradfit.views.plots.style import MUTED, heading, padded
 from gradfit.views.scene import Scene
 
@@ -55,12 +55,12 @@ def fit_panel(axes: Axes, playback: Playback) -> Motion:
 
 
 def path_panel(axes: Axes, playback: Playback) -> Motion:
-    terrain = bowl.Terrain(playback.result, playback.bowl)
-    bowl.draw_ground(axes, terrain)
-    heading(axes, "The path", *terrain.remarks() or ["Downhill, to the optimum"])
-    if not playback.bowl.axes:
+    view = surface.SurfaceView(playback.result, playback.surface)
+    surface.draw_ground(axes, view)
+    heading(axes, "The path", *view.remarks() or ["Downhill, to the optimum"])
+    if not playback.surface.axes:
         return Motion("trail", np.empty(0), np.empty(0), playback.stops * 0)
-    return _trail(axes, *terrain.track(), playback.stops)
+    return _trail(axes, *view.track(), playback.stops)
 
 
 def cost_panel(axes: Axes, playback: Playback) -> Motion:

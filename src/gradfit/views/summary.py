@@ -8,7 +8,7 @@ from html import escape
 import numpy as np
 
 from gradfit.options import STOCHASTIC
-from gradfit.result import Result
+from gradfit.results.result import Result
 from gradfit.views.digest import equation
 from gradfit.views.grid import Grid
 from gradfit.wording import counted, number, printable

@@ -9,16 +9,16 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from gradfit.errors import DataError
-from gradfit.result import Result
-from gradfit.views.plots import bowl, cost, fit, penalty, residuals
+from gradfit.results.result import Result
+from gradfit.views.plots import cost, fit, penalty, residuals, surface
 from gradfit.views.plots.style import MUTED, Sheet, legend
 from gradfit.wording import quoted
 
 PANELS: dict[str, tuple[Callable[[Axes, Result], None], ...]] = {
     "fit": (fit.draw_fit,),
     "cost": (cost.draw_cost, cost.draw_excess),
-    "path": (bowl.draw_path,),
-    "surface": (bowl.draw_surface,),
+    "path": (surface.draw_path,),
+    "surface": (surface.draw_surface,),
     "residuals": (residuals.draw_against_fitted, residuals.draw_quantiles),
     "penalty": (penalty.draw_error, penalty.draw_coefficients),
 }

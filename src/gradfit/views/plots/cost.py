@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from gradfit.arrays import EPSILON
-from gradfit.result import Result
+from gradfit.backends.arrays import EPSILON
+from gradfit.results.result import Result
 from gradfit.views.playback import described, step_unit
 from gradfit.views.plots.style import FAINT, MUTED, SERIES, dress_logarithmic, heading, padded
 
@@ -31,7 +31,7 @@ def draw_cost(axes: Axes, *results: Result) -> None:
 
 def draw_excess(axes: Axes, *results: Result) -> None:
     """What is left to gain, on a logarithmic scale, where steady convergence is a straight line."""
-    lowest = min(min(each.bowl.lowest, each.history.cost.min()) for each in results)
+    lowest = min(min(each.surface.lowest, each.history.cost.min()) for each in results)
     highest = max(each.history.cost.max() for each in results) or 1.0
     floor = EPSILON * max(lowest, EPSILON * highest)
     axes.set(yscale="log", ymargin=0.08)

@@ -7,9 +7,9 @@ from matplotlib import dates
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from gradfit.arrays import Floats
-from gradfit.prediction import Interval
-from gradfit.result import Result
+from gradfit.backends.arrays import Floats
+from gradfit.results.intervals import Interval
+from gradfit.results.result import Result
 from gradfit.views.digest import equation
 from gradfit.views.labels import shortened
 from gradfit.views.plots.style import DATA, MODEL, MUTED, heading, legend, padded, room

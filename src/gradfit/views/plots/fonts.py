@@ -12,7 +12,7 @@ from matplotlib.text import Text
 _BASE = "DejaVu Sans"
 """It comes with Matplotlib, and has Latin, Greek and Cyrillic."""
 _PREFERRED = (
-    "Noto Sans CJK SC", "Noto Sans SC", "Source Han Sans SC", "PingFang SC", "Hiragino Sans GB",
+    "Noto Sans CJK SC", "Noto Sans SC", "Parts Han Sans SC", "PingFang SC", "Hiragino Sans GB",
     "Microsoft YaHei", "SimHei", "Noto Sans CJK JP", "WenQuanYi Micro Hei", "Arial Unicode MS",
 )  # fmt: skip
 

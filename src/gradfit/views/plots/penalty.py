@@ -5,8 +5,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from gradfit.errors import DataError
-from gradfit.problem.validation import PenaltyPath
-from gradfit.result import Result
+from gradfit.results.result import Result
+from gradfit.solvers.cross_validation import PenaltyPath
 from gradfit.views.labels import amount, shortened
 from gradfit.views.plots.style import DATA, FAINT, INK, SERIES, dress_logarithmic, heading, legend
 

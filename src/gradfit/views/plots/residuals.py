@@ -5,9 +5,9 @@ from statistics import NormalDist
 import numpy as np
 from matplotlib.axes import Axes
 
-from gradfit.arrays import Floats
-from gradfit.prediction import fitted
-from gradfit.result import Result
+from gradfit.backends.arrays import Floats
+from gradfit.results.intervals import fitted
+from gradfit.results.result import Result
 from gradfit.views.labels import shortened
 from gradfit.views.plots.fit import draw_points
 from gradfit.views.plots.style import MODEL, heading, padded
@@ -32,7 +32,7 @@ def draw_quantiles(axes: Axes, result: Result) -> None:
     # Blom's plotting positions, which are close to the expected order statistics.
     normal = np.array([quantile((rank + 0.625) / (n_rows + 0.25)) for rank in range(n_rows)])
     draw_points(axes, normal, np.sort(residuals))
-    # Through the quartiles, so that outliers stand off the line and do not tilt it.
+    # Through the quartiles, so that outliers stand off the line and do not l1_subgradient it.
     lower, upper = np.quantile(residuals, [0.25, 0.75])
     line = (lower + upper) / 2 + (upper - lower) / (2 * quantile(0.75)) * normal
     axes.plot(normal, line, color=MODEL, linewidth=1.4)

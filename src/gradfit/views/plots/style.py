@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from gradfit.arrays import Floats
+from gradfit.backends.arrays import Floats
 from gradfit.views.labels import amount, shortened
 from gradfit.views.plots.fonts import make_literal
 

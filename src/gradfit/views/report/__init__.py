@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from gradfit.result import Result
+from gradfit.results.result import Result
 from gradfit.views import plots
 from gradfit.views.digest import equation
 from gradfit.views.grid import Grid
@@ -34,7 +34,7 @@ def render(result: Result) -> bytes:
 
 
 def _contents(result: Result) -> dict[str, Any]:
-    summary, has_points = Summary(result), result.evidence is not None
+    summary, has_points = Summary(result), result.training_sample is not None
     kinds = ["fit", "residuals"] * has_points + ["penalty"] * (result.penalty_path is not None)
     notes = [shortened(note, _LONGEST_PASSAGE) for note in result.notes[:_MOST_NOTES]]
     if len(result.notes) > _MOST_NOTES:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.arrays import Floats
-from gradfit.design.terms import Term
-from gradfit.result import Result
+from gradfit.backends.arrays import Floats
+from gradfit.inputs.expressions import Term
+from gradfit.results.result import Result
 from gradfit.views.labels import amount, shortened
 from gradfit.views.scene import plain_target, plain_values
 

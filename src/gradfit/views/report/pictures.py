@@ -12,9 +12,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from gradfit.views import stage
 from gradfit.views.playback import Playback
-from gradfit.views.plots.bowl import Terrain, draw_terrain
 from gradfit.views.plots.fit import point_style
 from gradfit.views.plots.style import Sheet
+from gradfit.views.plots.surface import SurfaceView, draw_solid
 
 Subject = TypeVar("Subject")
 # Pixels and not vectors, because their size does not grow with the number of points.
@@ -50,11 +50,11 @@ def still(draw: Callable[[Axes, Subject], object], subject: Subject) -> Picture:
 
 def player(playback: Playback) -> Player:
     panels: list[stage.Panel] = [stage.path_panel, stage.cost_panel]
-    if playback.result.evidence is not None:
+    if playback.result.training_sample is not None:
         panels.insert(0, stage.fit_panel)
     pictures = [_moving(panel, playback) for panel in panels]
-    if len(playback.bowl.axes) == 2:
-        pictures.append(still(draw_terrain, Terrain(playback.result, playback.bowl)))
+    if len(playback.surface.axes) == 2:
+        pictures.append(still(draw_solid, SurfaceView(playback.result, playback.surface)))
     return Player(playback.title if playback.replayed else None, playback.captions(), pictures)
 
 

@@ -1,0 +1,51 @@
+"""A block's rows measured from an origin, a few at a time, whatever kind of matrix holds them."""
+
+from collections.abc import Iterator
+
+from gradfit.backends.arrays import (
+    Array,
+    Floats,
+    as_float,
+    asarray_like,
+    is_on_device,
+    is_sparse,
+    namespace,
+)
+from gradfit.backends.blocks import Block
+
+_CACHED_CELLS = 100_000
+_LARGE_CELLS = 1 << 23
+
+
+class Shifted:
+    """X − origin, as far as `@` can tell, without forming it."""
+
+    __array_ufunc__ = None  # So that `vector @ Shifted` comes here.
+
+    def __init__(self, X: Array, origin: Floats) -> None:
+        self._X, self._origin = X, origin
+
+    def __matmul__(self, right: Floats) -> Array:
+        return self._X @ right - self._origin @ right
+
+    def __rmatmul__(self, left: Floats) -> Array:
+        return left @ self._X - namespace(left).sum(left, axis=-1, keepdims=True) * self._origin
+
+
+def centred_blocks(block: Block, origin: Floats, n_products: int = 1) -> Iterator[Block]:
+    """Blocks whose `X` is in float64 and less `origin`, to be multiplied by so many vectors."""
+    if is_sparse(block.X):
+        for part in block.split(_LARGE_CELLS // max(n_products, 8)):
+            yield Block(Shifted(part.X, origin), part.y, part.weights)
+        return
+    cells = _LARGE_CELLS if is_on_device(block.X) else _CACHED_CELLS
+    there = asarray_like(origin, block.X)
+    for part in block.split(max(cells // len(origin), min(n_products, 1024), 8)):
+        yield Block(as_float(part.X) - there, part.y, part.weights)
+
+
+def weighted(values: Array, block: Block) -> Array:
+    """Each row of `values`, a vector or a matrix, times its weight."""
+    if block.weights is None:
+        return values
+    return values * (block.weights if values.ndim == 1 else block.weights[:, None])

@@ -1,0 +1,47 @@
+"""Shift and multiply in one Triton kernel, so that a GPU needs no shifted copy of the rows.
+
+Triton comes with PyTorch's CUDA builds. The plain twin is `sums._on_device`.
+"""
+
+import numpy as np
+
+from gradfit.backends.arrays import Floats, asarray_like, to_host
+from gradfit.backends.blocks import Block
+from gradfit.backends.gpu_kernel import pair_products
+
+_PROCESSORS = 132  # Of an H100 or an H200.
+
+
+def fused_products(block: Block, shift: Floats) -> tuple[Floats, Floats, Floats]:
+    """The lower triangle of AᵀWA for A = [y − shift, X − shift, 1], and the range of [y, X]."""
+    import torch
+
+    X, y, size = block.X, block.y.contiguous(), len(shift) + 1
+    # The fastest shapes found on an H200.
+    width, height, warps = (16, 32, 1) if size <= 16 else (32, 16, 1) if size <= 96 else (64, 32, 4)
+    n_tiles = -(-size // width)
+    left, right = np.tril_indices(n_tiles)
+    n_shares = min(32 * _PROCESSORS // len(left), -(-len(block) // 32))
+    out = y.new_empty((n_shares, len(left), width + 2, width))
+    with torch.cuda.device_of(X):
+        pair_products[len(left), n_shares](
+            X,
+            y,
+            y if block.weights is None else block.weights.contiguous(),
+            asarray_like(np.concatenate([shift, np.zeros(n_tiles * width - len(shift))]), X),
+            out,
+            *X.shape,
+            *X.stride(),
+            WEIGHTED=block.weights is not None,
+            ONE_TILE=size <= width,
+            HEIGHT=height,
+            WIDTH=width,
+            num_stages=1,
+            num_warps=warps,
+        )
+    pieces = out[:, :, :width].sum(0), out[:, :, -2:-1].amin(0), out[:, :, -1:].amax(0)
+    tiles = to_host(torch.cat(pieces, dim=1))
+    lower = np.zeros((n_tiles, width, n_tiles, width))
+    lower[left, :, right] = tiles[:, :width]
+    low, high = (tiles[left == right, row].ravel()[: size - 1] for row in (-2, -1))
+    return lower.reshape(n_tiles * width, -1), low, high

@@ -1,0 +1,201 @@
+"""Sums of products of a block's shifted columns: the one loop that reads every cell."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gradfit.backends.arrays import (
+    Array,
+    Floats,
+    as_float,
+    asarray_like,
+    is_on_device,
+    is_sparse,
+    namespace,
+    to_host,
+)
+from gradfit.backends.blocks import Block
+from gradfit.backends.compiling import compilable, csr_arrays, fusable, or_empty
+
+_CACHED_CELLS = 100_000
+_DEVICE_CELLS = 1 << 24
+_MOST_TILED_COLUMNS = 200  # Past this, BLAS multiplies faster than our own tiles.
+
+
+class Sums(NamedTuple):
+    """For A = [y, X] − shift: the total weight, Aᵀw, AᵀWA or its diagonal, and [y, X]'s range."""
+
+    weight: float
+    total: Floats
+    products: Floats
+    low: Floats
+    high: Floats
+
+
+def sums_of(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Sums:
+    """A NaN or an infinity in the block shows as one in `products`."""
+    X = block.X
+    if is_sparse(X):
+        return _sparse_diagonal(block, shift) if diagonal else _sparse(block, shift, compiled)
+    if is_on_device(X):
+        if not diagonal and fusable(X):
+            from gradfit.backends.gpu import fused_products
+
+            return _from_lower(*fused_products(block, shift))
+        return _on_device(block, shift, diagonal)
+    compiled = compiled and compilable(X)
+    if compiled and not diagonal and X.shape[1] <= _MOST_TILED_COLUMNS:
+        return _tiled(block, shift)
+    compiled = compiled and X.flags.c_contiguous
+    if compiled and diagonal:
+        return _compiled_diagonal(block, shift)
+    return _buffered(block, shift, diagonal, compiled)
+
+
+def _empty_range(size: int | tuple[int, int]) -> tuple[Floats, Floats]:
+    largest = np.finfo(np.float64).max
+    return np.full(size, largest), np.full(size, -largest)
+
+
+def _bordered(products: Floats, low: Floats, high: Floats) -> Sums:
+    """Split the products of [A, 1]."""
+    return Sums(float(products[-1, -1]), products[-1, :-1], products[:-1, :-1], low, high)
+
+
+def _buffered(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Sums:
+    """Shift a few rows at a time into a buffer, and let BLAS multiply it."""
+    n_rows, width = len(block), len(shift) + 1
+    height = min(n_rows, max(_CACHED_CELLS // width, 16 if diagonal else min(8 * width, 2048)))
+    by_rows = compiled or (width > _MOST_TILED_COLUMNS and block.X.flags.c_contiguous)
+    buffer = np.empty((height, width), order="C" if by_rows else "F")
+    low, high = _empty_range(width - 1)
+    products = np.zeros((2 if diagonal else width, width))
+    for part in block.split(height):
+        rows = buffer[: len(part)]
+        rows[:, 0], rows[:, -1] = part.y, 1.0
+        if compiled:
+            from gradfit.backends.row_kernels import shifted_rows
+
+            shifted_rows(part.X, shift[1:], low[1:], high[1:], rows)
+        else:
+            rows[:, 1:-1] = part.X
+        left = slice(1 if compiled else width - 1)
+        values = rows[:, left]
+        np.minimum(low[left], values.min(axis=0), out=low[left])
+        np.maximum(high[left], values.max(axis=0), out=high[left])
+        values -= shift[left]
+        if part.weights is not None:
+            rows *= np.sqrt(part.weights)[:, None]
+        if diagonal:
+            products += np.stack([np.einsum("ij,ij->j", rows, rows), rows[:, -1] @ rows])
+        else:
+            products += rows.T @ rows
+    if diagonal:
+        return Sums(float(products[1, -1]), products[1, :-1], products[0, :-1], low, high)
+    return _bordered(products, low, high)
+
+
+def _tiled(block: Block, shift: Floats) -> Sums:
+    from gradfit.backends.row_kernels import tiled_products
+
+    X, y = block.X, or_empty(block.y)
+    flat = X.reshape(-1) if X.flags.c_contiguous else np.empty(0, X.dtype)
+    lows, highs = _empty_range((32 if X.shape[1] < 8 else 8, X.shape[1]))
+    lower = tiled_products(X, flat, y, or_empty(block.weights), shift, lows, highs)
+    low, high = np.append(y.min(), lows.min(axis=0)), np.append(y.max(), highs.max(axis=0))
+    return _from_lower(lower, low, high)
+
+
+def _from_lower(lower: Floats, low: Floats, high: Floats) -> Sums:
+    lower = np.tril(lower[: len(low) + 1, : len(low) + 1])
+    return _bordered(lower + np.tril(lower, -1).T, low, high)
+
+
+def _target_alone(block: Block, shift: Floats) -> Sums:
+    return _buffered(
+        Block(np.empty((len(block), 0)), block.y, block.weights), shift[:1], True, False
+    )
+
+
+def _beside_target(target: Sums, columns: Floats) -> Sums:
+    """Join the target's sums to the columns' total, squares, low and high."""
+    return Sums(target.weight, *(np.r_[a, b] for a, b in zip(target[1:], columns, strict=True)))
+
+
+def _compiled_diagonal(block: Block, shift: Floats) -> Sums:
+    from gradfit.backends.row_kernels import dense_column_sums
+
+    columns = np.zeros((4, len(shift) - 1))
+    columns[2:] = _empty_range(len(shift) - 1)
+    dense_column_sums(block.X, or_empty(block.weights), shift[1:], columns)
+    return _beside_target(_target_alone(block, shift), columns)
+
+
+def _sparse_diagonal(block: Block, shift: Floats) -> Sums:
+    from gradfit.backends.row_kernels import sparse_column_sums
+
+    target = _target_alone(block, shift)
+    stored = np.zeros((len(shift) - 1, 6))
+    stored[:, 2], stored[:, 3] = _empty_range(len(shift) - 1)
+    sparse_column_sums(*csr_arrays(block.X), or_empty(block.weights), shift[1:], stored)
+    total, squares, low, high, weight, count = stored.T
+    has_zeros = count < len(block)
+    unstored = has_zeros * (target.weight - weight) * shift[1:]
+    low[has_zeros], high[has_zeros] = np.minimum(low[has_zeros], 0), np.maximum(high[has_zeros], 0)
+    return _beside_target(
+        target, np.array([total - unstored, squares + unstored * shift[1:], low, high])
+    )
+
+
+def _sparse(block: Block, shift: Floats, compiled: bool) -> Sums:
+    """Columns with a shift are mostly filled anyway. The others stay sparse."""
+    columns = block.X.astype(np.float64, copy=False).tocsc()
+    shifted = shift != 0
+    shifted[0] = True
+    full, thin = np.flatnonzero(shifted), np.flatnonzero(~shifted)
+    dense = Block(columns[:, full[1:] - 1].toarray(), block.y, block.weights)
+    of_dense = sums_of(dense, shift[full], False, compiled)
+    S = columns[:, thin - 1] if len(full) > 1 else columns
+    weighted = S if block.weights is None else S.multiply(block.weights[:, None]).tocsc()
+
+    total, products = np.empty(len(shift)), np.empty((len(shift), len(shift)))
+    low, high = np.empty((2, len(shift)))
+    total[full], low[full], high[full] = of_dense.total, of_dense.low, of_dense.high
+    products[np.ix_(full, full)] = of_dense.products
+    if len(thin):
+        between = weighted.T @ (np.column_stack([block.y, dense.X]) - shift[full])
+        products[np.ix_(thin, full)], products[np.ix_(full, thin)] = between, between.T
+        products[np.ix_(thin, thin)] = (weighted.T @ S).toarray()
+        total[thin] = np.ravel(weighted.sum(axis=0))
+        low[thin], high[thin] = S.min(axis=0).toarray().ravel(), S.max(axis=0).toarray().ravel()
+    return Sums(of_dense.weight, total, products, low, high)
+
+
+def _on_device(block: Block, shift: Floats, diagonal: bool) -> Sums:
+    xp = namespace(block.X)
+    origin = asarray_like(shift, block.X)
+    weight = total = products = 0.0
+    lows, highs = [], []
+    for part in block.split(max(1, _DEVICE_CELLS // len(shift))):
+        rows = xp.concat([part.y[:, None], as_float(part.X)], axis=1)
+        lows.append(_down_columns(xp.min, rows))
+        highs.append(_down_columns(xp.max, rows))
+        rows -= origin
+        weighted = rows if part.weights is None else rows * part.weights[:, None]
+        weight = weight + (len(part) if part.weights is None else xp.sum(part.weights))
+        total = total + _down_columns(xp.sum, weighted)
+        found = _down_columns(xp.sum, weighted * rows) if diagonal else weighted.T @ rows
+        products = products + found
+    low, high = xp.min(xp.stack(lows), axis=0), xp.max(xp.stack(highs), axis=0)
+    return Sums(float(weight), *(np.array(to_host(each)) for each in (total, products, low, high)))
+
+
+def _down_columns(reduce: Callable[..., Array], rows: Array) -> Array:
+    """Reduce in two stages, since a few long columns would leave most of a GPU idle."""
+    xp, (height, width) = namespace(rows), rows.shape
+    side = math.isqrt(height)
+    even = height - height % side
+    folded = reduce(xp.reshape(rows[:even, :], (-1, side, width)), axis=0)
+    return reduce(xp.concat([folded, rows[even:, :]]) if even < height else folded, axis=0)

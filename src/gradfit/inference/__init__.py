@@ -1,0 +1,1 @@
+"""Covariances of the least-squares optimum, and the tests that follow from them."""

@@ -1,0 +1,1 @@
+"""Whatever the caller passes, as parts of a matrix or a table, and which rows to keep."""

@@ -1,0 +1,1 @@
+"""Passes over the encoded rows, and the mergeable summaries that they give."""

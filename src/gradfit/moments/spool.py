@@ -1,0 +1,112 @@
+"""Keep encoded rows for a descent that reads them many times, so that a file is parsed once."""
+
+import pickle
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import IO
+
+import numpy as np
+
+from gradfit.backends.arrays import is_sparse
+from gradfit.backends.blocks import Block
+from gradfit.backends.parts import Parts
+from gradfit.errors import DataError
+from gradfit.inputs import matrices
+from gradfit.inputs.records import Records
+from gradfit.moments.rows import Rows
+
+_MOST_KEPT_CELLS = 1 << 22
+_PIECE_CELLS = 1 << 13
+_PIECES_PER_BUFFER = 128
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Rows that are cheap to read again."""
+
+    rows: Rows
+    shuffle_buffers: Callable[[np.random.Generator | None], Iterator[Block]]
+    """All rows, a memory's worth at a time. Given a generator, each draws on the whole data."""
+
+
+@contextmanager
+def stored(rows: Rows, in_memory: bool, seed: int | None) -> Iterator[Stored]:
+    """Hold the rows in memory or in a nameless file. With a `seed`, a file's pieces are mixed."""
+    if rows.whole is None and (in_memory or rows.n_cells <= _MOST_KEPT_CELLS):
+        joined = Block.join([block for block in rows.blocks if len(block)])
+        if isinstance(joined.X, np.ndarray):
+            joined = joined.apply(np.ascontiguousarray)
+        parts = Parts.of(list(matrices.in_parts(joined).map(_as_block)))
+        rows = replace(rows, blocks=parts, whole=joined)
+    if (whole := rows.whole) is not None:
+        yield Stored(rows, lambda rng: iter([whole]))
+        return
+    with _temporary_file() as file:
+        spool = _Spool(file)
+        for pieces in rows.blocks.map(partial(_cut, seed)):
+            spool.extend(pieces)
+        yield Stored(
+            replace(rows, blocks=spool.shuffle_buffers(None)),
+            lambda rng: iter(spool.shuffle_buffers(rng)),
+        )
+
+
+def _as_block(records: Records) -> Block:
+    return Block(records.numbers, records.y, records.weights)
+
+
+@contextmanager
+def _temporary_file() -> Iterator[IO[bytes]]:
+    try:
+        with tempfile.TemporaryFile() as file:
+            yield file
+    except OSError as error:
+        raise DataError(
+            f"This descent keeps the rows in a temporary file, which failed: {error.strerror}. "
+            "Free some space, or point TMPDIR at a folder that has room."
+        ) from error
+
+
+def _cut(seed: int | None, block: Block) -> list[bytes]:
+    """Small pieces, so that a hand can draw from all over a file that is sorted."""
+    if not len(block):
+        return []
+    order = np.arange(len(block))
+    if seed is not None:
+        order = np.random.default_rng(seed).permutation(order)
+    width = block.X.nnz // len(block) + 1 if is_sparse(block.X) else block.X.shape[1]
+    height = max(1, _PIECE_CELLS // (width + 1))
+    return [
+        pickle.dumps(piece.apply(lambda array: array.copy()), protocol=5)
+        for piece in block.take(order).split(height)
+    ]
+
+
+class _Spool:
+    """Pieces in a file that only this process can reach."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._lock, self._bounds = file, threading.Lock(), [0]
+
+    def extend(self, pieces: Sequence[bytes]) -> None:
+        for piece in pieces:
+            self._bounds.append(self._bounds[-1] + self._file.write(piece))
+
+    def shuffle_buffers(self, rng: np.random.Generator | None) -> Parts[Block]:
+        order = np.arange(len(self._bounds) - 1)
+        groups = np.array_split(
+            order if rng is None else rng.permutation(order), -(-len(order) // _PIECES_PER_BUFFER)
+        )
+        return Parts(lambda: (partial(self._read, group.tolist()) for group in groups), len(groups))
+
+    def _read(self, numbers: Sequence[int]) -> Block:
+        return Block.join([pickle.loads(self._piece(number)) for number in numbers])
+
+    def _piece(self, number: int) -> bytes:
+        with self._lock:
+            self._file.seek(self._bounds[number])
+            return self._file.read(self._bounds[number + 1] - self._bounds[number])

@@ -1,0 +1,1 @@
+"""Costs to minimise: losses and penalties, in standardised coordinates."""

@@ -1,0 +1,135 @@
+"""Factorise the Hessian, going back to the rows for directions that the moments cannot resolve."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradfit.backends.arrays import EPSILON, Floats
+from gradfit.moments.rows import Rows
+from gradfit.objectives.standardization import Standardization
+
+# An eigenvalue below this share of the largest has lost five digits to rounding in the moments.
+_WEAK = 1e-5
+# Singular values of the standardised columns. Below the first, a direction is always redundant;
+# above the second, never; in between, if rounding the data to floats could account for it.
+_ALWAYS_REDUNDANT, _NEVER_REDUNDANT = 1e-12, 1e-7
+
+
+@dataclass(frozen=True)
+class Factor:
+    """H = rootᵀ·root, and its pseudo-inverse is whitener·whitenerᵀ."""
+
+    root: Floats
+    whitener: Floats
+    null: Floats
+    """Orthonormal columns: the directions in which the predictions do not change."""
+    rank: int
+    inflation: Floats
+    """The diagonal of the inverse, which holds the variance inflation factors."""
+    error: float
+    """Roughly the relative error of a solve."""
+
+    def solve(self, right: Floats) -> Floats:
+        return self.whitener @ (right @ self.whitener)
+
+
+def factorise(
+    hessian: Floats,
+    nonconstant: NDArray[np.bool_],
+    most_inflation: float,
+    remeasure: "Remeasure | None" = None,
+) -> Factor:
+    """Factorise the rows and columns that are `nonconstant`. Cholesky does if inflation is moderate."""
+    all_nonconstant = bool(nonconstant.all())
+    if not all_nonconstant:
+        hessian = hessian * nonconstant * nonconstant[:, None] + np.diag(~nonconstant)
+    with suppress(np.linalg.LinAlgError):
+        root = np.linalg.cholesky(hessian).T.astype(np.float64, copy=False)
+        whitener = _inverse_of_upper(root)
+        if not all_nonconstant:
+            root, whitener = root[nonconstant], whitener[:, nonconstant]
+        inflation = np.einsum("ij,ij->i", whitener, whitener)
+        relative = inflation * hessian.diagonal()
+        if relative.max() < most_inflation:
+            null = np.empty((len(nonconstant), 0))
+            return Factor(root, whitener, null, len(root), inflation, EPSILON * relative.sum())
+    return _by_spectrum(hessian, nonconstant, remeasure)
+
+
+def _inverse_of_upper(upper: Floats) -> Floats:
+    """By halves, at a quarter of the cost of a general inverse."""
+    if len(upper) <= 64:
+        return np.linalg.inv(upper).astype(np.float64, copy=False)
+    half = len(upper) // 2
+    inverse = np.zeros(upper.shape)
+    first = inverse[:half, :half] = _inverse_of_upper(upper[:half, :half])
+    second = inverse[half:, half:] = _inverse_of_upper(upper[half:, half:])
+    inverse[:half, half:] = -(first @ upper[:half, half:]) @ second
+    return inverse
+
+
+@dataclass(frozen=True)
+class Remeasure:
+    """Measures the Hessian along a few directions on the rows, where nothing has been squared."""
+
+    rows: Rows
+    standardization: Standardization
+    ridge: Floats
+
+    def along(self, directions: Floats) -> tuple[Floats, Floats]:
+        """H·D and Dᵀ·H·D."""
+        pulls, inner = self.rows.projections(
+            self.standardization.origin[1:], self.standardization.lines(directions)
+        )
+        ridged = self.ridge[:, None] * directions
+        outer = ridged.copy()
+        outer[1:] += (pulls / self.standardization.scale[1:]).T
+        return outer, inner + directions.T @ ridged
+
+    @property
+    def noise(self) -> Floats:
+        """The rounding in each standardised column's own values."""
+        return EPSILON * (1 + np.abs(self.standardization.origin) / self.standardization.scale)
+
+
+def _by_spectrum(
+    hessian: Floats, nonconstant: NDArray[np.bool_], remeasure: Remeasure | None
+) -> Factor:
+    # The constant's entry stands apart already, and must not be mixed with the others by rounding.
+    moving = np.flatnonzero(nonconstant[1:]) + 1
+    size = np.sqrt(hessian.diagonal()[moving])
+    embedding = np.zeros((len(nonconstant), len(moving)))
+    values, vectors = np.linalg.eigh(hessian[np.ix_(moving, moving)] / size / size[:, None])
+    floor = 8 * EPSILON * values[-1]
+    if remeasure is None:
+        singular = np.sqrt(np.maximum(values, floor))
+        kept = values > floor * len(values) ** 0.5
+        error = EPSILON / values[kept][0]
+    else:
+        # Whiten as far as the moments can, then measure what is left of the weak directions.
+        lengths = np.sqrt(np.maximum(values, floor))
+        embedding[moving] = vectors / lengths / size[:, None]
+        whitened = np.eye(len(moving))
+        if n_weak := int(np.count_nonzero(values < _WEAK * values[-1])):
+            outer, inner = remeasure.along(embedding[:, :n_weak])
+            whitened[:, :n_weak] = embedding.T @ outer
+            whitened[:n_weak, :n_weak] = inner
+        left_over, turn = np.linalg.eigh(whitened, UPLO="L")
+        root = np.sqrt(np.maximum(left_over, 0))[:, None] * turn.T @ (vectors * lengths).T
+        _, singular, transposed = np.linalg.svd(root)
+        vectors = transposed.T
+        noise = 2 * np.linalg.norm(transposed * (remeasure.noise[moving] / size), axis=1)
+        kept = singular > np.clip(noise, _ALWAYS_REDUNDANT * singular[0], _NEVER_REDUNDANT)
+        error = EPSILON * (singular[0] / singular[kept].min() + 1 / _WEAK)
+
+    def embedded(columns: Floats, constant: bool) -> Floats:
+        matrix = np.zeros((len(nonconstant), constant + columns.shape[1]))
+        matrix[0, :constant], matrix[moving, constant:] = 1.0, columns
+        return matrix
+
+    root = embedded(vectors[:, kept] * singular[kept] * size[:, None], bool(nonconstant[0])).T
+    whitener = embedded(vectors[:, kept] / singular[kept] / size[:, None], bool(nonconstant[0]))
+    null = embedded(np.linalg.qr(vectors[:, ~kept] / size[:, None])[0], False)
+    return Factor(root, whitener, null, len(root), (whitener**2).sum(axis=1), float(error))

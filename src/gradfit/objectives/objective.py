@@ -1,0 +1,83 @@
+"""What a descent needs of a problem, whether it is held as moments or as rows."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from gradfit.backends.arrays import Floats
+from gradfit.objectives.standardization import Standardization
+
+
+class Point(NamedTuple):
+    """One place on the way down."""
+
+    beta: Floats
+    cost: float
+    gradient: Floats
+    """Of the smooth part of the cost, which is all but the l1 penalty."""
+    gap: float
+    settled: bool
+    """Whether rounding error is all that is left of the gap."""
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """Σ lasso·|beta| + Σ ridge·beta²/2, perhaps with the coefficients kept non-negative."""
+
+    lasso: Floats
+    ridge: Floats
+    positive: bool
+    smooth: bool
+    """Whether there is neither an l1 penalty nor a constraint."""
+
+    @classmethod
+    def of(
+        cls,
+        standardization: Standardization,
+        l1: float,
+        l2: float,
+        standardize: bool,
+        positive: bool,
+    ) -> "Penalty":
+        unit = (standardization.deviation if standardize else 1.0) / standardization.scale
+        unit[0] = 0.0
+        return cls(l1 * unit, l2 * unit * unit, positive, not (l1 or positive))
+
+    def l1_term(self, beta: Floats) -> float:
+        """The part of the cost that has no gradient."""
+        return 0.0 if self.smooth else float(self.lasso @ np.abs(beta))
+
+    def total(self, beta: Floats) -> float:
+        return self.l1_term(beta) + float((self.ridge * beta) @ beta) / 2
+
+    def shrink(self, values: Floats, threshold: Floats | float) -> Floats:
+        """Move towards zero by `threshold`, and on to the allowed side: the proximal map."""
+        shrunk = values - np.clip(values, -np.inf if self.positive else -threshold, threshold)
+        shrunk[0] = values[0]
+        return shrunk
+
+    def steepest(self, beta: Floats, gradient: Floats) -> Floats:
+        """The smallest subgradient of the whole cost. It is zero at the optimum, and only there."""
+        if self.smooth:
+            return gradient
+        at_zero = -self.shrink(-gradient, self.lasso)
+        return np.where(beta == 0, at_zero, gradient + self.lasso * np.sign(beta))
+
+
+class Objective(Protocol):
+    """A cost whose smooth part is quadratic in `beta`."""
+
+    @property
+    def standardization(self) -> Standardization: ...
+
+    @property
+    def penalty(self) -> Penalty: ...
+
+    def evaluate(self, beta: Floats) -> Point: ...
+
+    def curvature(self, direction: Floats) -> Floats:
+        """The Hessian times `direction`."""
+
+    def advance(self, point: Point, step: Floats, curvature: Floats) -> Point:
+        """The point after `step`, whose curvature is known. It may spare a pass over the rows."""

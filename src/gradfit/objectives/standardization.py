@@ -1,0 +1,124 @@
+"""The standard coordinates in which every problem is prepared.
+
+One fit has three descriptions, each a vector with the constant's entry first:
+
+- `theta`: the intercept and the coefficients of X's columns;
+- `line`: the prediction at `origin`, near the mean, and the same coefficients. It predicts
+  without cancellation;
+- `beta`: the mean prediction, and the coefficients of the standardised columns. Costs,
+  gradients and gaps are worked out in these.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradfit.backends.arrays import Floats
+from gradfit.moments.moments import Moments
+
+
+@dataclass(frozen=True)
+class Standardization:
+    """Where the columns lie and how far they scale. Entry 0 of each vector is the constant's."""
+
+    intercept: bool
+    mean: Floats
+    origin: Floats
+    """The mean rounded to a float, or zero without an intercept."""
+    drift: Floats
+    """What that rounding lost."""
+    scale: Floats
+    """Root mean square about the origin."""
+    deviation: Floats
+    """The standard deviation, or `scale` where that is zero."""
+    nonconstant: NDArray[np.bool_]
+    """Which parameters can move. That of a constant column stays at zero."""
+    y_mean: float
+    y_variance: float
+    """The target's mean square about the origin, which R² compares with."""
+    y_unit: float
+    """The unit of the gap: the target's standard deviation, or 1 if it is constant."""
+
+    @classmethod
+    def of(cls, moments: Moments, intercept: bool) -> "Standardization":
+        mean = moments.shift + moments.offset
+        variance = moments.squares / moments.weight
+        y_mean, y_unit = float(mean[0]), float(variance[0]) ** 0.5 or 1.0
+        if intercept:
+            origin, drift, square = mean, (moments.shift - mean) + moments.offset, variance
+        else:
+            origin, drift, square = 0 * mean, 0 * mean, variance + mean * mean
+        y_variance = float(square[0])
+        mean[0] = drift[0] = 0.0
+        variance[0] = square[0] = 1.0
+        nonconstant = square > 0
+        scale = np.sqrt(square + ~nonconstant)
+        nonconstant[0] = intercept
+        deviation = scale if intercept else np.where(variance > 0, np.sqrt(variance), scale)
+        return cls(
+            intercept,
+            mean,
+            origin,
+            drift,
+            scale,
+            deviation,
+            nonconstant,
+            y_mean,
+            y_variance,
+            y_unit,
+        )
+
+    def line(self, beta: Floats) -> Floats:
+        line = beta / self.scale
+        line[0] -= self.drift @ line
+        return line
+
+    def beta(self, line: Floats) -> Floats:
+        beta = line * self.scale
+        beta[0] += self.drift @ line
+        return beta
+
+    def lines(self, betas: Floats) -> Floats:
+        """`line` of each column of a matrix."""
+        lines = betas / self.scale[:, None]
+        lines[0] -= self.drift @ lines
+        return lines
+
+    def gradient(self, pulls: Floats) -> Floats:
+        """The gradient in `beta`, given that in `line`."""
+        gradient: Floats = (pulls - self.drift * pulls[0]) / self.scale * self.nonconstant
+        return gradient
+
+    def gap(self, error: Floats) -> float:
+        """The largest error in a standardised coefficient or the mean prediction, in `y_unit`."""
+        if self.intercept:
+            return float(np.abs(error).max()) / self.y_unit
+        coef = error / self.scale
+        return float(max(np.abs(coef * self.deviation).max(), abs(self.mean @ coef))) / self.y_unit
+
+    def products(self, moments: Moments) -> Floats:
+        """Mean products of [y, X] about this standardization's origin, with X in units of its scale."""
+        products = moments.cross / moments.weight
+        apart = ((moments.shift - self.origin) - self.drift) + moments.offset
+        apart[0] = (moments.shift[0] - self.intercept * self.y_mean) + moments.offset[0]
+        products += apart[:, None] * apart
+        products /= self.scale
+        products /= self.scale[:, None]
+        return products
+
+    def normal_equations(self, moments: Moments) -> tuple[Floats, Floats]:
+        """H and c such that the gradient of the unpenalised cost is H·beta − c."""
+        hessian = self.products(moments)
+        pull = hessian[0].copy()
+        pull[0] = self.y_mean * self.intercept
+        hessian[0] = hessian[:, 0] = 0.0
+        hessian[0, 0] = 1.0
+        return hessian, pull
+
+
+def theta_of(line: Floats, origin: Floats) -> Floats:
+    """Move a line's constant from `origin` to zero. It works along the first axis."""
+    theta = line.copy()
+    theta[0] -= origin[1:] @ line[1:]
+    return theta

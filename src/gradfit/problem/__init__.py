@@ -1,1 +1,0 @@
-"""The regression as mathematics: passes over the rows, their moments, and objectives."""

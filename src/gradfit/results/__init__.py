@@ -1,0 +1,1 @@
+"""What a fit leaves behind: its figures, its predictions and its file."""

@@ -1,0 +1,196 @@
+"""The numbers that a fit leaves behind. `gradfit.Model` adds what can be done with them."""
+
+import math
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gradfit.backends.arrays import Floats, frozen
+from gradfit.design.design import Design
+from gradfit.errors import DataError
+from gradfit.inference.sampling_distribution import Inference, row_norms
+from gradfit.messages import Message
+from gradfit.moments.moments import Moments
+from gradfit.moments.sample import Sample
+from gradfit.objectives.standardization import theta_of
+from gradfit.results.cost_surface import CostSurface
+from gradfit.solvers.cross_validation import PenaltyPath
+from gradfit.solvers.history import History
+
+
+@dataclass(frozen=True)
+class TrainingSample:
+    """What pictures need of the training rows. It stays in memory, and is never saved."""
+
+    sample: Sample
+    moments: Moments
+    paths: tuple[str, ...] = ()
+    """The files that the rows came from, which no output may overwrite."""
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """The fit in the form that predicts without cancellation: level + (x − origin)·coef.
+
+    `x` is a row as `Design.encode` gives it, and each vector here has an entry for each column.
+    """
+
+    level: float
+    coef: Floats
+    origin: Floats
+    mean: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result:
+    """Every number is in the user's units."""
+
+    design: Design
+    predictor: Predictor
+    theta: Floats
+    """The intercept, then `coef`."""
+    exact: Floats | None = None
+    """The direct solution's theta, where there is one."""
+    inference: Inference | None = None
+    n_rows: int
+    r2: float
+    residual_sd: float
+    cost: float
+    cv_rmse: float | None = None
+    loss: str
+    l1: float
+    l2: float
+    standardize_penalty: bool
+    positive: bool
+    method: str
+    scaling: str
+    learning_rate: float | None = None
+    momentum: float | None = None
+    outcome: str
+    """`converged`, `min_step`, `target_cost` or `max_iter`."""
+    n_iter: int
+    seconds: float
+    gap: float
+    """The largest distance from the optimum, in standard deviations of the target."""
+    history: History
+    surface: CostSurface
+    penalty_path: PenaltyPath | None = None
+    notes: tuple[Message, ...]
+    training_sample: TrainingSample | None = None
+
+    def __post_init__(self) -> None:
+        history, predictor = self.history, self.predictor
+        for array in (self.theta, self.exact, predictor.coef, *vars(history).values()):
+            if array is not None:
+                frozen(array)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle, like a model file, holds no training rows and no private text."""
+        state = {each.name: getattr(self, each.name) for each in fields(self)}
+        notes = tuple(note.shared() for note in self.notes)
+        return state | {"training_sample": None, "notes": notes}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    @property
+    def target(self) -> str:
+        return self.design.target
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self.design.terms
+
+    @property
+    def intercept(self) -> float:
+        return float(self.theta[0])
+
+    @property
+    def coef(self) -> Floats:
+        """In the order of `terms`."""
+        return self.theta[1:]
+
+    @cached_property
+    def theta_stderr(self) -> Floats | None:
+        """Standard errors of the optimum, in the order of `theta`; NaN where not identified."""
+        if self.inference is None:
+            return None
+        origin = np.r_[0.0, self.predictor.origin]
+        errors = row_norms(self.design.expand(theta_of(self.inference.root, origin)))
+        return frozen(np.where(self.inference.identified, errors, np.nan))
+
+    @property
+    def stderr(self) -> Floats | None:
+        return None if self.theta_stderr is None else self.theta_stderr[1:]
+
+    @property
+    def intercept_stderr(self) -> float | None:
+        return None if self.theta_stderr is None else float(self.theta_stderr[0])
+
+    @property
+    def t_values(self) -> Floats | None:
+        """In the order of `theta`, as are `p_values` and the rows of `conf_int`."""
+        if self.theta_stderr is None or self.exact is None:
+            return None
+        with np.errstate(all="ignore"):
+            return self.exact / self.theta_stderr
+
+    @property
+    def p_values(self) -> Floats | None:
+        if self.inference is None or (t_values := self.t_values) is None:
+            return None
+        from scipy.special import stdtr
+
+        return np.asarray(2 * stdtr(self.inference.df, -np.abs(t_values)))
+
+    def conf_int(self, level: float = 0.95) -> Floats | None:
+        """Confidence intervals of the parameters: a row of lower and upper bound for each."""
+        if self.inference is None or self.theta_stderr is None or self.exact is None:
+            return None
+        half = self.inference.critical(checked_level(level)) * self.theta_stderr
+        return np.column_stack([self.exact - half, self.exact + half])
+
+    @property
+    def adj_r2(self) -> float | None:
+        if self.inference is None:
+            return None
+        return 1 - (1 - self.r2) * (self.n_rows - self.design.intercept) / self.inference.df
+
+    @property
+    def f_value(self) -> float | None:
+        """For the hypothesis that every coefficient is zero."""
+        return self.inference.f_value if self.inference else None
+
+    @property
+    def f_p_value(self) -> float | None:
+        if (inference := self.inference) is None:
+            return None
+        from scipy.special import fdtrc
+
+        n_slopes = inference.rank - self.design.intercept
+        return float(fdtrc(n_slopes, inference.df, inference.f_value))
+
+    @property
+    def aic(self) -> float | None:
+        """As statsmodels counts it: the residual variance is not among the parameters."""
+        return self._criterion(2.0)
+
+    @property
+    def bic(self) -> float | None:
+        return self._criterion(math.log(self.n_rows))
+
+    def _criterion(self, price: float) -> float | None:
+        if self.inference is None:
+            return None
+        return price * self.inference.rank - 2 * self.inference.log_likelihood
+
+
+def checked_level(level: float) -> float:
+    if not isinstance(level, float | np.floating) or not 0 < level < 1:
+        raise DataError(f"The level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    return float(level)

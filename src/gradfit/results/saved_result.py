@@ -1,0 +1,127 @@
+"""The schema of a model file's body, and the migration from each earlier format."""
+
+import math
+from typing import Any
+
+from gradfit.design import saved_design
+from gradfit.inference.sampling_distribution import Inference
+from gradfit.results.cost_surface import CostSurface
+from gradfit.results.result import Predictor, Result
+from gradfit.schema import (
+    BOOLEAN,
+    BOOLEANS,
+    INTEGER,
+    INTEGERS,
+    MESSAGE,
+    NUMBER,
+    NUMBERS,
+    TEXT,
+    all_finite,
+    list_of,
+    one_of,
+    require,
+    section,
+)
+from gradfit.solvers.cross_validation import PenaltyPath
+from gradfit.solvers.history import History
+
+_PREDICTOR = section(
+    Predictor, level=NUMBER, coef=NUMBERS, origin=NUMBERS, mean=NUMBERS, low=NUMBERS, high=NUMBERS
+)
+_INFERENCE = section(
+    Inference,
+    covariance=TEXT,
+    root=NUMBERS,
+    identified=BOOLEANS,
+    sigma=NUMBER,
+    rank=INTEGER,
+    df=INTEGER,
+    f_value=NUMBER,
+    log_likelihood=NUMBER,
+)
+_HISTORY = section(History, step=INTEGERS, cost=NUMBERS, theta=NUMBERS)
+_SURFACE = section(
+    CostSurface,
+    axes=list_of(INTEGER),
+    path=NUMBERS,
+    optimum=NUMBERS,
+    lowest=NUMBER,
+    hessian=NUMBERS,
+    slope=NUMBERS,
+    lasso=NUMBERS,
+)
+_PENALTY_PATH = section(
+    PenaltyPath, penalty=one_of("l1", "l2"), weights=NUMBERS, rmse=NUMBERS, coefficients=NUMBERS
+)
+
+
+def _checked(**fields: Any) -> Result:
+    """Make sure that nothing which uses the result can fail on it."""
+    result = Result(**fields)
+    n_terms, history, surface = len(result.terms), result.history, result.surface
+    level, *vectors = vars(result.predictor).values()
+    require(math.isfinite(level) and all_finite((n_terms,), *vectors), "predictor")
+    require(all_finite((n_terms + 1,), result.theta), "theta")
+    require(result.exact is None or all_finite((n_terms + 1,), result.exact), "exact")
+    require(0 < result.n_rows < 2**63 and 0 <= result.n_iter < 2**63, "n_rows, n_iter")
+    n_points, n_axes = len(history.step), len(surface.axes)
+    require(n_points and history.step.shape == history.cost.shape == (n_points,), "history")
+    require(history.theta.shape == (n_points, n_terms + 1), "history")
+    require(n_axes <= 2 and all(0 <= axis <= n_terms for axis in surface.axes), "surface")
+    require(surface.path.shape == (n_points, n_axes), "surface")
+    require(surface.hessian.size == n_axes**2, "surface")
+    vectors = [surface.optimum, surface.slope, surface.lasso]
+    require(all(each.shape == (n_axes,) for each in vectors), "surface")
+    if inference := result.inference:
+        require(result.exact is not None and 0 < inference.df <= result.n_rows, "inference")
+        require(all_finite((n_terms + 1, inference.rank), inference.root), "root")
+        require(inference.identified.shape == (n_terms + 1,), "identified")
+        require(0 <= inference.sigma < 1e150, "sigma")
+    if path := result.penalty_path:
+        require(path.weights.shape == path.rmse.shape == (len(path.weights),), "penalty_path")
+        require(path.coefficients.shape == (len(path.weights), n_terms), "penalty_path")
+    return result
+
+
+RESULT = section(
+    _checked,
+    design=saved_design.DESIGN,
+    predictor=_PREDICTOR,
+    theta=NUMBERS,
+    exact=NUMBERS,
+    inference=_INFERENCE,
+    n_rows=INTEGER,
+    r2=NUMBER,
+    residual_sd=NUMBER,
+    cost=NUMBER,
+    cv_rmse=NUMBER,
+    loss=TEXT,
+    l1=NUMBER,
+    l2=NUMBER,
+    standardize_penalty=BOOLEAN,
+    positive=BOOLEAN,
+    method=TEXT,
+    scaling=TEXT,
+    learning_rate=NUMBER,
+    momentum=NUMBER,
+    outcome=one_of("converged", "stalled", "min_step", "target_cost", "max_iter"),
+    n_iter=INTEGER,
+    seconds=NUMBER,
+    gap=NUMBER,
+    history=_HISTORY,
+    surface=_SURFACE,
+    penalty_path=_PENALTY_PATH,
+    notes=list_of(MESSAGE),
+)
+
+
+def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
+    return document | {
+        "design": saved_design.from_format_1(document["design"]),
+        "surface": document["bowl"],
+        "notes": [{"template": "{text}", "values": {"text": note}} for note in document["notes"]],
+    }
+
+
+MIGRATIONS = [_from_format_1]
+"""Entry k turns a document of format k + 1 into one of format k + 2."""

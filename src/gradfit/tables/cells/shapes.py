@@ -1,0 +1,86 @@
+"""Reading a column of text by its shapes.
+
+The shape of `$1,250.75` is `$9,999.99`. A million cells have only a few shapes, so the rules of
+spelling, which are plain Python, run once for each shape, and the digits move as whole arrays.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gradfit.tables import arrow
+from gradfit.tables.cells.spelling import FULL_WIDTH, find_number, is_missing
+from gradfit.tables.source import Strings
+
+_NINES = bytes.maketrans(b"012345678", b"999999999")
+_TO_POINT = bytes.maketrans(b",", b".")
+
+
+class Shapes:
+    """Cell `i` is `data[offsets[i]:offsets[i + 1]]`, and has the shape `texts[codes[i]]`."""
+
+    def __init__(self, strings: Strings) -> None:
+        self.data, self.offsets = arrow.to_bytes(_narrowed(strings))
+        masked = arrow.from_bytes(_masked(self.data, self.offsets), np.diff(self.offsets))
+        self.codes, self.texts = arrow.distinct(masked)
+
+    def where(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
+        """Which cells have a shape that passes the test."""
+        return np.array([bool(test(text)) for text in self.texts], bool).take(self.codes)
+
+    def numbers(self, mark: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Each cell's number, NaN if it has none, and which cells are neither that nor missing."""
+        stencils, divisors = [], np.ones(len(self.texts))
+        for code, text in enumerate(self.texts):
+            stencil = "\0" * len(text.encode())
+            if number := find_number(text, mark):
+                divisors[code] = number.divisor
+                stencil = _stencil(text, number.start, number.stop, mark)
+            stencils.append(stencil)
+        lengths = np.array([stencil.count("\1") for stencil in stencils], np.int64)[self.codes]
+        keep, _ = arrow.to_bytes(arrow.from_texts(stencils).take(arrow.from_numpy(self.codes)))
+        digits = self.data[keep.view(bool)].tobytes().translate(_TO_POINT)
+        plain = arrow.from_bytes(digits, lengths, valid=lengths > 0)
+        values = arrow.to_numpy(plain.cast(pa.float64())) / divisors[self.codes]
+        return values, ~np.isfinite(values) & ~self.where(is_missing)
+
+    def integers(self, rows: NDArray[Any], start: int, stop: int) -> NDArray[np.int64]:
+        """The whole numbers that these cells have between two byte positions."""
+        values, starts = np.zeros(len(rows), np.int64), self.offsets[rows]
+        for position in range(start, stop):
+            values = values * 10 + (self.data[starts + position] - ord("0"))
+        return values
+
+
+def _stencil(text: str, start: int, stop: int, mark: str) -> str:
+    """For each byte of a shape, 1 if it belongs to the bare number and 0 if not."""
+    return "".join(
+        "\1" if start <= at < stop and c in "09eE+-" + mark else "\0" * len(c.encode())
+        for at, c in enumerate(text)
+    )
+
+
+def _narrowed(strings: Strings) -> Strings:
+    data = arrow.to_bytes(strings)[0].tobytes()
+    if b"\xef" not in data:  # The first byte of every full-width character.
+        return strings
+    import pyarrow.compute as pc
+
+    for wide, narrow in FULL_WIDTH.items():
+        if wide.encode() in data:
+            strings = pc.replace_substring(strings, wide, narrow)
+    return strings
+
+
+def _masked(data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> NDArray[np.uint8]:
+    """Digits as nines, but for a lone zero before a mark: `0,123` cannot be in thousands."""
+    masked = np.frombuffer(data.tobytes().translate(_NINES), np.uint8).copy()
+    follows_digit = np.zeros(len(data) + 1, bool)
+    follows_digit[1:] = masked == ord("9")
+    follows_digit[offsets] = False
+    before_mark = (data[1:] == ord(".")) | (data[1:] == ord(","))
+    masked[:-1][(data[:-1] == ord("0")) & before_mark & ~follows_digit[:-2]] = ord("0")
+    return masked

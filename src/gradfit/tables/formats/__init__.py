@@ -1,0 +1,1 @@
+"""File formats and in-memory frames, each as a `TableSource`."""

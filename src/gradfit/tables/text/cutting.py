@@ -1,0 +1,123 @@
+"""Cutting a text file into runs of whole records, in bounded memory."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+from gradfit.errors import DataError
+from gradfit.tables.source import MAX_COLUMNS, check_width
+from gradfit.tables.streams import TextFile
+from gradfit.tables.text import footer
+from gradfit.tables.text.byte_range import Body, ByteRange
+from gradfit.tables.text.delimited_file import DelimitedFile
+from gradfit.tables.text.dialect import Bytes
+
+MAX_LINE = 64 << 20
+FOOTER_BYTES = 1 << 15
+
+
+def too_long(where: str) -> DataError:
+    return DataError(
+        f"The record at {where} is longer than the limit of {MAX_LINE >> 20} MiB. "
+        "Check that the file is a table, with a line for each row."
+    )
+
+
+def _unclosed(where: str) -> DataError:
+    return DataError(
+        f"A quote in {where} is never closed. Close it or, if it is part of the text, "
+        "put the whole cell in quotes and write that quote twice."
+    )
+
+
+def records(delimited: DelimitedFile, offset: int, size: int) -> Iterator[tuple[int, Bytes, float]]:
+    """Runs of whole records: the offset of each, its bytes, and the share of the file now read."""
+    total = max(1, delimited.text.file.size())
+    with delimited.text.open(offset) as (stream, stored):
+        rest: Bytes = b""
+        while True:
+            room = max(size, min(len(rest), MAX_LINE + 1 - len(rest)))
+            data, is_last = _extended(rest, stream, room)
+            quotes = delimited.dialect.quotes(data)
+            is_open = len(quotes.edges) % 2 == 1
+            if quotes.runaway is not None:
+                raise _unclosed(delimited.where(offset + quotes.runaway))
+            cut = len(data) if is_last else delimited.dialect.last_boundary(data, quotes)
+            is_too_long = len(rest) + room > MAX_LINE and len(data) > MAX_LINE and not cut
+            if is_open and (is_last or is_too_long):
+                raise _unclosed(delimited.where(offset + _opening(data, quotes.edges)))
+            if is_too_long:
+                raise too_long(delimited.where(offset))
+            if cut and len(rest) > size:
+                check_widths(delimited.text, offset, data)
+            rest = data[cut:]
+            del data[cut:]
+            if data:
+                yield offset, data, stored.tell() / total
+            if is_last:
+                return
+            offset += cut
+
+
+def _extended(start: Bytes, stream: Any, room: int) -> tuple[bytearray, bool]:
+    """`start` and up to `room` more bytes, read in place, and whether the stream has ended."""
+    data = bytearray(len(start) + room)
+    data[: len(start)] = start
+    with memoryview(data) as view, view[len(start) :] as free:
+        count = stream.readinto(free)
+    del data[len(start) + count :]
+    return data, count < room
+
+
+def _opening(data: Bytes, edges: Any) -> int:
+    """Where the last quoted cell starts. A doubled quote in it counts as two edges."""
+    at = len(edges) - 1
+    while at >= 2 and edges[at - 1] == edges[at] - 1:
+        at -= 2
+    return int(edges[at])
+
+
+def byte_ranges(body: Body, size: int) -> Iterator[tuple[ByteRange, float]]:
+    """The data rows. The last few are held back until it is known which are the footer."""
+    held: deque[tuple[int, Bytes, float]] = deque()
+    contents: deque[int] = deque()
+    for offset, data, progress in records(body.delimited, body.layout.start, size):
+        held.append((offset, data, progress))
+        contents.append(body.delimited.content_length(data))
+        while sum(contents) - contents[0] >= FOOTER_BYTES or offset - held[0][0] > MAX_LINE:
+            first_offset, first, first_progress = held.popleft()
+            contents.popleft()
+            yield ByteRange(body, first_offset, len(first), first), first_progress
+    if held:
+        yield _without_footer(body, held[0][0], b"".join(data for _, data, _ in held)), 1.0
+
+
+def _without_footer(body: Body, offset: int, data: bytes) -> ByteRange:
+    length = body.delimited.content_length(data)
+    bounds = body.delimited.dialect.boundaries(data[: length + 2 * MAX_COLUMNS])  # Room for a row.
+    n_records = int(bounds.searchsorted(length))
+    start, stop = int(bounds[max(0, n_records - footer.MOST_ROWS)]), int(bounds[n_records])
+    rows = [
+        body.delimited.row(offset + start + at, cells)
+        for at, cells in body.delimited.dialect.rows(data[start:stop])
+    ]
+    end, notes = footer.find_footer(rows, body.layout, body.delimited.where)
+    if end is not None:
+        data = data[: end - offset]
+    if body.keeps_gaps:
+        data = data.rstrip()
+    return ByteRange(body, offset, len(data), data, tuple(notes))
+
+
+def check_widths(text: TextFile, offset: int, data: Bytes) -> None:
+    """Refuse too many columns by a count of separators, before any line is split into cells."""
+    for match in re.finditer(rb"(?<![^\r\n])[^\r\n]{%d,}+" % MAX_COLUMNS, data):
+        line = match[0]
+        gaps = [b'"%c"' % gap if b'"' in line else bytes([gap]) for gap in b",;\t|"]
+        n_cells = max(map(line.count, gaps)) + 1
+        if n_cells == 1 and b'"' not in line:
+            n_cells = len(line.split(maxsplit=MAX_COLUMNS))
+        if n_cells > MAX_COLUMNS:
+            line_number = text.line_at(offset + match.end())
+            check_width(n_cells, f"line {line_number:,} of {text.file.title}")

@@ -1,0 +1,170 @@
+"""Rows that add up others are left out, wherever they stand and however the table is read."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from oracles import HOUSES
+
+import gradfit
+from gradfit.design import training_input
+from gradfit.tables.formats import frames
+
+FRAME = pd.read_csv(HOUSES).sort_values(["district", "rooms"])
+FRAME = FRAME[["district", "area", "rooms", "age", "price"]]
+
+
+def total(rows, label):
+    """As people fill one in: amounts are added, and an age is not."""
+    return pd.DataFrame([{"district": label, **rows.sum(numeric_only=True), "age": 20}])
+
+
+def with_subtotals(label, frame=FRAME, by="district"):
+    groups = frame.groupby(by)
+    return pd.concat([part for name, rows in groups for part in (rows, total(rows, label(name)))])
+
+
+def nested():
+    districts = [
+        pd.concat([with_subtotals(lambda _: "小计", rows, "rooms"), total(rows, f"{name} 汇总")])
+        for name, rows in FRAME.groupby("district")
+    ]
+    return pd.concat([*districts, total(FRAME, "总计")])
+
+
+SHEETS = {
+    "last, unlabelled": pd.concat([FRAME, total(FRAME, "")]),
+    "last, oddly labelled": pd.concat([FRAME, total(FRAME, "全年")]),
+    "first": pd.concat([total(FRAME, "全市"), FRAME]),
+    "first, labelled": pd.concat([total(FRAME, "合计"), FRAME]),
+    "小计": with_subtotals(lambda _: "小计"),
+    "as Excel writes them": pd.concat(
+        [with_subtotals("{} Total".format), total(FRAME, "Grand Total")]
+    ),
+    "the last closes the table": with_subtotals("{}合计".format),
+    "above their groups": with_subtotals("Total {}".format)[::-1],
+    "under an unlabelled total": pd.concat([total(FRAME, "city"), with_subtotals("{}小计".format)]),
+    "nested": nested(),
+    "a group of one row": with_subtotals("小计-{}".format, by="age"),
+}
+
+
+@pytest.fixture(params=["frame", "csv", "xlsx", "parquet", "long frame", "long csv"])
+def as_source(request, tmp_path, monkeypatch):
+    kind = request.param.removeprefix("long ")
+    if kind != request.param:  # Too long to keep in memory.
+        monkeypatch.setattr(training_input, "_MOST_KEPT_BYTES", 0)
+        monkeypatch.setattr(frames, "CHUNK_ROWS", 7)
+
+    def saved(frame):
+        path = tmp_path / f"rows.{kind}"
+        getattr(frame, "to_excel" if kind == "xlsx" else f"to_{kind}")(path, index=False)
+        return path
+
+    return saved if kind != "frame" else lambda frame: frame
+
+
+@pytest.mark.parametrize("options", [{"target": "log(price)"}, {"features": ["area"]}])
+@pytest.mark.parametrize("sheet", SHEETS)
+def test_totals_give_the_fit_of_the_clean_table(sheet, options, as_source):
+    model, clean = gradfit.fit(as_source(SHEETS[sheet]), **options), gradfit.fit(FRAME, **options)
+    assert (model.terms, model.n_rows) == (clean.terms, clean.n_rows)
+    assert_allclose(model.theta, clean.theta, rtol=1e-11)
+    assert any("total" in note and note.startswith("Left out") for note in model.notes)
+
+
+def test_a_category_named_total_is_kept_and_noted(as_source):
+    frame = FRAME.replace({"district": {"north": "Total"}})
+    model = gradfit.fit(as_source(frame))
+    assert model.n_rows == len(frame)
+    assert any(note.startswith("Kept") and '"Total"' in note for note in model.notes)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_category_whose_sums_match_by_chance_is_kept(seed):
+    rng = np.random.default_rng(seed)
+    is_total = rng.random(40) < 0.4
+    x, y = rng.integers(1, 10, (2, 40)) * (1 + is_total)
+    table = {"knee": np.where(is_total, "Total knee", "Partial knee"), "x": x, "y": y}
+    model = gradfit.fit(table)
+    assert model.n_rows == 40
+    assert not any(note.startswith("Kept") for note in model.notes)
+
+
+def test_a_category_that_follows_its_neighbour_closely_is_kept():
+    price = np.repeat(np.linspace(50, 60, 100), 2)
+    brands = [*"aaaa", "Total", *["b", "Total"] * 100]  # The first Total is a sum, as if by chance.
+    table = {
+        "brand": brands,
+        "x": [1, 2, 3, 4, 10, *range(200)],
+        "y": [50, 51, 52, 53, 206, *price],
+    }
+    assert gradfit.fit(table).n_rows == 205
+
+
+def test_a_name_like_a_total_does_not_hide_the_real_ones():
+    sheet = SHEETS["小计"].reset_index(drop=True)
+    sheet.loc[3, "district"] = "Total Wine"
+    model = gradfit.fit(sheet)
+    assert model.n_rows == len(FRAME) + 1  # The subtotal that it splits from its group is in doubt.
+    assert any(note.startswith("Kept") and "小计" in note for note in model.notes)
+
+
+def test_a_total_is_known_by_its_features_where_the_target_is_a_rate():
+    sheet = pd.concat([total(FRAME, "全国"), FRAME])
+    assert gradfit.fit(sheet, target="age", features=["area", "price"]).n_rows == len(FRAME)
+
+
+def test_a_label_far_down_an_unused_column_is_found(as_source):
+    long = pd.concat([FRAME] * 50)
+    model = gradfit.fit(as_source(with_subtotals(lambda _: "小计", long)), features=["area"])
+    assert model.n_rows == len(long)
+
+
+def test_rows_with_weights_given_apart_are_all_kept_but_noted():
+    model = gradfit.fit(SHEETS["小计"], weights=np.ones(len(FRAME) + 3))
+    assert model.n_rows == len(FRAME) + 3
+    assert any(note.startswith("Kept") and "小计" in note for note in model.notes)
+
+
+def test_a_saved_model_draws_no_totals(tmp_path):
+    gradfit.fit(FRAME, features=["area"]).save(tmp_path / "model.json")
+    figure = gradfit.load(tmp_path / "model.json").plot("fit", data=SHEETS["小计"])
+    assert figure.axes[0].get_xlim()[1] < 2 * FRAME["area"].max()
+
+
+def test_a_total_in_a_numeric_column_is_called_one():
+    with pytest.raises(gradfit.DataError, match=r'"合计" in row 1 .*adds up others'):
+        gradfit.fit({"year": ["合计", 2020, 2021, 2022], "y": [6, 1, 2, 3]})
+
+
+def test_a_row_below_a_total_keeps_its_place_in_messages(as_source):
+    sheet = SHEETS["小计"].reset_index(drop=True)
+    sheet.loc[70, "area"] = 0
+    with pytest.raises(gradfit.DataError, match=r"(line|row) 7[12] "):
+        gradfit.fit(as_source(sheet), features=["log(area)", "rooms"])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"x": [1, 2, 3], "y": [2, 4, 6]},
+        {"x": 2 ** np.arange(10, 30), "y": 0.003 * 2 ** np.arange(10, 30)},
+        {
+            "type": [*"PP", "Total", "P", "Total", "P"],
+            "x": [1, 2, 3, 3, 4, 4],
+            "y": [2, 3, 6, 4, 8, 5],
+        },
+        {"x": [1, 2, 3, 4, 10], "y": [2, 4, 6, 8, 20]},
+        {"x": [1, 2, 3, 4, 5], "y": [1, 2, 3, 4, 10]},
+        {"x": [1, -2, 3, 4, -1, 5], "y": [2, -4, 6, 8, -2, 10]},
+        {"firm": ["a", "b", "Total", "c"], "x": [1, 2, 3, 4], "y": [2, 4, 6, 8]},
+        {
+            "firm": ["Total", "a"] * 6,
+            "year": np.repeat(range(2019, 2025), 2),
+            "y": [1, 2, 2, 1] * 3,
+        },
+    ],
+)
+def test_a_sum_that_could_be_chance_is_data(table):
+    assert gradfit.fit(table).n_rows == len(table["y"])
