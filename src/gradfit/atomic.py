@@ -7,16 +7,20 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from gradfit.errors import DataError
-from gradfit.wording import printable
 
 AnyPath = str | os.PathLike[str]
+_MOST_LINKS = 40  # As in Linux. A longer chain is a loop.
 
 
 @contextmanager
 def replacing(path: AnyPath) -> Iterator[BinaryIO]:
     """Open a draft that takes the place of `path` only once it is complete and on disk."""
     try:
-        if os.path.exists(path) and not os.path.isfile(path):
+        if (descriptor := _descriptor(path)) is not None:
+            # The shell opened it, perhaps to append. Opening it again by name would empty it.
+            with open(descriptor, "wb", closefd=False) as stream:
+                yield stream
+        elif os.path.exists(path) and not os.path.isfile(path):
             with open(path, "wb") as stream:  # A pipe or a device cannot be replaced.
                 yield stream
         else:
@@ -26,8 +30,9 @@ def replacing(path: AnyPath) -> Iterator[BinaryIO]:
         raise
     except OSError as error:
         raise DataError(
-            f"Cannot write {printable(os.fspath(path))}: {error.strerror or error}. "
-            "Check the folder, its permissions and its free space."
+            "Cannot write {path}: {reason}. Check the folder, its permissions and its free space.",
+            path=os.fspath(path),
+            reason=error.strerror or str(error),
         ) from error
 
 
@@ -36,11 +41,24 @@ def write(path: AnyPath, content: bytes) -> None:
         stream.write(content)
 
 
+def _descriptor(path: AnyPath) -> int | None:
+    """The open file that a name such as /dev/stdout or /dev/fd/3 stands for."""
+    name = os.fspath(path)
+    for _ in range(_MOST_LINKS):
+        folder, last = os.path.split(name)
+        if last.isdecimal() and os.path.realpath(folder) == os.path.realpath("/dev/fd"):
+            return int(last)
+        if not os.path.islink(name):
+            break
+        name = os.path.join(folder, os.readlink(name))
+    return None
+
+
 @contextmanager
 def _draft(path: str) -> Iterator[BinaryIO]:
     draft = os.path.join(os.path.dirname(path), f".gradfit-{os.urandom(6).hex()}.tmp")
     try:
-        with open(draft, "xb") as stream:
+        with open(draft, "x+b") as stream:
             with suppress(FileNotFoundError):  # A private file stays private.
                 os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
             yield stream
@@ -58,6 +76,7 @@ def refuse_overwriting(output: AnyPath, inputs: Iterable[AnyPath]) -> None:
         with suppress(OSError):
             if os.path.isfile(output) and os.path.samefile(output, given):
                 raise DataError(
-                    f"{printable(os.fspath(output))} is an input, and would be overwritten. "
-                    "Choose another name for the output."
+                    "{path} is an input, and would be overwritten. Choose another name for the "
+                    "output.",
+                    path=os.fspath(output),
                 )

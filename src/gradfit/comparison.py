@@ -12,9 +12,9 @@ from gradfit.errors import DataError, DivergenceError
 from gradfit.fitting import solve, warn_of_losses
 from gradfit.fitting.first_pass import refuse_remote_epochs
 from gradfit.fitting.prepare import Problem, prepared
+from gradfit.grid import Grid
 from gradfit.model import Model
 from gradfit.options import TAKEN_BY, Options, checked
-from gradfit.views.grid import Grid
 from gradfit.views.summary import seconds
 from gradfit.wording import number, printable
 

@@ -1,7 +1,9 @@
 """Users' text, counts and numbers, as they appear in messages and notes."""
 
-import unicodedata
+import sys
 from collections.abc import Sequence
+
+_ASCII_SYMBOLS = {"²": "2", "·": "*", "─": "-", "−": "-", "…": "...", "×": "x", "√": "sqrt "}
 
 
 def printable(text: str) -> str:
@@ -40,7 +42,21 @@ def number(value: float, digits: int = 6) -> str:
 
 def width(text: str) -> int:
     """Cells on a terminal: two for a Chinese character, and none for an accent."""
-    return sum(
-        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
-        for c in text
-    )
+    if text.isascii():  # The usual case is spared Rich's import.
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def encodable(text: str) -> str:
+    """Text that `print` can write, even to a Windows code page.
+
+    A symbol that standard output's encoding lacks becomes its ASCII spelling, and any other such
+    character becomes its code point, as in R: `<U+9762>`.
+    """
+    if text.isascii():
+        return text
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    lacking = {c for c in set(text) if not c.encode(encoding, "ignore")}
+    return text.translate({ord(c): _ASCII_SYMBOLS.get(c, f"<U+{ord(c):04X}>") for c in lacking})

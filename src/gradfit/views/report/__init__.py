@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from gradfit.grid import Grid
 from gradfit.results.result import Result
 from gradfit.views import plots
 from gradfit.views.digest import equation
-from gradfit.views.grid import Grid
 from gradfit.views.labels import shortened
 from gradfit.views.playback import Playback
 from gradfit.views.report import form, pictures

@@ -1,0 +1,92 @@
+"""Rows of text cells, laid out for a terminal, HTML, Markdown or LaTeX. Every cell stays text."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from html import escape
+
+from gradfit.wording import encodable, printable, width
+
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "²": r"\textsuperscript{2}",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Grid:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    left: Collection[int] = (0,)
+    """The columns that hold words. The others hold numbers, and are aligned to the right."""
+    footer: Sequence[Sequence[str]] = ()
+    """Further rows, under a rule of their own."""
+
+    def text(self) -> str:
+        (header, *rows), widths = self._aligned(encodable)
+        rule = [encodable("─") * each for each in widths]
+        body, footer = rows[: len(self.rows)], rows[len(self.rows) :]
+        lines = [header, rule, *body, *[rule] * bool(footer), *footer]
+        return "\n".join("  ".join(line).rstrip() for line in lines)
+
+    def markdown(self) -> str:
+        (header, *rows), widths = self._aligned(_as_markdown)
+        rule = [
+            ":" + "-" * (each - 1) if column in self.left else "-" * (each - 1) + ":"
+            for column, each in enumerate(max(each, 3) for each in widths)
+        ]
+        return "\n".join(f"| {' | '.join(line)} |" for line in (header, rule, *rows))
+
+    def latex(self) -> str:
+        """A `tabular`, which needs no package."""
+        header, *rows = (" & ".join(line) + r" \\" for line in self._aligned(_as_latex)[0])
+        sides = "".join("l" if column in self.left else "r" for column in range(len(self.header)))
+        parts = filter(None, [[header], rows[: len(self.rows)], rows[len(self.rows) :]])
+        lines = [line for part in parts for line in (*part, r"\hline")]
+        return "\n".join([rf"\begin{{tabular}}{{{sides}}}", r"\hline", *lines, r"\end{tabular}"])
+
+    def html(self) -> str:
+        def row(tag: str, cells: Sequence[str]) -> str:
+            sides = ("left" if column in self.left else "right" for column in range(len(cells)))
+            return "".join(
+                f'<{tag} style="text-align:{side}">{escape(printable(cell))}</{tag}>'
+                for side, cell in zip(sides, cells, strict=True)
+            )
+
+        body = "".join(f"<tr>{row('td', cells)}</tr>" for cells in (*self.rows, *self.footer))
+        # The classes keep a notebook from reading a name with dollar signs as mathematics.
+        return (
+            '<table class="tex2jax_ignore mathjax_ignore">'
+            f"<thead><tr>{row('th', self.header)}</tr></thead><tbody>{body}</tbody></table>"
+        )
+
+    def _aligned(self, escaped: Callable[[str], str]) -> tuple[list[list[str]], list[int]]:
+        """Every row, the header first, with its cells padded; and the width of each column."""
+        lines = [
+            [escaped(printable(cell)) for cell in line]
+            for line in (self.header, *self.rows, *self.footer)
+        ]
+        widths = [max(map(width, column)) for column in zip(*lines, strict=True)]
+
+        def padded(column: int, cell: str) -> str:
+            padding = " " * (widths[column] - width(cell))
+            return cell + padding if column in self.left else padding + cell
+
+        return [[padded(*each) for each in enumerate(line)] for line in lines], widths
+
+
+def _as_markdown(cell: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$^]", r"\\\g<0>", cell)
+
+
+def _as_latex(cell: str) -> str:
+    # At the start of a row, `[` or `*` would be read as part of the `\\` before it.
+    return "{}" * cell.startswith(("[", "*")) + cell.translate(_LATEX)
