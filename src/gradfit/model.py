@@ -12,7 +12,7 @@ from gradfit.results import prediction, storage
 from gradfit.results.intervals import Interval
 from gradfit.results.result import Result
 from gradfit.tables import Reading
-from gradfit.views.digest import equation, to_dict
+from gradfit.views.equation import equation, to_dict
 from gradfit.views.summary import Summary
 
 if TYPE_CHECKING:

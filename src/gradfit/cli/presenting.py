@@ -44,7 +44,7 @@ class Presentation:
 
     def model(self, result: "Result") -> None:
         from gradfit.results import storage
-        from gradfit.views.digest import to_dict
+        from gradfit.views.equation import to_dict
         from gradfit.views.summary import Summary
 
         contents, draw = {}, None

@@ -10,10 +10,10 @@ from matplotlib.lines import Line2D
 from PIL import Image
 
 from gradfit.results.result import Result
-from gradfit.views import stage
-from gradfit.views.playback import Playback
+from gradfit.views import moving_panels
+from gradfit.views.descent_frames import DescentFrames
 from gradfit.views.plots.fit import point_style
-from gradfit.views.plots.style import INK, MODEL, MUTED, Sheet
+from gradfit.views.plots.style import INK, MODEL, MUTED, StyledFigure
 
 _PLAYING_MS = 5000
 _LONGEST_FRAME_MS = 600
@@ -21,10 +21,10 @@ _FIRST_FRAME_MS, _LAST_FRAME_MS = 700, 2200
 
 
 def render(result: Result) -> bytes:
-    frames = list(_frames(Playback.of(result)))
-    palette = _palette(frames[len(frames) // 2])
-    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-    durations = [min(_PLAYING_MS // len(frames), _LONGEST_FRAME_MS)] * len(frames)
+    images = list(_images(DescentFrames.of(result)))
+    palette = _palette(images[len(images) // 2])
+    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in images)
+    durations = [min(_PLAYING_MS // len(images), _LONGEST_FRAME_MS)] * len(images)
     durations[0], durations[-1] = _FIRST_FRAME_MS, _LAST_FRAME_MS
     stream = io.BytesIO()
     duration = durations if rest else _LAST_FRAME_MS
@@ -42,32 +42,32 @@ def _palette(frame: Image.Image) -> Image.Image:
     return palette
 
 
-def _frames(playback: Playback) -> Iterator[Image.Image]:
+def _images(frames: DescentFrames) -> Iterator[Image.Image]:
     """The still parts are drawn once. Each frame restores them, and adds what moves."""
-    sheet = Sheet(figsize=(12.6, 4.4), dpi=96)
-    marks: list[tuple[stage.Motion, Line2D]] = []
-    panels = (stage.fit_panel, stage.path_panel, stage.cost_panel)
-    for axes, panel in zip(sheet.panels(len(panels)), panels, strict=True):
-        motion = panel(axes, playback)
+    figure = StyledFigure(figsize=(12.6, 4.4), dpi=96)
+    marks: list[tuple[moving_panels.Motion, Line2D]] = []
+    panels = (moving_panels.fit_panel, moving_panels.path_panel, moving_panels.cost_panel)
+    for axes, panel in zip(figure.panels(len(panels)), panels, strict=True):
+        motion = panel(axes, frames)
         marks.append((motion, _mark(axes, motion)))
-    title = sheet.suptitle(playback.title, x=0.01, ha="left", fontsize=12, color=INK)
-    caption = sheet.text(0.99, 0.0, "", ha="right", va="top", fontsize=11, color=MUTED)
-    canvas = FigureCanvasAgg(sheet.finished())
+    title = figure.suptitle(frames.title, x=0.01, ha="left", fontsize=12, color=INK)
+    caption = figure.text(0.99, 0.0, "", ha="right", va="top", fontsize=11, color=MUTED)
+    canvas = FigureCanvasAgg(figure.finished())
     canvas.draw()  # type: ignore[no-untyped-call]
-    still = canvas.copy_from_bbox(sheet.bbox)  # type: ignore[no-untyped-call]
+    still = canvas.copy_from_bbox(figure.bbox)  # type: ignore[no-untyped-call]
     caption.set_y(title.get_position()[1])
-    for frame, words in enumerate(playback.captions()):
+    for frame, words in enumerate(frames.captions()):
         canvas.restore_region(still)  # type: ignore[no-untyped-call]
         for motion, mark in marks:
             mark.set_data(*motion.at(frame))
-            sheet.draw_artist(mark)
+            figure.draw_artist(mark)
         caption.set_text(words)
-        sheet.draw_artist(caption)
+        figure.draw_artist(caption)
         pixels = np.asarray(canvas.buffer_rgba())  # type: ignore[no-untyped-call]
         yield Image.fromarray(pixels).convert("RGB")
 
 
-def _mark(axes: Axes, motion: stage.Motion) -> Line2D:
+def _mark(axes: Axes, motion: moving_panels.Motion) -> Line2D:
     (mark,) = axes.plot([], [], color=MODEL, linewidth=2.2, animated=True)
     if motion.style == "dots":
         size, alpha = point_style(len(motion.x))

@@ -10,7 +10,7 @@ import numpy as np
 from gradfit.grid import Grid
 from gradfit.options import STOCHASTIC
 from gradfit.results.result import Result
-from gradfit.views.digest import equation
+from gradfit.views.equation import equation
 from gradfit.wording import counted, number, printable
 
 _MOST_ROWS = 60

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from gradfit.errors import DataError
 from gradfit.results.result import Result
 from gradfit.views.plots import cost, fit, penalty, residuals, surface
-from gradfit.views.plots.style import MUTED, Sheet, legend
+from gradfit.views.plots.style import MUTED, StyledFigure, legend
 from gradfit.wording import quoted
 
 PANELS: dict[str, tuple[Callable[[Axes, Result], None], ...]] = {
@@ -32,30 +32,30 @@ def plot(result: Result, kind: str) -> Figure:
     if not isinstance(kind, str) or kind not in PANELS:
         raise DataError(f"There is no plot {quoted(str(kind))}. The kinds are {', '.join(PANELS)}.")
     panels = PANELS[kind]
-    sheet = Sheet(_SINGLE if len(panels) == 1 else _DOUBLE)
-    for axes, draw in zip(sheet.panels(len(panels)), panels, strict=True):
+    figure = StyledFigure(_SINGLE if len(panels) == 1 else _DOUBLE)
+    for axes, draw in zip(figure.panels(len(panels)), panels, strict=True):
         draw(axes, result)
-    return sheet.finished()
+    return figure.finished()
 
 
 def compare(runs: Sequence[tuple[str, Result | None]]) -> Figure:
     """The cost curves of labelled runs. One that diverged is None, and is only in the legend."""
     width, height = _DOUBLE
-    sheet = Sheet((width, height + 0.22 * (1 + len(runs) // _LEGEND_COLUMNS)))
+    figure = StyledFigure((width, height + 0.22 * (1 + len(runs) // _LEGEND_COLUMNS)))
     if results := [result for _, result in runs if result is not None]:
-        left, right = sheet.panels(2)
+        left, right = figure.panels(2)
         cost.draw_cost(left, *results)
         cost.draw_excess(right, *results)
     else:
         words = "Every run diverged. Try smaller learning rates."
-        sheet.text(0.5, 0.55, words, ha="center", color=MUTED, fontsize=12)
+        figure.text(0.5, 0.55, words, ha="center", color=MUTED, fontsize=12)
     styles, crossed = map(cost.curve_style, count()), Line2D([], [], c=MUTED, ls="", marker="x")
     entries = [
         (Line2D([], [], **next(styles)), label) if result else (crossed, f"{label}: diverged")
         for label, result in runs
     ]
-    legend(sheet, entries, loc="outside lower center", ncols=_LEGEND_COLUMNS)
-    return sheet.finished()
+    legend(figure, entries, loc="outside lower center", ncols=_LEGEND_COLUMNS)
+    return figure.finished()
 
 
 def save(figure: Figure, stream: BinaryIO, format: str) -> None:

@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 
 from gradfit.backends.arrays import EPSILON
 from gradfit.results.result import Result
-from gradfit.views.playback import described, step_unit
-from gradfit.views.plots.style import FAINT, MUTED, SERIES, dress_logarithmic, heading, padded
+from gradfit.views.descent_frames import described, step_unit
+from gradfit.views.plots.style import FAINT, MUTED, SERIES, heading, padded, style_log_axis
 
 _DASHES = ("-", "--", ":", "-.")
 _MOST_MARKED_STEPS = 40
@@ -35,7 +35,7 @@ def draw_excess(axes: Axes, *results: Result) -> None:
     highest = max(each.history.cost.max() for each in results) or 1.0
     floor = EPSILON * max(lowest, EPSILON * highest)
     axes.set(yscale="log", ymargin=0.08)
-    dress_logarithmic(axes.yaxis)
+    style_log_axis(axes.yaxis)
     if any(each.history.cost.min() - lowest <= floor for each in results):
         axes.axhline(floor, color=FAINT, linewidth=1, linestyle=":")
         axes.annotate(
@@ -65,7 +65,7 @@ def _draw_curves(axes: Axes, results: Sequence[Result], lowest: float, floor: fl
 def scale_steps(axes: Axes, last: int, unit: str, *, logarithmic: bool) -> None:
     if logarithmic:
         axes.set_xscale("symlog", linthresh=1, linscale=0.3)
-        dress_logarithmic(axes.xaxis)
+        style_log_axis(axes.xaxis)
         axes.set_xticks([0, *10 ** np.arange(len(str(last)))])
         axes.set(xlabel=f"{unit} (logarithmic)", xlim=(-0.2, 1.25 * last))
     else:

@@ -8,7 +8,7 @@ from gradfit.errors import DataError
 from gradfit.results.result import Result
 from gradfit.solvers.cross_validation import PenaltyPath
 from gradfit.views.labels import amount, shortened
-from gradfit.views.plots.style import DATA, FAINT, INK, SERIES, dress_logarithmic, heading, legend
+from gradfit.views.plots.style import DATA, FAINT, INK, SERIES, heading, legend, style_log_axis
 
 _MOST_CURVES = 200
 
@@ -49,7 +49,7 @@ def _prepared(axes: Axes, result: Result) -> tuple[PenaltyPath, tuple[Artist, st
             'none. Fit with l1="auto" or l2="auto" (--l1 auto on the command line).'
         )
     axes.set(xscale="log", xlabel=f"{path.penalty} (stronger to the right)")
-    dress_logarithmic(axes.xaxis)
+    style_log_axis(axes.xaxis)
     weight = result.l1 if path.penalty == "l1" else result.l2
     line = axes.axvline(weight, color=INK, linewidth=1, linestyle="--")
     return path, (line, f"{path.penalty} = {amount(weight, 3)}")

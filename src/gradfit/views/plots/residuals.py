@@ -11,23 +11,23 @@ from gradfit.results.result import Result
 from gradfit.views.labels import shortened
 from gradfit.views.plots.fit import draw_points
 from gradfit.views.plots.style import MODEL, heading, padded
-from gradfit.views.scene import Scene
+from gradfit.views.points import FitPoints
 
 
 def draw_against_fitted(axes: Axes, result: Result) -> None:
-    scene = Scene.of(result)
-    values, residuals, name = _residuals(scene)
+    points = FitPoints.of(result)
+    values, residuals, name = _residuals(points)
     draw_points(axes, values, residuals)
     axes.axhline(0, color=MODEL, linewidth=1.4)
     axes.set(xlabel=f"fitted {shortened(result.target)}", ylabel=name)
     axes.set(xlim=padded(values), ylim=padded(np.r_[residuals, -residuals]))
     hint = "A curve or a funnel is a pattern that the model misses"
-    heading(axes, "Residuals against fitted values", hint, *scene.remarks())
+    heading(axes, "Residuals against fitted values", hint, *points.remarks())
 
 
 def draw_quantiles(axes: Axes, result: Result) -> None:
-    scene = Scene.of(result)
-    _, residuals, name = _residuals(scene)
+    points = FitPoints.of(result)
+    _, residuals, name = _residuals(points)
     n_rows, quantile = len(residuals), NormalDist().inv_cdf
     # Blom's plotting positions, which are close to the expected order statistics.
     normal = np.array([quantile((rank + 0.625) / (n_rows + 0.25)) for rank in range(n_rows)])
@@ -37,12 +37,12 @@ def draw_quantiles(axes: Axes, result: Result) -> None:
     line = (lower + upper) / 2 + (upper - lower) / (2 * quantile(0.75)) * normal
     axes.plot(normal, line, color=MODEL, linewidth=1.4)
     axes.set(xlabel="normal quantile", ylabel=name)
-    heading(axes, "Normal quantiles", "Normal residuals follow the line", *scene.remarks())
+    heading(axes, "Normal quantiles", "Normal residuals follow the line", *points.remarks())
 
 
-def _residuals(scene: Scene) -> tuple[Floats, Floats, str]:
+def _residuals(points: FitPoints) -> tuple[Floats, Floats, str]:
     """Fitted values, residuals and their name. Weighted residuals are all of one variance."""
-    values = np.asarray(fitted(scene.result, scene.sample.rows))
-    if (weights := scene.weights) is None:
-        return values, scene.actual - values, "residual"
-    return values, (scene.actual - values) * np.sqrt(weights), "residual × √weight"
+    values = np.asarray(fitted(points.result, points.sample.rows))
+    if (weights := points.weights) is None:
+        return values, points.actual - values, "residual"
+    return values, (points.actual - values) * np.sqrt(weights), "residual × √weight"

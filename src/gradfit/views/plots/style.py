@@ -26,7 +26,7 @@ _CELLS_PER_INCH = 14.5
 """How many characters of a remark or a tick fit in an inch."""
 
 
-class Sheet(Figure):
+class StyledFigure(Figure):
     """A figure that lays itself out, and shows in a notebook without pyplot."""
 
     def __init__(self, figsize: tuple[float, float], dpi: int = 110) -> None:
@@ -42,7 +42,7 @@ class Sheet(Figure):
             axes.spines[["left", "bottom"]].set_color(FAINT)
             axes.grid(color=RULE, linewidth=0.8)
             for axis in (axes.xaxis, axes.yaxis):
-                dress(axis)
+                style_axis(axis)
             axes.xaxis.set_major_locator(_Uncrowded(axes))
         return panels
 
@@ -77,15 +77,15 @@ class _Uncrowded(MaxNLocator):
         return ticks
 
 
-def dress(axis: Axis, most_ticks: int = 7) -> None:
+def style_axis(axis: Axis, most_ticks: int = 7) -> None:
     axis.set_major_locator(MaxNLocator(most_ticks, steps=_ROUND_STEPS))
     axis.set_major_formatter(FuncFormatter(_tick))
     axis.set_tick_params(color=FAINT, labelcolor=MUTED, labelsize=9)
     axis.label.set(color=INK, fontsize=10.5)
 
 
-def dress_logarithmic(axis: Axis) -> None:
-    """For an axis whose scale was just set, which undoes `dress`."""
+def style_log_axis(axis: Axis) -> None:
+    """For an axis whose scale was just set, which undoes `style_axis`."""
     axis.set_major_locator(LogLocator(numticks=7))
     axis.set_major_formatter(FuncFormatter(_tick))
     axis.set_minor_locator(NullLocator())

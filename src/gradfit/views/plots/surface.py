@@ -14,13 +14,13 @@ from matplotlib.ticker import FuncFormatter
 from gradfit.backends.arrays import Floats
 from gradfit.results.cost_surface import CostSurface
 from gradfit.results.result import Result
+from gradfit.views.descent_frames import described
 from gradfit.views.labels import amount, shortened
-from gradfit.views.playback import described
-from gradfit.views.plots.style import DATA, INK, MODEL, MUTED, RULE, dress, heading, legend
+from gradfit.views.plots.style import DATA, INK, MODEL, MUTED, RULE, heading, legend, style_axis
 
 _DEPTH = LinearSegmentedColormap.from_list("depth", ["#7fb0dc", "#cfe2f3", "#fbfdff"])
 _MOST_MARKED_STEPS = 150
-_SOLID_PLACE = (0.04, 0.13, 0.88, 0.76)
+_3D_PLACE = (0.04, 0.13, 0.88, 0.76)
 """Where 3-D axes go in the figure. The layout engine cannot measure their labels."""
 _STAR: dict[str, Any] = {
     "marker": "*", "markersize": 15, "color": INK, "markeredgecolor": "white", "linestyle": "",
@@ -30,7 +30,7 @@ _STAR: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class SurfaceView:
-    """The part of a bowl that a picture shows, and what to call it."""
+    """The part of a surface that a picture shows, and what to call it."""
 
     result: Result
     surface: CostSurface
@@ -56,17 +56,17 @@ class SurfaceView:
 
     @cached_property
     def limits(self) -> Floats:
-        """A row for each axis. They hold the path, and the bowl up to the path's highest point."""
-        bowl = self.surface
-        rise = max(float(bowl.cost(bowl.path).max()) - bowl.lowest, 0.0)
-        rim = np.sqrt(2 * rise / np.maximum(bowl.hessian.diagonal(), np.finfo(float).tiny))
-        reach = np.maximum(np.abs(bowl.path - bowl.optimum).max(axis=0), rim)
-        size = np.abs(bowl.optimum)
+        """A row for each axis. They hold the path, and the surface up to the path's highest point."""
+        surface = self.surface
+        rise = max(float(surface.cost(surface.path).max()) - surface.lowest, 0.0)
+        rim = np.sqrt(2 * rise / np.maximum(surface.hessian.diagonal(), np.finfo(float).tiny))
+        reach = np.maximum(np.abs(surface.path - surface.optimum).max(axis=0), rim)
+        size = np.abs(surface.optimum)
         reach = 1.12 * np.where(reach > 1e-9 * size, reach, np.maximum(size, 1))
-        low = bowl.optimum - reach
+        low = surface.optimum - reach
         if self.result.positive:  # Past the constraint, the cost may be lower than the optimum's.
-            low = np.where(np.array(bowl.axes) > 0, np.maximum(low, 0), low)
-        return np.column_stack([low, bowl.optimum + reach])
+            low = np.where(np.array(surface.axes) > 0, np.maximum(low, 0), low)
+        return np.column_stack([low, surface.optimum + reach])
 
     def grid(self, size: int) -> tuple[Floats, ...]:
         """Each parameter over the limits, and then the cost."""
@@ -79,9 +79,9 @@ class SurfaceView:
         return path[:, 0], path[:, 1] if path.shape[1] == 2 else self.surface.cost(path)
 
 
-def draw_ground(axes: Axes, view: SurfaceView) -> list[tuple[Artist, str]]:
-    """The bowl and its optimum, without the path. Over one parameter, the bowl is a curve."""
-    bowl, names = view.surface, view.names()
+def draw_contours(axes: Axes, view: SurfaceView) -> list[tuple[Artist, str]]:
+    """The surface and its optimum, without the path. Over one parameter, the surface is a curve."""
+    surface, names = view.surface, view.names()
     if not names:
         axes.set_axis_off()
         words = "No parameter of this model can move."
@@ -91,58 +91,58 @@ def draw_ground(axes: Axes, view: SurfaceView) -> list[tuple[Artist, str]]:
     if len(names) == 1:
         axes.plot(*view.grid(201), color=DATA, linewidth=1.5)
         axes.set_ylabel("cost")
-        return [(axes.plot(bowl.optimum, bowl.lowest, **_STAR)[0], "optimum")]
+        return [(axes.plot(surface.optimum, surface.lowest, **_STAR)[0], "optimum")]
     x, y, cost = view.grid(161)
     # Even steps in the root of the cost give evenly spaced rings.
-    depth = np.sqrt(np.maximum(cost - bowl.lowest, 0))
+    depth = np.sqrt(np.maximum(cost - surface.lowest, 0))
     levels = np.linspace(0, depth.max() or 1.0, 13)
     axes.contourf(x, y, depth, levels, cmap=_DEPTH)
     axes.contour(x, y, depth, levels[1:], colors=DATA, linewidths=0.5, alpha=0.5)
     axes.set(ylabel=names[1], ylim=view.limits[1])
     axes.grid(False)
-    return [(axes.plot(*bowl.optimum, **_STAR)[0], "optimum")]
+    return [(axes.plot(*surface.optimum, **_STAR)[0], "optimum")]
 
 
 def draw_path(axes: Axes, result: Result) -> None:
     view = SurfaceView(result, result.surface)
-    entries = draw_ground(axes, view)
+    entries = draw_contours(axes, view)
     heading(axes, "The path down the cost", described(result), *view.remarks())
     if entries:
         legend(axes, [*_draw_track(axes, *view.track()), *entries], loc="upper right")
     for bands in axes.collections[:1]:
         assert isinstance(bands, QuadContourSet)
         bar = axes.figure.colorbar(bands, ax=axes, label="cost", aspect=30, pad=0.02)
-        dress(bar.ax.yaxis)
+        style_axis(bar.ax.yaxis)
         bar.set_ticks(list(bands.levels)[::2])
         bar.formatter = FuncFormatter(lambda depth, _: amount(result.surface.lowest + depth**2, 3))
         bar.ax.spines[:].set_visible(False)
 
 
 def draw_surface(flat: Axes, result: Result) -> None:
-    draw_solid(flat, SurfaceView(result, result.surface), described(result))
+    draw_3d(flat, SurfaceView(result, result.surface), described(result))
 
 
-def draw_solid(flat: Axes, view: SurfaceView, *remarks: str) -> None:
-    """The bowl in three dimensions, which take the place of `flat` under its heading."""
-    bowl = view.surface
+def draw_3d(flat: Axes, view: SurfaceView, *remarks: str) -> None:
+    """The surface in three dimensions, which take the place of `flat` under its heading."""
+    surface = view.surface
     heading(flat, "The bowl of the cost", *remarks, *view.remarks())
-    if len(bowl.axes) < 2:
-        if entries := draw_ground(flat, view):
+    if len(surface.axes) < 2:
+        if entries := draw_contours(flat, view):
             legend(flat, [*_draw_track(flat, *view.track()), *entries], loc="upper center")
         return
     flat.set_axis_off()
     # The surface is seen through, so the path goes on top whatever its distance.
-    axes: Any = flat.figure.add_axes(_SOLID_PLACE, projection="3d", computed_zorder=False)
+    axes: Any = flat.figure.add_axes(_3D_PLACE, projection="3d", computed_zorder=False)
     axes.plot_surface(
         *view.grid(25), cmap=_DEPTH, alpha=0.75, edgecolor=(DATA, 0.35), linewidth=0.3
     )
-    entries = _draw_track(axes, *bowl.path.T, bowl.cost(bowl.path))
-    entries.append((axes.plot(*bowl.optimum, bowl.lowest, **_STAR)[0], "optimum"))
+    entries = _draw_track(axes, *surface.path.T, surface.cost(surface.path))
+    entries.append((axes.plot(*surface.optimum, surface.lowest, **_STAR)[0], "optimum"))
     names = [*view.names(), "cost"]
     # Centred on their ticks, the numbers would collide with each other and with the box.
     placing = ((axes.xaxis, "right", 10), (axes.yaxis, "left", 20), (axes.zaxis, "left", 26))
     for (axis, side, pad), name in zip(placing, names, strict=True):
-        dress(axis, most_ticks=4)
+        style_axis(axis, most_ticks=4)
         axis.set_tick_params(labelsize=8, pad=-2)
         setp(axis.get_ticklabels(), ha=side)
         axis.set_label_text(name, fontsize=9.5)

@@ -7,9 +7,9 @@ from typing import Any
 from gradfit.grid import Grid
 from gradfit.results.result import Result
 from gradfit.views import plots
-from gradfit.views.digest import equation
+from gradfit.views.descent_frames import DescentFrames
+from gradfit.views.equation import equation
 from gradfit.views.labels import shortened
-from gradfit.views.playback import Playback
 from gradfit.views.report import form, pictures
 from gradfit.views.summary import Summary
 
@@ -49,7 +49,7 @@ def _contents(result: Result) -> dict[str, Any]:
         "plots": {
             kind: [pictures.still(draw, result) for draw in plots.PANELS[kind]] for kind in kinds
         },
-        "player": pictures.player(Playback.of(result)),
+        "player": pictures.player(DescentFrames.of(result)),
         "form": form.form_of(result),
     }
 

@@ -10,7 +10,7 @@ from gradfit.backends.arrays import Floats
 from gradfit.inputs.expressions import Term
 from gradfit.results.result import Result
 from gradfit.views.labels import amount, shortened
-from gradfit.views.scene import plain_target, plain_values
+from gradfit.views.points import plain_target, plain_values
 
 # Together these keep the form under about a megabyte.
 _MOST_FIELDS = 200

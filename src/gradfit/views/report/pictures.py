@@ -10,11 +10,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from gradfit.views import stage
-from gradfit.views.playback import Playback
+from gradfit.views import moving_panels
+from gradfit.views.descent_frames import DescentFrames
 from gradfit.views.plots.fit import point_style
-from gradfit.views.plots.style import Sheet
-from gradfit.views.plots.surface import SurfaceView, draw_solid
+from gradfit.views.plots.style import StyledFigure
+from gradfit.views.plots.surface import SurfaceView, draw_3d
 
 Subject = TypeVar("Subject")
 # Pixels and not vectors, because their size does not grow with the number of points.
@@ -42,41 +42,41 @@ class Player:
 
 
 def still(draw: Callable[[Axes, Subject], object], subject: Subject) -> Picture:
-    sheet = Sheet(_INCHES, _DPI)
-    (axes,) = sheet.panels(1)
+    figure = StyledFigure(_INCHES, _DPI)
+    (axes,) = figure.panels(1)
     draw(axes, subject)
-    return _picture(sheet, axes)
+    return _picture(figure, axes)
 
 
-def player(playback: Playback) -> Player:
-    panels: list[stage.Panel] = [stage.path_panel, stage.cost_panel]
-    if playback.result.training_sample is not None:
-        panels.insert(0, stage.fit_panel)
-    pictures = [_moving(panel, playback) for panel in panels]
-    if len(playback.surface.axes) == 2:
-        pictures.append(still(draw_solid, SurfaceView(playback.result, playback.surface)))
-    return Player(playback.title if playback.replayed else None, playback.captions(), pictures)
+def player(frames: DescentFrames) -> Player:
+    panels: list[moving_panels.Panel] = [moving_panels.path_panel, moving_panels.cost_panel]
+    if frames.result.training_sample is not None:
+        panels.insert(0, moving_panels.fit_panel)
+    pictures = [_moving(panel, frames) for panel in panels]
+    if len(frames.surface.axes) == 2:
+        pictures.append(still(draw_3d, SurfaceView(frames.result, frames.surface)))
+    return Player(frames.title if frames.replayed else None, frames.captions(), pictures)
 
 
-def _moving(panel: stage.Panel, playback: Playback) -> Picture:
-    sheet = Sheet(_INCHES, _DPI)
-    (axes,) = sheet.panels(1)
-    motion = panel(axes, playback)
-    picture = _picture(sheet, axes)  # Drawing settles the layout, and so the pixels of the marks.
+def _moving(panel: moving_panels.Panel, frames: DescentFrames) -> Picture:
+    figure = StyledFigure(_INCHES, _DPI)
+    (axes,) = figure.panels(1)
+    motion = panel(axes, frames)
+    picture = _picture(figure, axes)  # Drawing settles the layout, and so the pixels of the marks.
     return replace(picture, motion=_in_pixels(motion, axes))
 
 
-def _picture(sheet: Sheet, axes: Axes) -> Picture:
+def _picture(figure: StyledFigure, axes: Axes) -> Picture:
     description = axes.get_title("left")
     if axes.axison:
         description += f": {axes.get_ylabel()} against {axes.get_xlabel()}"
     stream = io.BytesIO()
-    FigureCanvasAgg(sheet.finished()).print_png(stream)  # type: ignore[no-untyped-call]
+    FigureCanvasAgg(figure.finished()).print_png(stream)  # type: ignore[no-untyped-call]
     source = f"data:image/png;base64,{base64.b64encode(stream.getvalue()).decode()}"
     return Picture(source, description)
 
 
-def _in_pixels(motion: stage.Motion, axes: Axes) -> dict[str, Any]:
+def _in_pixels(motion: moving_panels.Motion, axes: Axes) -> dict[str, Any]:
     """Whole pixels from the top left corner of the axes, which clip what lies outside them."""
     box = axes.bbox
     points = np.stack(np.broadcast_arrays(motion.x, motion.y), axis=-1)

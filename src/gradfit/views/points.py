@@ -18,7 +18,7 @@ _LINE_POINTS = 160
 
 
 @dataclass(frozen=True)
-class Scene:
+class FitPoints:
     """With one numeric feature, a line over it. With more, a prediction over each actual value.
 
     Heights are in the units of the fit, which are logarithms for a log target.
@@ -28,7 +28,7 @@ class Scene:
     sample: Sample
 
     @classmethod
-    def of(cls, result: Result) -> "Scene":
+    def of(cls, result: Result) -> "FitPoints":
         return cls(result, training_sample_of(result).sample)
 
     @property

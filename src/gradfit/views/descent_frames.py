@@ -19,7 +19,7 @@ _MOST_FRAMES = 44
 
 
 @dataclass(frozen=True)
-class Playback:
+class DescentFrames:
     """A descent, and the entries of its history at which to stop and look."""
 
     result: Result
@@ -29,7 +29,7 @@ class Playback:
     replayed: bool = False
 
     @classmethod
-    def of(cls, result: Result) -> "Playback":
+    def of(cls, result: Result) -> "DescentFrames":
         # A method that the user named is what they want to see, if it took any time at all.
         brief = result.n_iter < (10 if result.method == "auto" else 3)
         if not (brief or _blurred(result)) or (slow := replay(result)) is None:
@@ -46,7 +46,7 @@ class Playback:
         return "step" if self.replayed else step_unit(self.result)
 
     @cached_property
-    def stops(self) -> NDArray[np.intp]:
+    def entries(self) -> NDArray[np.intp]:
         """Half are spaced by the distance travelled, and half by the logarithm of time.
 
         Spaced evenly, all the motion would fall between the first two.
@@ -65,7 +65,7 @@ class Playback:
 
     def lines(self) -> Floats:
         """The line at each stop, about the model's origin (see `problem.frame`)."""
-        predictor, parameters = self.result.predictor, self.history.theta[self.stops]
+        predictor, parameters = self.result.predictor, self.history.theta[self.entries]
         if self.replayed:
             return parameters
         # Ordinary powers cancel, so only the way still to go is converted from them.
@@ -79,7 +79,7 @@ class Playback:
         step, cost = self.history.step, self.history.cost
         return [
             f"{self.unit} {step[stop]:,} of {step[-1]:,} · cost {amount(cost[stop], 4)}"
-            for stop in self.stops
+            for stop in self.entries
         ]
 
 
