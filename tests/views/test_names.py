@@ -1,11 +1,14 @@
 """Users' names in pictures: literal, in a font that has them, and of a size that fits."""
 
+import copy
 import io
+import os
 import shutil
 import subprocess
 
 import pytest
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import FontManager, fontManager, json_dump
+from oracles import gradfit_command
 from views.cases import fitted, named
 
 from gradfit.views import report
@@ -51,14 +54,20 @@ def test_chinese_is_drawn_through_the_users_own_savefig(format, cjk_font, caplog
     assert [record for record in caplog.records if record.levelname == "WARNING"] == []
 
 
-def test_a_font_that_matplotlib_has_not_listed_is_found(cjk_font, forget_fonts, monkeypatch):
-    own = [font for font in fontManager.ttflist if "mpl-data" in font.fname]
-    monkeypatch.setattr(fontManager, "ttflist", own)
-    assert named("面积", "房价").plot("fit").axes[0].get_xlabel() == "面积"
+def test_a_font_installed_after_matplotlibs_cache_is_found_quietly(cjk_font, tmp_path):
+    earlier = copy.copy(fontManager)
+    earlier.ttflist = [font for font in fontManager.ttflist if "mpl-data" in font.fname]
+    json_dump(earlier, tmp_path / f"fontlist-v{FontManager.__version__}.json")
+    (tmp_path / "houses.csv").write_text("面积,房价\n50,110\n70,148\n90,192\n", "utf-8")
+    environment = {**os.environ, "MPLCONFIGDIR": str(tmp_path)}
+    done = gradfit_command("fit", "houses.csv", "--plot", "fit.svg", cwd=tmp_path, env=environment)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "<!-- 面积 -->" in (tmp_path / "fit.svg").read_text("utf-8")
 
 
 def test_without_a_font_one_note_says_what_to_install(forget_fonts, monkeypatch):
-    monkeypatch.setattr(fonts, "_installed", lambda: iter(["DejaVu Serif"]))
+    own = [font for font in fonts._regular_fonts() if "mpl-data" in font.fname]
+    monkeypatch.setattr(fonts, "_installed", lambda: iter(own))
     with pytest.warns(UserWarning, match="fonts-noto-cjk") as caught:
         page = report.render(named("面积", "房价"))
     assert len(caught) == 1

@@ -6,14 +6,18 @@ from contextlib import suppress
 from functools import cache
 
 from matplotlib import font_manager
-from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.font_manager import FontEntry, fontManager
+from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
+
+from gradfit.messages import Message
 
 _BASE = "DejaVu Sans"
 """It comes with Matplotlib, and has Latin, Greek and Cyrillic."""
 _PREFERRED = (
-    "Noto Sans CJK SC", "Noto Sans SC", "Parts Han Sans SC", "PingFang SC", "Hiragino Sans GB",
-    "Microsoft YaHei", "SimHei", "Noto Sans CJK JP", "WenQuanYi Micro Hei", "Arial Unicode MS",
+    _BASE, "Noto Sans CJK SC", "Noto Sans SC", "Source Han Sans SC", "PingFang SC",
+    "Hiragino Sans GB", "Microsoft YaHei", "SimHei", "Noto Sans CJK JP", "WenQuanYi Micro Hei",
+    "Arial Unicode MS",
 )  # fmt: skip
 
 
@@ -30,39 +34,43 @@ def make_literal(text: Text) -> None:
 @cache
 def _families_for(characters: frozenset[str]) -> tuple[list[str], frozenset[str]]:
     """The fonts to fall back through, and the characters that are in none."""
-    families, missing = [_BASE], _lacking(_BASE, characters)
-    candidates = _installed()
-    while missing and (family := next(candidates, None)):
-        if (still_missing := _lacking(family, missing)) != missing:
-            families.append(family)
-            missing = still_missing
-    return families, missing
+    families, missing, candidates = {_BASE: None}, characters, _installed()
+    while missing and (font := next(candidates, None)):
+        if (still_missing := _lacking(font, missing)) != missing:
+            families[font.name], missing = None, still_missing
+    return list(families), missing
 
 
-def _lacking(family: str, characters: frozenset[str]) -> frozenset[str]:
-    font = font_manager.get_font(fontManager.findfont(FontProperties(family=[family])))
-    return frozenset(c for c in characters if not font.get_char_index(ord(c)))
+def _lacking(font: FontEntry, characters: frozenset[str]) -> frozenset[str]:
+    """It opens the file itself, since `findfont` logs a line for each inexact match."""
+    try:
+        face = FT2Font(font.fname)
+    except (OSError, RuntimeError):  # It was removed after Matplotlib listed it.
+        return characters
+    return frozenset(c for c in characters if not face.get_char_index(ord(c)))
 
 
-def _installed() -> Iterator[str]:
-    yield from _regular_families()
+def _installed() -> Iterator[FontEntry]:
+    yield from _regular_fonts()
     _register_new_fonts()
-    yield from _regular_families()
+    yield from _regular_fonts()
 
 
-def _regular_families() -> list[str]:
+def _regular_fonts() -> list[FontEntry]:
     """The best first. Matplotlib's Last Resort font has every character, as a placeholder."""
-    names = {
-        font.name
+    fonts = {
+        font.name: font
         for font in fontManager.ttflist
-        if font.weight in (400, "normal") and "lastresort" not in font.name.lower().replace(" ", "")
+        if font.weight in (400, "normal")
+        and font.style == "normal"
+        and "lastresort" not in font.name.lower().replace(" ", "")
     }
-    return [name for name in _PREFERRED if name in names] + sorted(names.difference(_PREFERRED))
+    return [fonts[name] for name in dict.fromkeys([*_PREFERRED, *sorted(fonts)]) if name in fonts]
 
 
 @cache
 def _register_new_fonts() -> None:
-    """Matplotlib lists the fonts once and for all, and so misses any that are installed later."""
+    """Matplotlib caches its list of fonts, and so misses any that are installed later."""
     known = {font.fname for font in fontManager.ttflist}
     for path in sorted(set(font_manager.findSystemFonts()) - known):
         with suppress(OSError, RuntimeError, ValueError):  # Such as a font of bitmaps.
@@ -71,9 +79,9 @@ def _register_new_fonts() -> None:
 
 @cache
 def _advise() -> None:
-    warnings.warn(
+    advice = Message(
         "Some names are drawn as □, because no installed font has their characters. For Chinese, "
         "Japanese or Korean, install Noto Sans CJK (on Debian or Ubuntu: apt install "
-        "fonts-noto-cjk).",
-        stacklevel=2,
+        "fonts-noto-cjk)."
     )
+    warnings.warn(advice, stacklevel=2)
