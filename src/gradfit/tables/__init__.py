@@ -1,8 +1,10 @@
 """Restartable sources of typed chunks: text, workbooks, Parquet and frames."""
 
+from gradfit.tables.cells.values import as_days
 from gradfit.tables.chunks import Chunk, Column, InputTable, Labels, Reading
 from gradfit.tables.opening import is_table, open_table
 from gradfit.tables.partitions import open_partitions
+from gradfit.tables.skipped import Skipped
 from gradfit.tables.text.footer import is_total_label, total_labels
 
 __all__ = [
@@ -11,6 +13,8 @@ __all__ = [
     "InputTable",
     "Labels",
     "Reading",
+    "Skipped",
+    "as_days",
     "is_table",
     "is_total_label",
     "open_partitions",

@@ -1,15 +1,19 @@
 """What every kind of table offers: names, a kind for each column, and typed chunks."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gradfit import schema
+from gradfit.messages import Message
+from gradfit.tables.skipped import Skipped
 
-Kind = Literal["number", "date", "text", "empty"]
+Kind = Literal["number", "date", "text", "empty", "caption"]
+"""A column that is wanted as "caption" is only searched for labels: see `Chunk.captions`."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,33 @@ class Column:
     kind: Kind
     day_first: bool | None = None
     """For dates such as 03/04/2024: which comes first, if that is known."""
+    date_format: str | None = None
+    decimal: str | None = None
+    """The decimal mark, if the numbers were written as text and it is known."""
+    unit: str | None = None
+    """What the numbers share, such as `kg`, `万元` or `$`. With `%`, the values are fractions."""
+    multiplied: bool | None = None
+    """True if multipliers that differ, as in 810K and 1.2M, were multiplied out."""
+    na_values: tuple[str, ...] | None = None
+
+    # The rest describes the table at hand, and is not saved.
+    levels: tuple[str, ...] | None = field(default=None, compare=False)
+    """Those of a categorical type: in their declared order, or sorted if they have none."""
+    mostly_distinct: bool = field(default=False, compare=False)
+    """Whether most of the first rows have a text of their own."""
+    problem: Message | None = field(default=None, compare=False)
+    """Why this text is neither numbers nor categories: its units cannot be converted."""
 
 
 COLUMN = schema.section(
-    Column, kind=schema.one_of("number", "date", "text"), day_first=schema.BOOLEAN
+    Column,
+    kind=schema.one_of("number", "date", "text"),
+    day_first=schema.BOOLEAN,
+    date_format=schema.TEXT,
+    decimal=schema.one_of(".", ","),
+    unit=schema.TEXT,
+    multiplied=schema.BOOLEAN,
+    na_values=schema.list_of(schema.TEXT),
 )
 """How a model file holds it."""
 
@@ -58,12 +85,18 @@ class Chunk:
     numbers: Mapping[str, NDArray[Any]]
     """Number and date columns: finite, or NaN where missing. Dates are days since 1970-01-01."""
     labels: Mapping[str, Labels]
-    locate: Callable[[int], str]
+    locate: Callable[[int], Message]
     """Where a row of this chunk is, such as `line 418 of houses.csv`. It may be slow."""
-    notes: tuple[str, ...] = ()
-    """Sentences on what was skipped here, such as a totals row."""
+    notes: tuple[Message, ...] = ()
+    """What follows the table's last row, such as footnotes."""
     cells: Any = None
     """If asked for: every column as the user wrote it, as an Arrow table of strings."""
+    captions: Mapping[int, str] = field(default_factory=dict)
+    """The rows with a label, such as `Total`, in a column that is not read as text."""
+    bad_rows: NDArray[np.intp] = field(default_factory=partial(np.zeros, 0, np.intp))
+    """The rows that `skip_bad_rows` has emptied. They stay, so that the others keep their place."""
+    skipped: Skipped = field(default_factory=Skipped)
+    """The bad rows, and the lines that were no rows at all."""
 
 
 class InputTable(Protocol):
@@ -81,18 +114,33 @@ class InputTable(Protocol):
         """Whether the first column has a blank name in a header, and distinct values."""
 
     @property
-    def notes(self) -> Sequence[str]:
-        """Sentences on what the layout skipped."""
+    def notes(self) -> Sequence[Message]:
+        """What the layout skipped, and what `describe` has had to assume."""
 
     @property
     def n_bytes(self) -> int | None:
         """Roughly how much there is to read, unpacked. None if it is already in memory."""
 
+    @property
+    def n_rows(self) -> int | None:
+        """None if only a pass could tell."""
+
     def grouping(self, names: Sequence[str]) -> list[str]:
         """Those of these columns whose first rows have a few words, or one such as `Subtotal`."""
 
-    def describe(self, names: Sequence[str]) -> dict[str, Column]:
-        """What these columns hold. It reads past the first rows only while they leave a doubt."""
+    def describe(
+        self, names: Sequence[str], categorical: Collection[str] = ()
+    ) -> dict[str, Column]:
+        """What these columns hold. It reads past the first rows only while they leave a doubt.
+
+        Those that are also in `categorical` are text, whatever they hold.
+        """
+
+    def count_distinct(self, names: Sequence[str], n_rows: int) -> dict[str, tuple[int, int]]:
+        """How many different cells each column has in its first `n_rows`, and in how many rows."""
+
+    def transpose_advice(self, name: str | None = None) -> Message | None:
+        """A sentence for an error, if the variables, or the one with this name, seem to be rows."""
 
     def tasks(
         self, wanted: Mapping[str, Column], *, cells: bool = False

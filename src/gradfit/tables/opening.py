@@ -22,7 +22,9 @@ def is_table(data: object) -> bool:
     return _paths(data) is not None or is_frame(data)
 
 
-def open_table(data: Any, reading: Reading, expect: Mapping[str, Column] | None = None) -> Reader:
+def open_table(
+    data: Any, reading: Reading, expect: Mapping[str, Column] | None = None, is_label: Any = None
+) -> Reader:
     """Open a path, a list of paths, a dict of columns, a list of rows or a frame.
 
     `expect` has a model's columns, in order, when the rows are to be predicted. It settles what a

@@ -58,7 +58,9 @@ class Partitions(Reader):
         return partial(_convert, self._reading, marks, dict(wanted), cells, closing, levels)
 
 
-def open_partitions(heads: Callable[[], Iterable[Any]], reading: Reading) -> Partitions:
+def open_partitions(
+    heads: Callable[[], Iterable[Any]], reading: Reading, expect: Any = None, is_label: Any = None
+) -> Partitions:
     """`heads()` yields the first rows of each partition. Later ones are taken only in doubt."""
     reading = checked(reading)
     source = _Heads(heads(), reading)

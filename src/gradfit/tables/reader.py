@@ -1,6 +1,6 @@
 """The one table: any sources, one after the other, as typed chunks."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gradfit import progress
 from gradfit.errors import DataError
+from gradfit.messages import Message
 from gradfit.tables.cells import spelling
 from gradfit.tables.cells.values import numpy_numbers
 from gradfit.tables.chunks import Chunk, Column, Kind, Labels, Reading
@@ -86,7 +87,39 @@ class Reader:
                 break
         return texts
 
-    def describe(self, names: Sequence[str]) -> dict[str, Column]:
+    @property
+    def n_rows(self) -> int | None:
+        counts = [getattr(source, "_n_rows", None) for source in self._sources]
+        return None if None in counts else sum(filter(None, counts))
+
+    def count_distinct(self, names: Sequence[str], n_rows: int) -> dict[str, tuple[int, int]]:
+        import pyarrow as pa
+
+        from gradfit.tables.cells.typed import as_text
+
+        pieces: dict[str, list[Cells]] = {name: [] for name in names}
+        seen = 0
+        for part in (part for source in self._sources for part in source.parts("sample", names)):
+            block = part.load(dict.fromkeys(names, "text"))
+            for name, found in pieces.items():
+                found.append(as_text(block.columns[name][: n_rows - seen]).cast(pa.large_string()))
+            if (seen := min(seen + block.n_rows, n_rows)) == n_rows:
+                break
+        columns = {name: pa.chunked_array(pieces[name], pa.large_string()) for name in names}
+        return {name: (len(cells.unique()), seen) for name, cells in columns.items()}
+
+    def transpose_advice(self, name: str | None = None) -> Message | None:
+        if name not in self._first_cells(self.names[0]):
+            return None
+        return Message("If the variables are in rows, give transpose=True (--transpose).")
+
+    def describe(
+        self, names: Sequence[str], categorical: Collection[str] = ()
+    ) -> dict[str, Column]:
+        found = self._describe([name for name in names if name not in categorical])
+        return {name: found.get(name, Column("text")) for name in names}
+
+    def _describe(self, names: Sequence[str]) -> dict[str, Column]:
         declared = self._sources[0].outline.kinds
         if all(name in declared for name in names):
             return {name: Column(declared[name]) for name in names}
@@ -144,6 +177,8 @@ class Reader:
         labels: dict[str, Labels] = {}
         faults: list[tuple[int, str]] = []
         for name, column in wanted.items():
+            if column.kind == "caption":
+                continue
             if column.kind == "text":
                 from gradfit.tables.cells.typed import as_labels
 

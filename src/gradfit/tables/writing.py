@@ -1,5 +1,6 @@
 """Writing CSV in which a user's text stays text."""
 
+import codecs
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,21 +13,29 @@ from gradfit.tables.cells.shapes import Shapes
 from gradfit.tables.cells.spelling import PADDING, is_missing, is_number
 from gradfit.tables.cells.typed import as_text
 from gradfit.tables.source import Strings
+from gradfit.wording import printable
+
+BOM = codecs.BOM_UTF8
+"""Starts a CSV file. Without it, Excel decodes the file in the system's code page."""
 
 _BATCH_CELLS = 1 << 14
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 _SUSPECT_FIRST_BYTES = [start.encode()[0] for start in (*_FORMULA_STARTS, *PADDING)]
 
 
-def csv_bytes(columns: Mapping[str, Any] | Iterable[tuple[str, Any]], header: bool) -> bytes:
+def csv_bytes(
+    columns: Mapping[str, Any] | Iterable[tuple[str, Any]], header: bool, *, terminal: bool = False
+) -> bytes:
     """Rows of CSV in UTF-8, from Arrow arrays, NumPy arrays and lists of strings.
 
     Floats read back exactly, and NaN is an empty cell. Text that a spreadsheet would run as a
     formula gets an apostrophe before it. Give pairs, not a mapping, to repeat a name.
+    For a `terminal`, control characters are spelt out, so that it does not obey them.
     """
     pairs = list(columns.items() if isinstance(columns, Mapping) else columns)
     rows = _lines([values for _, values in pairs])
-    return _lines([[name] for name, _ in pairs]) + rows if header else rows
+    data = _lines([[name] for name, _ in pairs]) + rows if header else rows
+    return "\n".join(map(printable, data.decode().split("\n"))).encode() if terminal else data
 
 
 def _lines(columns: list[Any]) -> bytes:

@@ -24,11 +24,14 @@ def numpy_numbers(values: NDArray[Any], kind: Kind) -> NDArray[Any] | None:
     """The numbers of a NumPy array, if its type is of this kind. Times count in days."""
     if numpy_kind(values) != kind:
         return None
+    return values.astype(np.uint8) if values.dtype.kind == "b" else as_days(values)
+
+
+def as_days(values: NDArray[Any]) -> NDArray[Any]:
+    """Durations in days, and dates in days since 1970-01-01. Other arrays stay as they are."""
     if values.dtype.kind == "M":
         values = values - np.datetime64(0, "D")
-    if values.dtype.kind == "m":
-        return np.asarray(values / np.timedelta64(1, "D"))
-    return values.astype(np.uint8) if values.dtype.kind == "b" else values
+    return np.asarray(values / np.timedelta64(1, "D")) if values.dtype.kind == "m" else values
 
 
 def is_null(value: object) -> bool:
