@@ -86,7 +86,7 @@ def test_a_name_that_is_a_column_is_that_column(text, parsed):
     "text",
     [
         "a.real", "__import__('os')", "a[0]", "(lambda: a)()", "log(a, 2)", "a if a else a", "2*3",
-        "a+'b'", "a*2 # b", "a*1j", "log(" * 40 + "a" + ")" * 40, "(" * 40 + "a" + ")" * 40,
+        "a*2 # b", "a*1j", "log(" * 40 + "a" + ")" * 40, "(" * 40 + "a" + ")" * 40,
         "a+" * 600 + "a", "a*\0", "a*" + "9" * 400,
     ],
 )  # fmt: skip

@@ -69,7 +69,10 @@ class Design:
         """The numeric features, parsed."""
         if not self.columns:
             return self.features
-        return [expressions.parse(name, self.columns) for name in self.numeric]
+        return [
+            expressions.typed(expressions.parse(name, self.columns), name, self.columns)
+            for name in self.numeric
+        ]
 
     def indicated(self, category: str) -> Sequence[str]:
         """The levels that get a column. Without an intercept, the first category keeps all."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.inputs.names import folded
+from gradfit.inputs.names import level_key
 from gradfit.tables.chunks import Labels
 
 MOST_LEVELS = 100_000
@@ -18,12 +18,6 @@ MOST_LEVELS = 100_000
 _MOST_SPELLINGS = 2 * MOST_LEVELS
 _BLANKS = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "?", "-"})
 _DECIMAL = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
-
-
-def level_key(text: str) -> str:
-    """The same for all spellings of one level, such as `North` and `north`, or `3` and `3.0`."""
-    key = folded(text)
-    return key.partition(".")[0] if re.fullmatch(r"-?\d+\.0+", key) else key
 
 
 def is_blank(level: str) -> bool:

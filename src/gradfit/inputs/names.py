@@ -1,16 +1,36 @@
-"""Find the column that a user means."""
+"""Find the column, or the level, that a user means."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Callable, Collection
 
 from gradfit.errors import DataError
-from gradfit.wording import listed, quoted
 
 
 def folded(text: str) -> str:
     """The same for all spellings that differ only in case, width or spacing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def level_key(text: str, match_case: bool = False) -> str:
+    """The same for all spellings of one level, such as `North` and `north`, or `3` and `3.0`."""
+    key = " ".join(unicodedata.normalize("NFKC", text).split()) if match_case else folded(text)
+    return key.partition(".")[0] if "." in key and re.fullmatch(r"-?\d+\.0+", key) else key
+
+
+def is_short_code(key: str) -> bool:
+    """Whether case may be all that tells two such levels apart, as with the genotypes AA and Aa."""
+    return len(key) <= 2 and key != "na"
+
+
+def ambiguous_case(column: str, spellings: list[str]) -> DataError:
+    return DataError(
+        "Column {column:q} has {spellings:q}, which differ only in case. Set match_case to True "
+        "(--match-case) to keep them apart, or to False (--no-match-case) to make them one level.",
+        column=column,
+        spellings=spellings,
+    )
 
 
 def column_finder(names: Collection[str]) -> Callable[[str], str | None]:
@@ -25,8 +45,9 @@ def column_finder(names: Collection[str]) -> Callable[[str], str | None]:
         alike = by_fold.get(folded(name), [])
         if len(alike) > 1:
             raise DataError(
-                f"{quoted(name)} could be {listed([quoted(match) for match in alike])}. "
-                "Spell it exactly as the one that you mean."
+                "{name:q} could be {alike:qor}. Spell it exactly as the one that you mean.",
+                name=name,
+                alike=alike,
             )
         return alike[0] if alike else None
 
@@ -40,13 +61,20 @@ def find_column(name: str, names: Collection[str]) -> str | None:
 def match_column(name: str, names: Collection[str]) -> str:
     """Like `find_column`, but a name that is not there is an error that offers the nearest."""
     found = find_column(name, names)
-    if found is not None:
-        return found
+    if found is None:
+        raise unknown_column(name, names)
+    return found
+
+
+def unknown_column(name: str, names: Collection[str]) -> DataError:
     by_fold = {folded(candidate): candidate for candidate in names}
-    close = [quoted(by_fold[key]) for key in difflib.get_close_matches(folded(name), by_fold)]
-    hint = (
-        f"Did you mean {' or '.join(close)}?"
-        if close
-        else f"The columns are {listed([quoted(candidate) for candidate in names], 20)}."
+    if close := [by_fold[key] for key in difflib.get_close_matches(folded(name)[:200], by_fold)]:
+        return DataError(
+            "There is no column {name:q}. Did you mean {close:qor}? The columns are {names:q}.",
+            name=name,
+            close=close,
+            names=list(names),
+        )
+    return DataError(
+        "There is no column {name:q}. The columns are {names:q20}.", name=name, names=list(names)
     )
-    raise DataError(f"There is no column {quoted(name)}. {hint}")

@@ -1,0 +1,10 @@
+"""Terms such as `log(lot)`, `area*rooms` and `year < 2010`, which can never run code.
+
+`parse` turns text into plain data, `typed` checks that against what the columns hold, and
+`evaluate` works it out for some rows.
+"""
+
+from gradfit.inputs.expressions.evaluation import evaluate, typed
+from gradfit.inputs.expressions.parsing import Term, columns_of, is_condition, parse
+
+__all__ = ["Term", "columns_of", "evaluate", "is_condition", "parse", "typed"]
