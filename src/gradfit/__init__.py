@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from gradfit.estimator import GDRegressor as GDRegressor
     from gradfit.fitting import fit
     from gradfit.model import Model, load
+    from gradfit.table import Table
 
 __version__ = "0.1.0"
 # GDRegressor is left out so that `import *` works without scikit-learn.
@@ -25,6 +26,7 @@ __all__ = [
     "DataWarning",
     "DivergenceError",
     "Model",
+    "Table",
     "compare",
     "fit",
     "load",
@@ -35,6 +37,7 @@ _HOMES = {
     "Comparison": "comparison",
     "GDRegressor": "estimator",
     "Model": "model",
+    "Table": "table",
     "compare": "comparison",
     "fit": "fitting",
     "load": "model",

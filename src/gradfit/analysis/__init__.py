@@ -1,0 +1,1 @@
+"""Questions put to a fitted model: tests, scores, diagnostics, drivers and SQL."""
