@@ -1,8 +1,15 @@
-"""What a model learnt about its columns, and the encoding that follows from it."""
+"""What a model learnt about its columns, and the encoding that follows from it.
 
+A variable is a number or a category that each row has: a column, or something worked out from
+columns. A feature is one variable, or an interaction of several. It has one or more terms, which
+are the columns of `X`.
+"""
+
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -10,12 +17,15 @@ from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Array, Floats, asarray_like, is_sparse, namespace
 from gradfit.backends.blocks import Block
-from gradfit.design.levels import LevelIndex
+from gradfit.design.coding import UNSEEN, Coder, Coding
+from gradfit.design.levels import LevelIndex, labels_of
 from gradfit.design.powers import Powers
 from gradfit.inputs import expressions
 from gradfit.inputs.records import Records
 from gradfit.tables.chunks import Chunk, Column
 
+MOST_COMBINATIONS = 1_000_000
+"""Of levels, in all of a model's interactions together."""
 # With more indicator columns than this, a block is sparse, so that levels cost no memory.
 _MOST_DENSE_INDICATORS = 32
 NUMBER = Column("number")
@@ -27,7 +37,6 @@ class Design:
 
     target: str
     features: Sequence[str]
-    """Columns and terms, as the user named them."""
     intercept: bool
     columns: Mapping[str, Column] = field(default_factory=dict)
     """The columns that the features use. Empty for a matrix, whose features are its columns."""
@@ -38,10 +47,18 @@ class Design:
     """The target's column, if it came from the table."""
     log_target: bool = False
     weights: str | None = None
+    other_columns: Mapping[str, Column] = field(default_factory=dict)
+    """How the columns of the target and the weights are read."""
+    interactions: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The variables of each feature that has several."""
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Those of each variable that is a category, with the baseline first."""
+    unseen_combinations: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """By interaction, those that no training row had, numbered as in `Coding.offsets`."""
+    match_case: bool | None = None
     powers: Powers | None = None
     fill: Floats | None = None
-    """What stands in for a missing number in training, for each numeric feature."""
+    """What stands in for a missing number in training, for each of `numeric`."""
 
     @property
     def degree(self) -> int:
@@ -50,7 +67,7 @@ class Design:
     @property
     def plain(self) -> bool:
         """Whether `X` is just the numeric features, as they are."""
-        return not self.levels and self.powers is None and self.fill is None
+        return not (self.levels or self.interactions) and self.powers is None and self.fill is None
 
     @property
     def inputs(self) -> Mapping[str, Column]:
@@ -58,127 +75,223 @@ class Design:
         return self.columns or dict.fromkeys(self.features, NUMBER)
 
     @property
+    def units(self) -> dict[str, str]:
+        """By column, the target's included, the unit that its cells were written with."""
+        columns = {**self.columns, **self.other_columns}
+        return {name: column.unit for name, column in columns.items() if column.unit}
+
+    def variables_of(self, feature: str) -> Sequence[str]:
+        return self.interactions.get(feature) or (feature,)
+
+    @cached_property
     def numeric(self) -> Sequence[str]:
-        """The features that are not categories."""
-        if not self.levels:
+        """The columns of `Records.numbers`: numeric variables, and what categories are made of."""
+        if not self.levels and not self.interactions:
             return self.features
-        return [name for name in self.features if name not in self.levels]
+        variables = [name for feature in self.features for name in self.variables_of(feature)]
+        numeric = [name for name in variables if name not in self.levels]
+        used = [name for term in self.sources.values() for name in expressions.columns_of(term)]
+        numeric += [name for name in used if self.columns[name].kind != "text"]
+        return list(dict.fromkeys(numeric))
 
     @cached_property
     def formulas(self) -> Sequence[expressions.Term]:
-        """The numeric features, parsed."""
-        if not self.columns:
-            return self.features
-        return [
-            expressions.typed(expressions.parse(name, self.columns), name, self.columns)
-            for name in self.numeric
-        ]
+        """Each of `numeric`, parsed."""
+        return [self._parsed(name) for name in self.numeric] if self.columns else self.features
+
+    @cached_property
+    def sources(self) -> Mapping[str, expressions.Term]:
+        """What gives each category its level: a text column, or the term inside `C(...)`."""
+        return {
+            name: name if name in self.columns else self._parsed(name[1:]) for name in self.levels
+        }
+
+    def _parsed(self, text: str) -> expressions.Term:
+        if text in self.columns and self.columns[text].kind != "text":
+            return text
+        term = expressions.parse(text, self.columns)
+        return expressions.typed(term, text, self.columns, self.match_case)
+
+    @property
+    def n_combinations(self) -> int:
+        """How many the interactions have. It is known before any term is built."""
+        return sum(
+            math.prod(len(self.levels[name]) for name in variables if name in self.levels)
+            for variables in self.interactions.values()
+        )
+
+    @cached_property
+    def codings(self) -> Mapping[str, Coding]:
+        """Those of the categories and interactions. Any other feature is a plain number."""
+        coded = [name for name in self.features if name in self.levels or name in self.interactions]
+        if not coded:
+            return {}
+        factors = {
+            name: [repr(each) for each in expressions.factors_of(formula)]
+            for name, formula in zip(self.numeric, self.formulas, strict=True)
+            if self.interactions
+        }
+
+        def product(feature: str) -> tuple[str, ...]:
+            variables = self.variables_of(feature)
+            return tuple(sorted(each for name in variables for each in factors.get(name, ())))
+
+        def n_categories(feature: str) -> int:
+            return sum(name in self.levels for name in self.variables_of(feature))
+
+        numbers = [product(name) for name in self.features if name in factors]
+        coder = Coder(self.levels, [*numbers, ()] if self.intercept else numbers)
+        codings = {
+            name: coder.code(
+                self.variables_of(name), product(name), self.unseen_combinations.get(name, ())
+            )
+            for name in sorted(coded, key=n_categories)
+        }
+        return {name: codings[name] for name in coded}
+
+    @property
+    def baselines(self) -> dict[str, str]:
+        """For each category that has one, the level that its others are compared with."""
+        contrasted = {name for coding in self.codings.values() for name in coding.contrasted}
+        return {name: levels[0] for name, levels in self.levels.items() if name in contrasted}
 
     def indicated(self, category: str) -> Sequence[str]:
-        """The levels that get a column. Without an intercept, the first category keeps all."""
-        levels = self.levels[category]
-        return levels[1:] if self.intercept or category != next(iter(self.levels)) else levels
+        """The levels that get a term, of a category that is a feature by itself."""
+        return self.levels[category][len(self.codings[category].contrasted) :]
 
     @cached_property
     def terms(self) -> tuple[str, ...]:
-        if not self.levels and self.powers is None:
+        if not self.codings and self.powers is None:
             return tuple(self.features)
         return tuple(name for feature in self.features for name in self._terms_of(feature))
 
     def _terms_of(self, feature: str) -> Iterator[str]:
-        if feature in self.levels:
-            yield from (f"{feature}[{level}]" for level in self.indicated(feature))
+        if coding := self.codings.get(feature):
+            for cell in coding.cells.tolist():
+                level = dict(zip(coding.categories, cell, strict=True))
+                yield ":".join(
+                    f"{name}[{self.levels[name][level[name]]}]" if name in level else name
+                    for name in self.variables_of(feature)
+                )
             return
         yield feature
         base = feature if not self.columns or feature in self.columns else f"({feature})"
         yield from (f"{base}^{power}" for power in range(2, self.degree + 1))
 
     @cached_property
+    def spans(self) -> Mapping[str, slice]:
+        """Where each feature is in `terms`."""
+        codings = self.codings
+        sizes = (
+            codings[name].n_terms if name in codings else self.degree for name in self.features
+        )
+        bounds = pairwise(accumulate(sizes, initial=0))
+        return {name: slice(*each) for name, each in zip(self.features, bounds, strict=True)}
+
+    @cached_property
     def starts(self) -> Mapping[str, int]:
-        """Each feature's first column in `X`."""
-        starts, position = {}, 0
-        for name in self.features:
-            starts[name] = position
-            position += len(self.indicated(name)) if name in self.levels else self.degree
-        return starts
+        return {name: span.start for name, span in self.spans.items()}
 
     @cached_property
     def numeric_starts(self) -> NDArray[np.intp]:
-        return np.array([self.starts[name] for name in self.numeric], dtype=np.intp)
+        """The first term of each of `numeric`, or −1 if it is not a feature by itself."""
+        return np.array([self.starts.get(name, -1) for name in self.numeric], dtype=np.intp)
 
     @cached_property
     def indexes(self) -> Mapping[str, LevelIndex]:
-        return {name: LevelIndex(levels) for name, levels in self.levels.items()}
+        return {name: LevelIndex(each, self.match_case) for name, each in self.levels.items()}
 
     @property
     def sparse(self) -> bool:
-        return sum(map(len, self.levels.values())) > _MOST_DENSE_INDICATORS
+        sizes = (len(coding.offsets) for coding in self.codings.values() if coding.categories)
+        return sum(sizes) > _MOST_DENSE_INDICATORS
+
+    @property
+    def entries_per_row(self) -> int:
+        """How many numbers an encoded row holds."""
+        if not self.sparse:
+            return len(self.terms)
+        return (len(self.features) - len(self.codings)) * self.degree + len(self.codings)
 
     def records(self, chunk: Chunk) -> Records:
-        """Work out the features of a chunk. Without the target's column, `y` is zero."""
+        """Work out the variables of a chunk. Without the target's column, `y` is zero."""
         numbers = np.empty((chunk.n_rows, len(self.formulas)), order="F")
         for position, formula in enumerate(self.formulas):
-            numbers[:, position] = expressions.evaluate(formula, chunk.numbers)
+            numbers[:, position] = expressions.evaluate(formula, chunk.numbers, chunk.labels)
+        labels = {**chunk.labels}
+        labels |= {name: labels_of(source, chunk) for name, source in self.sources.items()}
         y, weights = np.zeros(chunk.n_rows), None
         if self.response is not None and self.response in chunk.numbers:
             target = ("log", self.response) if self.log_target else self.response
             y = np.asarray(expressions.evaluate(target, chunk.numbers), dtype=np.float64)
         if self.weights is not None and self.weights in chunk.numbers:
             weights = np.asarray(chunk.numbers[self.weights], dtype=np.float64)
-        return Records(numbers, y, weights, chunk.locate, chunk.labels, chunk.notes, chunk.cells)
+        return Records(numbers, y, weights, chunk.locate, labels, chunk.notes, chunk.cells)
+
+    def unseen(self, records: Records) -> dict[str, NDArray[np.bool_]]:
+        """By category, the rows with a new level; by interaction, those with a new combination."""
+        positions = self._positions(records)
+        unseen = {name: found < 0 for name, found in positions.items()}
+        for feature in self.unseen_combinations:
+            coding = self.codings[feature]
+            known = ~np.any([unseen[name] for name in coding.categories], axis=0)
+            unseen[feature] = known & (coding.offsets_of(positions) == UNSEEN)
+        return unseen
+
+    def _positions(self, records: Records) -> dict[str, NDArray[Any]]:
+        return {name: index.positions(records.labels[name]) for name, index in self.indexes.items()}
 
     def encode(self, records: Records, *, fill: bool = True) -> Block:
-        """The rows of `X`. A row with a level that was never seen has NaN in it."""
+        """The rows of `X`. A row with an unseen level, or combination of levels, has NaN in it."""
         numbers = records.numbers
         if fill and self.fill is not None:
             numbers = _filled(numbers, self.fill)
-        powers = self.powers.of(numbers) if self.powers else [numbers]
-        if self.levels:
-            X = self._with_indicators(powers, records)
+        if self.codings:
+            entries = self._entries(numbers, records)
+            X = (self._sparse_rows if self.sparse else self._dense_rows)(len(records), entries)
         elif self.powers:
             xp = namespace(numbers)
-            X = xp.reshape(xp.stack(powers, axis=2), (len(records), len(self.terms)))
+            X = xp.stack(self.powers.of(numbers), axis=2)
+            X = xp.reshape(X, (len(records), len(self.terms)))
         else:
             X = numbers
         return Block(X, records.y, records.weights, records.roles)
 
-    def _with_indicators(self, powers: list[Floats], records: Records) -> Array:
-        if self.sparse:
-            return self._sparse_rows(powers, records)
-        X = np.empty((len(records), len(self.terms)), order="F")
-        for lower, power in enumerate(powers):
-            X[:, self.numeric_starts + lower] = power
-        for name in self.levels:
-            column, value = self._indicators(name, records)
-            for offset in range(len(self.indicated(name))):
-                X[:, self.starts[name] + offset] = value * (column == offset)
+    def _entries(self, numbers: Floats, records: Records) -> Iterator[tuple[int, int, Any, Any]]:
+        """Groups of terms, of which a row has at most one that is not zero.
+
+        Each is its first term, its size, and for each row the offset of that term and its value.
+        """
+        powers = self.powers.of(numbers) if self.powers else [numbers]
+        place = {name: at for at, name in enumerate(self.numeric)}
+        positions = self._positions(records)
+        for feature, start in self.starts.items():
+            if (coding := self.codings.get(feature)) is None:
+                yield from ((start + k, 1, 0, x[:, place[feature]]) for k, x in enumerate(powers))
+                continue
+            offset = coding.offsets_of(positions)
+            value = np.where(offset == UNSEEN, np.nan, offset >= 0)
+            for name in coding.numbers:
+                with np.errstate(all="ignore"):
+                    value = value * numbers[:, place[name]]
+            yield start, coding.n_terms, np.maximum(offset, 0), value
+
+    def _dense_rows(self, n_rows: int, entries: Iterator[tuple[int, int, Any, Any]]) -> Array:
+        X = np.empty((n_rows, len(self.terms)), order="F")
+        for start, size, offset, value in entries:
+            for each in range(size):
+                X[:, start + each] = value if size == 1 else np.where(offset == each, value, 0)
         return X
 
-    def _sparse_rows(self, powers: list[Floats], records: Records) -> Array:
+    def _sparse_rows(self, n_rows: int, entries: Iterator[tuple[int, int, Any, Any]]) -> Array:
         from scipy.sparse import csr_array
 
-        # Every row has the same number of entries: one for each power and each category.
-        entries: list[tuple[Any, Floats]] = []
-        numeric = iter(range(len(self.numeric)))
-        for name, start in self.starts.items():
-            if name in self.levels:
-                column, value = self._indicators(name, records)
-                entries.append((start + column, value))
-            else:
-                position = next(numeric)
-                entries += [(start + k, power[:, position]) for k, power in enumerate(powers)]
-        n_rows, width = len(records), len(entries)
+        width = self.entries_per_row
         indices, data = np.empty((n_rows, width), dtype=np.int32), np.empty((n_rows, width))
-        for slot, (column, value) in enumerate(entries):
-            indices[:, slot], data[:, slot] = column, value
+        for slot, (start, _, offset, value) in enumerate(entries):
+            indices[:, slot], data[:, slot] = start + offset, value
         bounds = np.arange(n_rows + 1, dtype=np.int32) * width
         return csr_array((data.ravel(), indices.ravel(), bounds), shape=(n_rows, len(self.terms)))
-
-    def _indicators(self, name: str, records: Records) -> tuple[NDArray[Any], Floats]:
-        """For each row, which of the category's columns is set, and to what."""
-        position = self.indexes[name].positions(records.labels[name])
-        column = position - (len(self.levels[name]) - len(self.indicated(name)))
-        return np.maximum(column, 0), np.where(position < 0, np.nan, column >= 0)
 
     def expand(self, theta: NDArray[Any]) -> NDArray[Any]:
         """Turn parameters of `X`'s columns into those of ordinary powers, along the first axis.
@@ -195,9 +308,10 @@ class Design:
         if self.powers is None:
             return theta
         rebased = theta.copy()
-        for feature, start in enumerate(self.numeric_starts):
-            span = slice(start + 1, start + 1 + self.degree)
-            expansion = self.powers.expansion(feature, inverse).astype(theta.dtype)
+        for variable in np.flatnonzero(self.numeric_starts >= 0).tolist():
+            first = self.numeric_starts[variable] + 1
+            span = slice(first, first + self.degree)
+            expansion = self.powers.expansion(variable, inverse).astype(theta.dtype)
             rebased[0] += expansion[0, 1:] @ theta[span]
             rebased[span] = expansion[1:, 1:] @ theta[span]
         return rebased

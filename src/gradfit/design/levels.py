@@ -1,17 +1,20 @@
 """The levels of a category: counted in any order, and matched whatever their case and padding."""
 
+import math
 import re
 import zlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gradfit.inputs import expressions
 from gradfit.inputs.names import level_key
-from gradfit.tables.chunks import Labels
+from gradfit.tables.chunks import Chunk, Labels
 
 MOST_LEVELS = 100_000
 # Several spellings may be one level, so the count goes on for a while past the limit.
@@ -23,6 +26,20 @@ _DECIMAL = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 def is_blank(level: str) -> bool:
     """Whether the level would be a missing value in a numeric column."""
     return level_key(level) in _BLANKS
+
+
+def labels_of(source: expressions.Term, chunk: Chunk) -> Labels:
+    """A text column, or a term's values as text. A value that is not finite is the empty cell."""
+    if isinstance(source, str) and source in chunk.labels:
+        return chunk.labels[source]
+    values = expressions.evaluate(source, chunk.numbers, chunk.labels)
+    distinct, codes = np.unique(np.asarray(values, dtype=np.float64), return_inverse=True)
+    is_condition = expressions.is_condition(source)
+
+    def spelt(value: float) -> str:
+        return str(bool(value)) if is_condition else repr(value + 0.0).removesuffix(".0")
+
+    return Labels(codes, [spelt(each) if math.isfinite(each) else "" for each in distinct.tolist()])
 
 
 @dataclass(frozen=True)
@@ -81,15 +98,26 @@ class LevelCounts:
 class LevelIndex:
     """Finds the position of each label among a category's levels."""
 
-    def __init__(self, levels: Sequence[str]) -> None:
+    def __init__(self, levels: Sequence[str], match_case: bool | None = None) -> None:
         self._by_spelling = {level: position for position, level in enumerate(levels)}
-        self._by_key = {level_key(level): position for position, level in enumerate(levels)}
+        self._match_case = bool(match_case)
+
+    @cached_property
+    def _by_key(self) -> dict[tuple[bool, str], int]:
+        """A key that several levels share finds none of them."""
+        by_key: dict[tuple[bool, str], int] = {}
+        for level, position in self._by_spelling.items():
+            for cased in {True, self._match_case}:
+                key = cased, level_key(level, cased)
+                by_key[key] = -1 if key in by_key else position
+        return by_key
+
+    def position(self, text: str) -> int:
+        """−1 for a level that was never seen."""
+        if text in self._by_spelling:
+            return self._by_spelling[text]
+        keys = ((cased, level_key(text, cased)) for cased in (True, False))
+        return next((self._by_key[key] for key in keys if key in self._by_key), -1)
 
     def positions(self, labels: Labels) -> NDArray[np.integer[Any]]:
-        """One for each row, and −1 for a level that was never seen."""
-        known = self._by_spelling
-        found = [
-            known[text] if text in known else self._by_key.get(level_key(text), -1)
-            for text in labels.levels
-        ]
-        return np.array(found, dtype=np.int32).take(labels.codes)
+        return np.array([*map(self.position, labels.levels)], dtype=np.int32).take(labels.codes)

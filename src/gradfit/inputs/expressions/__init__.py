@@ -5,6 +5,6 @@
 """
 
 from gradfit.inputs.expressions.evaluation import evaluate, typed
-from gradfit.inputs.expressions.parsing import Term, columns_of, is_condition, parse
+from gradfit.inputs.expressions.parsing import Term, columns_of, factors_of, is_condition, parse
 
-__all__ = ["Term", "columns_of", "evaluate", "is_condition", "parse", "typed"]
+__all__ = ["Term", "columns_of", "evaluate", "factors_of", "is_condition", "parse", "typed"]

@@ -78,6 +78,13 @@ def columns_of(term: Term) -> Iterator[str]:
                 yield from columns_of(operand)
 
 
+def factors_of(term: Term) -> list[Term]:
+    """What a product multiplies. Any other term is its own only factor."""
+    if isinstance(term, tuple) and term[0] == "multiply":
+        return [*factors_of(term[1]), *factors_of(term[2])]
+    return [term]
+
+
 def is_condition(term: Term) -> bool:
     """Whether the term is true or false in each row."""
     return isinstance(term, tuple) and term[0] in _CONDITIONS
