@@ -56,7 +56,7 @@ def test_chinese_is_drawn_through_the_users_own_savefig(format, cjk_font, caplog
 
 def test_a_font_installed_after_matplotlibs_cache_is_found_quietly(cjk_font, tmp_path):
     earlier = copy.copy(fontManager)
-    earlier.ttflist = [font for font in fontManager.ttflist if "mpl-data" in font.fname]
+    earlier.ttflist = [font for font in fontManager.ttflist if fonts._lacking(font, {"面"})]
     json_dump(earlier, tmp_path / f"fontlist-v{FontManager.__version__}.json")
     (tmp_path / "houses.csv").write_text("面积,房价\n50,110\n70,148\n90,192\n", "utf-8")
     environment = {**os.environ, "MPLCONFIGDIR": str(tmp_path)}
