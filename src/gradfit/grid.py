@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import zip_longest
 
 from gradfit.wording import encodable, printable, width
 
@@ -25,6 +26,7 @@ _LATEX = str.maketrans(
 class Grid:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    """The last cell of a short row runs on through the remaining columns."""
     left: Collection[int] = (0,)
     """The columns that hold words. The others hold numbers, and are aligned to the right."""
     footer: Sequence[Sequence[str]] = ()
@@ -47,7 +49,13 @@ class Grid:
 
     def latex(self) -> str:
         """A `tabular`, which needs no package."""
-        header, *rows = (" & ".join(line) + r" \\" for line in self._aligned(_as_latex)[0])
+
+        def row(cells: list[str]) -> str:
+            if n_missing := len(self.header) - len(cells):
+                cells[-1] = rf"\multicolumn{{{n_missing + 1}}}{{l}}{{{cells[-1]}}}"
+            return " & ".join(cells) + r" \\"
+
+        header, *rows = map(row, self._aligned(_as_latex)[0])
         sides = "".join("l" if column in self.left else "r" for column in range(len(self.header)))
         parts = filter(None, [[header], rows[: len(self.rows)], rows[len(self.rows) :]])
         lines = [line for part in parts for line in (*part, r"\hline")]
@@ -55,10 +63,11 @@ class Grid:
 
     def html(self) -> str:
         def row(tag: str, cells: Sequence[str]) -> str:
-            sides = ("left" if column in self.left else "right" for column in range(len(cells)))
+            spans = [*[1] * (len(cells) - 1), 1 + len(self.header) - len(cells)]
+            sides = ("left" if at in self.left or n > 1 else "right" for at, n in enumerate(spans))
             return "".join(
-                f'<{tag} style="text-align:{side}">{escape(printable(cell))}</{tag}>'
-                for side, cell in zip(sides, cells, strict=True)
+                f'<{tag} colspan={n} style="text-align:{side}">{escape(printable(cell))}</{tag}>'
+                for n, side, cell in zip(spans, sides, cells, strict=True)
             )
 
         body = "".join(f"<tr>{row('td', cells)}</tr>" for cells in (*self.rows, *self.footer))
@@ -74,7 +83,8 @@ class Grid:
             [escaped(printable(cell)) for cell in line]
             for line in (self.header, *self.rows, *self.footer)
         ]
-        widths = [max(map(width, column)) for column in zip(*lines, strict=True)]
+        own = [line if len(line) == len(self.header) else line[:-1] for line in lines]
+        widths = [max(map(width, column)) for column in zip_longest(*own, fillvalue="")]
 
         def padded(column: int, cell: str) -> str:
             padding = " " * (widths[column] - width(cell))

@@ -1,4 +1,4 @@
-"""The fitted model. Its methods are doors to prediction, views and storage."""
+"""The fitted model. Each method is a thin call of prediction, analysis, a view or storage."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -7,13 +7,17 @@ from gradfit.atomic import AnyPath
 from gradfit.backends.arrays import Array
 from gradfit.design.training_input import paths_of, reading_of
 from gradfit.errors import DataError
+from gradfit.messages import Message
 from gradfit.options import Options
 from gradfit.results import prediction, storage
 from gradfit.results.intervals import Interval
 from gradfit.results.result import Result
 from gradfit.tables import Reading
-from gradfit.views.equation import equation, to_dict
+from gradfit.views.equation import equation
+from gradfit.views.json_data import to_dict
+from gradfit.views.notebook import Embedded
 from gradfit.views.summary import Summary
+from gradfit.wording import encodable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,7 +35,7 @@ class Model(Result):
     """
 
     def __setattr__(self, name: str, value: Any) -> None:
-        raise AttributeError(f"A Model is immutable, so {name} cannot be set.")
+        raise AttributeError(Message("A Model is immutable, so {name} cannot be set.", name=name))
 
     def predict(self, new: Any, **reading: Any) -> Array:
         """One prediction for each row of a table or a matrix, in the target's units.
@@ -47,9 +51,12 @@ class Model(Result):
         """Lower and upper bounds, shape (rows, 2), for a new observation or for the `mean`."""
         return prediction.predict(self, new, Interval(level, kind), _reading(reading))
 
-    def summary(self) -> Summary:
-        """The equation, the fit, the coefficients and the notes, to print or for a notebook."""
-        return Summary(self)
+    def summary(self, all: bool = False) -> Summary:
+        """Warnings, the equation, the fit, the coefficients and notes, to print or for a notebook.
+
+        On a big model, long categories are folded, unless `all` is set.
+        """
+        return Summary(self, None) if all else Summary(self)
 
     def equation(self) -> str:
         return equation(self)
@@ -59,27 +66,44 @@ class Model(Result):
         return to_dict(self)
 
     def plot(
-        self, kind: str = "fit", *, data: Any = None, y: Any = None, **reading: Any
+        self, kind: str = "fit", *, ax: Any = None, data: Any = None, y: Any = None, **reading: Any
     ) -> "Figure":
-        """Draw `fit`, `cost`, `path`, `surface`, `residuals` or `penalty`.
+        """Draw `fit`, `cost`, `path`, `surface`, `residuals`, `influence`, `drivers` or `penalty`.
 
-        A loaded model has no points to draw, and takes them from `data` (and `y`).
+        `ax` is Matplotlib axes to draw on, or a pair for a plot with two panels. `data` (and `y`)
+        gives the rows to draw. A loaded model has none of its own.
         """
         from gradfit.views import plots
 
-        return plots.plot(self._observing(data, y, reading), kind)
+        return plots.plot(self._observing(data, y, reading), kind, ax)
 
-    def animate(self, path: AnyPath, *, data: Any = None, y: Any = None, **reading: Any) -> None:
-        """Write a GIF of the line settling onto the points, beside the path and the cost."""
-        from gradfit.views import animation
+    def animate(
+        self, path: AnyPath | None = None, *, data: Any = None, y: Any = None, **reading: Any
+    ) -> Embedded:
+        """A GIF of the line settling onto the points, beside the path and the cost.
 
-        self._write(path, animation.render(self._observing(data, y, reading)), data)
+        It is written to `path`, if there is one, and displays in a notebook.
+        """
+        from gradfit.views.playback import animation
 
-    def report(self, path: AnyPath, *, data: Any = None, y: Any = None, **reading: Any) -> None:
-        """Write one HTML file that works offline: the fit, its plots and a form to predict."""
-        from gradfit.views import report
+        gif = Embedded(animation.render(self._observing(data, y, reading)), "image/gif")
+        if path is not None:
+            self._write(path, gif.content, data)
+        return gif
 
-        self._write(path, report.render(self._observing(data, y, reading)), data)
+    def report(
+        self, path: AnyPath | None = None, *, data: Any = None, y: Any = None, **reading: Any
+    ) -> Embedded:
+        """One HTML page that works offline: what matters, the fit, its checks, and a form.
+
+        It is written to `path`, if there is one, and displays in a notebook.
+        """
+        from gradfit.views.pages import report
+
+        page = Embedded(report.render(self._observing(data, y, reading)), "text/html")
+        if path is not None:
+            self._write(path, page.content, data)
+        return page
 
     def save(self, path: AnyPath) -> None:
         """Write the model as JSON, whole or not at all. `gradfit.load` opens it."""
@@ -96,7 +120,7 @@ class Model(Result):
         return observing(self, data, y, _reading(reading))
 
     def __repr__(self) -> str:
-        return f"<gradfit.Model {equation(self, most_terms=6)}>"
+        return encodable(f"<gradfit.Model {equation(self, most_terms=6)}>")
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
@@ -111,5 +135,5 @@ def _reading(given: dict[str, Any]) -> Reading:
     options = Options.of(given)
     for name in given:
         if name not in vars(Reading()):
-            raise DataError(f"{name} is an option of the fit, not of reading a file.")
+            raise DataError("{name} is an option of the fit, not of reading a file.", name=name)
     return reading_of(options)

@@ -6,8 +6,8 @@ from PIL import Image
 from views.cases import CASES, fitted, houses, of_houses
 
 import gradfit
-from gradfit.views import animation
-from gradfit.views.descent_frames import DescentFrames
+from gradfit.views.playback import animation
+from gradfit.views.playback.descent_frames import DescentFrames
 from gradfit.views.points import FitPoints
 
 

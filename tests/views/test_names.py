@@ -11,8 +11,8 @@ from matplotlib.font_manager import FontManager, fontManager, json_dump
 from oracles import gradfit_command
 from views.cases import fitted, named
 
-from gradfit.views import report
 from gradfit.views.labels import shortened
+from gradfit.views.pages import report
 from gradfit.views.plots import PANELS, fonts
 from gradfit.wording import width
 

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(
 
 SHOW_AND_CLOSE = """
 import gradfit
-from gradfit.views import window
+from gradfit.views.plots import window
 
 figure = gradfit.fit([1, 2, 3], [2, 4, 7]).plot("fit")
 
@@ -42,7 +42,7 @@ def run(*command, **variables):
 def test_without_a_display_show_is_refused_before_the_fit(variables):
     done = run(sys.executable, "-m", "gradfit", "fit", "unread.csv", "--show", **variables)
     assert done.returncode == 1
-    assert done.stderr.startswith("Error: Cannot open a window: there is no display here.")
+    assert done.stderr.startswith("Error: Cannot open a window. There is no display here.")
 
 
 def test_a_window_opens_on_a_virtual_screen_and_show_returns_when_it_closes():

@@ -5,25 +5,24 @@ import os
 import signal
 import sys
 import warnings
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from gradfit.errors import ConvergenceWarning, DataError, DataWarning, DivergenceError
+from gradfit.messages import Message
 
 
 def main() -> None:
     """Exit with 0, or 1 for bad input, 2 for bad usage, 3 for no convergence, 130 on Ctrl-C."""
     # Imports make many objects and no garbage. Collecting them is a tenth of a short run.
     gc.set_threshold(200_000)
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):  # A narrow encoding must not lose a finished fit.
-            stream.reconfigure(errors="backslashreplace")
+    _prepare_streams()
     signal.signal(signal.SIGTERM, _terminate)
     # Both are in the notes already.
     warnings.simplefilter("ignore", DataWarning)
     warnings.simplefilter("ignore", ConvergenceWarning)
-    warnings.formatwarning = lambda message, *_, **__: f"Note: {message}\n"
+    warnings.formatwarning = lambda message, *_, **__: Message("Note: {note}", note=message) + "\n"
     try:
         from gradfit.cli.commands import app
 
@@ -36,15 +35,33 @@ def main() -> None:
         error.show()
         sys.exit(error.exit_code)
     except (DataError, DivergenceError) as error:
-        sys.exit(f"Error: {error}")
+        _fail(error.message)
     except MemoryError:
-        sys.exit("Error: The memory ran out. Try fewer terms or levels.")
-    except (KeyboardInterrupt, click.Abort):
+        _fail(Message("The memory ran out. Try fewer terms or levels."))
+    except (KeyboardInterrupt, click.Abort) as error:
+        if isinstance(error.__cause__, EOFError):  # Click takes it for Ctrl-D at a prompt.
+            raise error.__cause__ from None
         sys.exit(130)
     except OSError as error:
         # Python flushes once more as it exits, which would print the failure again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1 if isinstance(error, BrokenPipeError) else f"Error: {error}")
+        if isinstance(error, BrokenPipeError):
+            sys.exit(1)
+        _fail(str(error))
+
+
+def _prepare_streams() -> None:
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        # If one is closed, the next file to be opened would take its number, and so its output.
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # A narrow encoding must not lose a finished fit.
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _fail(reason: str) -> NoReturn:
+    sys.exit(Message("Error: {reason}", reason=reason))
 
 
 def _terminate(number: int, frame: Any) -> None:

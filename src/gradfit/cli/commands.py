@@ -1,146 +1,185 @@
-"""The commands: fit, predict, compare and show."""
+"""The commands. Each turns its flags into one call of the library, and presents the result."""
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import gradfit
-from gradfit.atomic import replacing
 from gradfit.cli import outputs
-from gradfit.cli.flags import Command, flag, options, parsed, together
+from gradfit.cli.flags import Program, flag, options, parsed, together
 from gradfit.cli.presenting import Presentation
 from gradfit.cli.progress_bar import progress_bar
-from gradfit.errors import DataError
+from gradfit.errors import DataError, DivergenceError
+from gradfit.messages import Message
 from gradfit.options import DECLARED, Options
 
+if TYPE_CHECKING:
+    from gradfit.tables import Reading
+
 PLOT_KINDS = ("fit", "cost", "path", "surface", "residuals", "penalty")
+COMPARED = ("method", "scaling", "learning_rate", "momentum", "batch_size", "max_iter")
 
 _READING = [name for name, each in DECLARED.items() if each.metadata["group"] == "Reading"]
 _READING.remove("scheduler")
+
+# fmt: off
 _files = click.argument("files", nargs=-1, required=True)
-_json_and_plot = together(
-    flag("Output", "--json", "as_json", is_flag=True, help="Print the figures as JSON."),
-    flag("Output", "--plot", metavar="FILE", help="Write a plot: .png, .svg or .pdf."),
-    flag("Output", "--show", is_flag=True, help="Open the plot in a window."),
+_json_and_csv = together(
+    flag("Output", "--json as_json", Message("Print the figures as JSON.")),
+    flag("Output", "-o --output", Message("Write the table to a file, as CSV."), metavar="FILE"),
+)
+_tables = together(
+    flag("Tables", "--all", Message("Print every term, however many there are.")),
+    flag("Tables", "--steps", Message("Add the cost, theta and gradient of the first N steps."),
+         type=click.IntRange(0), metavar="N"),
+)
+_plot = together(
+    flag("Pictures", "--plot", Message("Write a plot: .png, .svg or .pdf."), metavar="FILE"),
+    flag("Pictures", "--show", Message("Open the plot in a window.")),
 )
 _pictures = together(
-    flag("Output", "--kind", type=click.Choice(PLOT_KINDS), help="Which plot. Default: fit."),
-    flag("Output", "--animate", metavar="FILE", help="Write the descent as a .gif."),
-    flag("Output", "--report", metavar="FILE", help="Write a report as one HTML file."),
+    _plot,
+    flag("Pictures", "--kind", Message("Which plot: {kinds:20or}. Default: fit.", kinds=PLOT_KINDS),
+         type=click.Choice(PLOT_KINDS), metavar="KIND"),
+    flag("Pictures", "--animate", Message("Write the descent as a .gif."), metavar="FILE"),
+    flag("Pictures", "--report", Message("Write a report as one HTML file."), metavar="FILE"),
 )
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(gradfit.__version__, message="gradfit %(version)s")
-def app() -> None:
-    """Linear regression by gradient descent that needs no tuning and proves how close it got.
+@click.group(
+    cls=Program,
+    about=[
+        Message("Linear regression by gradient descent that needs no tuning and proves how close "
+                "it got."),
+        Message("Start with: gradfit fit houses.csv --target price"),
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    invoke_without_command=True,
+    no_args_is_help=True,
+)
+@flag("Other", "--version", Message("Show the version."))
+def app(version: bool) -> None:
+    if version:
+        print(f"gradfit {gradfit.__version__}")
+        sys.exit()
 
-    Start with: gradfit fit houses.csv --target price
-    """
 
-
-@app.command(cls=Command)
+@app.command(about=[
+    Message("Fit a model to a table, and print its equation and summary."),
+    Message("FILES are CSV or other text (also compressed), workbooks or Parquet, read as one "
+            "table. - is standard input. No option is needed."),
+])
 @_files
-@flag("Output", "--save", metavar="FILE", help="Write the model, for predict and show.")
-@_json_and_plot
+@flag("Output", "--save", Message("Write the model, for the other commands."), metavar="FILE")
+@_json_and_csv
+@_tables
 @_pictures
 @options(DECLARED)
 def fit(files: tuple[str, ...], **flags: Any) -> None:
-    """Fit a model to a table, and print its equation and summary.
-
-    FILES are CSV or other text (also gzipped), xlsx or Parquet, read as one table. - is standard
-    input. No option is needed.
-    """
     given = parsed(flags)
     settings, presentation = Options.of(given), Presentation.of(flags, files)
     from gradfit.fitting import fell_short
 
-    with progress_bar():
-        model = gradfit.fit(files, **given)
+    try:
+        with progress_bar():
+            model = gradfit.fit(files, **given)
+    except DivergenceError as error:
+        if error.result:
+            presentation.divergence(error.result)
+        raise
     presentation.model(model)
     if fell_short(model, settings):
         sys.exit(3)
 
 
-@app.command(cls=Command)
+@app.command(about=[
+    Message("Predict new rows with a saved model."),
+    Message("The rows are in FILES, or one row is given with a --set for each column. The output "
+            "is CSV: the rows' own columns, the prediction, and a note on any doubt."),
+])
 @click.argument("model")
 @click.argument("files", nargs=-1)
-@flag("Input", "--set", "row", multiple=True, metavar="NAME=VALUE", help="A cell of one row.")
-@flag("Output", "--interval", type=float, metavar="LEVEL", help="Add an interval, such as 0.95.")
-@flag("Output", "--kind", metavar="KIND", help="The interval's: prediction (default) or mean.")
-@flag("Output", "-o", "--output", metavar="FILE", help="Write the CSV to a file.")
+@flag("Input", "--set row", Message("A cell of one row."), multiple=True, metavar="NAME=VALUE")
+@flag("Output", "--interval", Message("Add an interval, such as 0.95."), type=float,
+      metavar="LEVEL")
+@flag("Output", "--kind", Message("The kind of interval: prediction (default) or mean."),
+      metavar="KIND")
+@flag("Output", "-o --output", Message("Write the CSV to a file."), metavar="FILE")
 @options(_READING)
-def predict(
-    model: str,
-    files: tuple[str, ...],
-    row: tuple[str, ...],
-    interval: float | None,
-    kind: str | None,
-    output: str | None,
-    **flags: Any,
-) -> None:
-    """Predict new rows with a saved model.
-
-    The rows are in FILES, or one row is given with a --set for each column. The output is CSV:
-    the rows' own columns, the prediction, and a note on any doubt.
-    """
+def predict(model: str, files: tuple[str, ...], row: tuple[str, ...], **flags: Any) -> None:
     if bool(files) == bool(row):
-        raise click.UsageError("Give either a file of rows, or --set for each column.")
-    if kind and interval is None:
+        raise click.UsageError(Message("Give either a file of rows, or --set for each column."))
+    if flags["kind"] and flags["interval"] is None:
         raise DataError("--kind is the kind of interval. Give --interval too.")
-    outputs.check({"--output": output}, [model, *files])
+    outputs.check({"--output": flags["output"]}, [model, *files])
     from gradfit.cli import predictions
-    from gradfit.design.training_input import reading_of
+    from gradfit.cli.csv_output import csv_output
     from gradfit.results.intervals import Interval
     from gradfit.tables import open_table
 
-    loaded = gradfit.load(model)
-    bounds = None if interval is None else Interval(interval, kind or "prediction")
-    if bounds:
-        bounds.check(loaded)
+    loaded, interval = gradfit.load(model), None
+    if flags["interval"] is not None:
+        interval = Interval(flags["interval"], flags["kind"] or "prediction")
+        interval.check(loaded)
     data = files or predictions.one_row(loaded, row)
-    table = open_table(data, reading_of(Options.of(parsed(flags))), loaded.design.inputs)
-    if output is None:
-        notes = predictions.write(loaded, table, bounds, sys.stdout.buffer)
-        sys.stdout.flush()
-    else:
-        with progress_bar(), replacing(output) as stream:
-            notes = predictions.write(loaded, table, bounds, stream)
+    table = open_table(data, _reading(flags), loaded.design.inputs)
+    with csv_output(flags["output"]) as output, progress_bar(not output.terminal):
+        notes = predictions.write(loaded, table, interval, output)
     for note in notes:
-        print(f"Note: {note}", file=sys.stderr)
+        print(Message("Note: {note}", note=note), file=sys.stderr)
 
 
-@app.command(cls=Command)
+@app.command(about=[
+    Message("Compare methods, scalings and learning rates on one table."),
+    Message("Repeat a flag to give a list. Every combination is run. With --report and no list, "
+            "each method and scaling is run at rates from too slow to diverging."),
+])
 @_files
-@_json_and_plot
-@options(DECLARED, repeated=("method", "learning_rate", "max_iter"))
+@_json_and_csv
+@_plot
+@flag("Pictures", "--report", Message("Write one HTML file on which to choose and play the runs."),
+      metavar="FILE")
+@options(DECLARED, repeated=COMPARED)
 def compare(files: tuple[str, ...], **flags: Any) -> None:
-    """Compare methods, learning rates and step counts on one table.
-
-    Repeat --method, --learning-rate and --max-iter; every combination is run.
-    """
     presentation = Presentation.of(flags, files)
+    from gradfit.comparison import compare_widely
+
+    given = parsed(flags)
     with progress_bar():
-        comparison = gradfit.compare(files, **parsed(flags))
+        comparison = (compare_widely if presentation.report else gradfit.compare)(files, **given)
     presentation.comparison(comparison)
 
 
-@app.command(cls=Command)
-@click.argument("model")
-@flag("Input", "--data", multiple=True, metavar="FILE", help="Rows to draw, with their target.")
-@_json_and_plot
+@app.command(about=[
+    Message("Print or draw a saved model, or set several side by side."),
+])
+@click.argument("models", nargs=-1, required=True)
+@flag("Input", "--data", Message("Rows to draw, with their target."), multiple=True,
+      metavar="FILE")
+@flag("Output", "--format", Message("Print a column for each model, as text, markdown or latex."),
+      type=click.Choice(["text", "markdown", "latex"]), metavar="FORMAT")
+@_json_and_csv
+@_tables
 @_pictures
 @options(_READING)
-def show(model: str, data: tuple[str, ...], **flags: Any) -> None:
-    """Print the summary of a saved model, or draw it."""
-    presentation = Presentation.of(flags, [model, *data])
+def show(models: tuple[str, ...], data: tuple[str, ...], **flags: Any) -> None:
+    presentation = Presentation.of(flags, [*models, *data])
     if data and not presentation.draws:
         raise DataError("--data gives the points for a picture. Ask for one too, as with --plot.")
-    from gradfit.design.training_input import reading_of
     from gradfit.results.observing import observing
 
-    reading = reading_of(Options.of(parsed(flags)))
+    reading = _reading(flags)
     with progress_bar():
-        result = observing(gradfit.load(model), data or None, None, reading)
-    presentation.model(result)
+        loaded = [observing(gradfit.load(path), data or None, None, reading) for path in models]
+    if len(models) > 1 or presentation.format:
+        presentation.side_by_side(models, loaded)
+    else:
+        presentation.model(*loaded)
+# fmt: on
+
+
+def _reading(flags: dict[str, Any]) -> "Reading":
+    from gradfit.design.training_input import reading_of
+
+    return reading_of(Options.of(parsed(flags)))

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from gradfit.atomic import refuse_overwriting, replacing
 from gradfit.errors import DataError
-from gradfit.wording import listed, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,17 +22,25 @@ def check(outputs: Mapping[str, str | None], inputs: Iterable[str]) -> None:
     for flag, path in outputs.items():
         if path is None:
             continue
-        shown, real = printable(path), os.path.realpath(path)
+        real = os.path.realpath(path)
         refuse_overwriting(path, inputs)
         if flag in _ENDINGS and not path.lower().endswith(_ENDINGS[flag]):
-            endings = listed(_ENDINGS[flag]).replace(" and ", " or ")
-            raise DataError(f"{flag} takes a file that ends in {endings}, not {shown}.")
+            raise DataError(
+                "{flag} takes a file that ends in {endings:or}, not {path}.",
+                flag=flag,
+                endings=_ENDINGS[flag],
+                path=path,
+            )
         if real in taken:
-            raise DataError(f"{shown} is named for two outputs. Give each a file of its own.")
+            raise DataError(
+                "{path} is named for two outputs. Give each a file of its own.", path=path
+            )
         if os.path.isdir(real):
-            raise DataError(f"Cannot write {shown}: it is a folder. Name a file.")
+            raise DataError("Cannot write {path}: it is a folder. Name a file.", path=path)
         if not os.path.exists(path) and not os.access(os.path.dirname(real), os.W_OK):
-            raise DataError(f"Cannot write {shown}: its folder does not exist, or is not writable.")
+            raise DataError(
+                "Cannot write {path}: its folder does not exist, or is not writable.", path=path
+            )
         taken.add(real)
 
 

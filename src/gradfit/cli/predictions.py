@@ -1,11 +1,12 @@
 """The output of `predict`: the user's own cells, then the prediction, as a stream of CSV."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
+from gradfit.cli.csv_output import CsvOutput
 from gradfit.design.new_rows import table_records
 from gradfit.errors import DataError
 from gradfit.inputs.names import match_column
@@ -15,7 +16,6 @@ from gradfit.results.prediction import Doubt, Failures, extrapolations, forecast
 from gradfit.results.result import Result
 from gradfit.tables import InputTable
 from gradfit.tables.writing import csv_bytes
-from gradfit.wording import quoted
 
 
 def one_row(result: Result, settings: Sequence[str]) -> dict[str, list[str]]:
@@ -26,17 +26,17 @@ def one_row(result: Result, settings: Sequence[str]) -> dict[str, list[str]]:
         named = [name for name in inputs if setting.startswith(f"{name}=")]
         name = max(named, key=len) if named else setting.partition("=")[0]
         if name == setting:
-            raise DataError(f"--set takes name=value, not {quoted(setting)}.")
+            raise DataError("--set takes name=value, not {setting:q}.", setting=setting)
         if (column := match_column(name, inputs)) in row:
-            raise DataError(f"{quoted(column)} is set twice.")
+            raise DataError("{column:q} is set twice.", column=column)
         row[column] = [setting[len(name) + 1 :]]
     if unset := [name for name in inputs if name not in row]:
-        raise DataError(f"The model also needs {quoted(unset[0])}. Give it with another --set.")
+        raise DataError("The model also needs {names:q}. Give a --set for each.", names=unset)
     return row
 
 
 def write(
-    result: Result, table: InputTable, interval: Interval | None, stream: BinaryIO
+    result: Result, table: InputTable, interval: Interval | None, output: CsvOutput
 ) -> list[str]:
     """Write a row for each row of the table, and return what the user should be told."""
     added = ["prediction", *["lower", "upper"] * bool(interval), "note"]
@@ -44,19 +44,26 @@ def write(
         while added[position] in table.names:  # The user's own column keeps its name.
             added[position] += "_new"
     failures, notes = Failures(), list(table.notes)
-    header = csv_bytes({name: [] for name in (*table.names, *added)}, header=True)
+    as_csv = partial(csv_bytes, terminal=output.terminal)
+    header = as_csv({name: [] for name in (*table.names, *added)}, header=True)
     parts = table_records(result.design, table, cells=True)
-    for text, n_rows, doubts, skipped in parts.map(partial(_rendered, result, interval, added)):
-        stream.write(header + text if header else text)  # Not before the first rows prove sound.
+    for text, n_rows, doubts, skipped in parts.map(
+        partial(_rendered, result, interval, added, as_csv)
+    ):
+        output.write(header + text if header else text)  # Not before the first rows prove sound.
         header = b""
         failures.add(n_rows, doubts)
         notes += skipped
-    stream.write(header)
+    output.write(header)
     return [*notes, *filter(None, [failures.sentence()])]
 
 
 def _rendered(
-    result: Result, interval: Interval | None, added: Sequence[str], records: Records
+    result: Result,
+    interval: Interval | None,
+    added: Sequence[str],
+    as_csv: Callable[..., bytes],
+    records: Records,
 ) -> tuple[bytes, int, list[Doubt], tuple[str, ...]]:
     values, bounds, failures = forecast(result, interval, records)
     notes = np.full(len(records), "", dtype=object)
@@ -65,5 +72,5 @@ def _rendered(
         notes[rows] = np.where(before == "", before, before + "; ") + reason.replace('"', "")
     ours: list[Any] = [values, *([] if bounds is None else bounds.T), notes.tolist()]
     theirs = dict(zip(records.cells.column_names, records.cells.columns, strict=True))
-    text = csv_bytes(theirs | dict(zip(added, ours, strict=True)), header=False)
+    text = as_csv(theirs | dict(zip(added, ours, strict=True)), header=False)
     return text, len(records), failures, records.notes

@@ -1,23 +1,33 @@
-"""What a command prints, writes and opens of a model."""
+"""What a command prints, writes and opens of its result."""
 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import partial
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from gradfit.cli import outputs
 from gradfit.errors import DataError
+from gradfit.messages import Message
+from gradfit.wording import encodable
 
 if TYPE_CHECKING:
     from gradfit.comparison import Comparison
-    from gradfit.results.result import Result
+    from gradfit.grid import Grid
+    from gradfit.model import Model
+    from gradfit.table import Table
 
 
 @dataclass(frozen=True)
 class Presentation:
+    """The flags that say what to do with a result. A command may have only some of them."""
+
     as_json: bool = False
+    format: str | None = None
+    output: str | None = None
     save: str | None = None
+    all: bool = False
+    steps: int | None = None
     plot: str | None = None
     kind: str | None = None
     animate: str | None = None
@@ -30,10 +40,16 @@ class Presentation:
         asked = cls(**{each.name: flags[each.name] for each in fields(cls) if each.name in flags})
         if asked.kind and not (asked.plot or asked.show):
             raise DataError("--kind picks the plot for --plot or --show. Give one of those too.")
-        files = {name: getattr(asked, name) for name in ("save", "plot", "animate", "report")}
-        outputs.check({f"--{name}": path for name, path in files.items()}, inputs)
+        if asked.as_json and asked.format:
+            raise DataError("--json and --format each choose what is printed. Give one.")
+        if asked.output and len(asked._added) > 1:
+            raise DataError(
+                "--output writes one table. Give one of {flags:or}.", flags=asked._added
+            )
+        names = ("output", "save", "plot", "animate", "report")
+        outputs.check({f"--{name}": getattr(asked, name) for name in names}, inputs)
         if asked.show:
-            from gradfit.views.window import require_display
+            from gradfit.views.plots.window import require_display
 
             require_display()
         return asked
@@ -42,33 +58,88 @@ class Presentation:
     def draws(self) -> bool:
         return bool(self.plot or self.show or self.animate or self.report)
 
-    def model(self, result: "Result") -> None:
+    @property
+    def _added(self) -> list[str]:
+        """The flags that ask for a table beside the summary."""
+        return ["--steps"] * (self.steps is not None)
+
+    def model(self, model: "Model") -> None:
         from gradfit.results import storage
-        from gradfit.views.equation import to_dict
-        from gradfit.views.summary import Summary
 
-        contents, draw = {}, None
-        if self.save:
-            contents[self.save] = storage.encoded(result)
-        if self.draws:
-            from gradfit.views import animation, plots, report
+        tables = self._tables(model)
+        files = {self.save: storage.encoded(model)} if self.save else {}
+        if self.output:
+            files[self.output] = _csv(
+                next(iter(tables.values())) if tables else model.coefficients()
+            )
+        shown: Any = model.to_dict() if self.as_json else model.summary(all=self.all)
+        self._finish(files | self._pictures(model), self._with_tables(shown, tables), model)
 
-            draw = partial(plots.plot, result, self.kind or "fit")
-            if self.animate:
-                contents[self.animate] = animation.render(result)
-            if self.report:
-                contents[self.report] = report.render(result)
-        self._finish(contents, draw, to_dict(result) if self.as_json else Summary(result))
+    def divergence(self, run: "Model") -> None:
+        """The pictures and the steps, which show the blow-up. There is no model to save or print."""
+        tables = self._tables(run) if self._added == ["--steps"] else {}
+        files = {self.output: _csv(tables["steps"])} if self.output and tables else {}
+        shown = self._with_tables({} if self.as_json else "", tables)
+        self._finish(files | self._pictures(run), shown, run)
+
+    def side_by_side(self, paths: Sequence[str], models: Sequence["Model"]) -> None:
+        from gradfit.views.side_by_side import side_by_side
+
+        if self.draws or self._added:
+            raise DataError(
+                "Pictures and further tables are of one model at a time, without --format."
+            )
+        stems = [PurePath(path).stem for path in paths]
+        names = stems if len(set(stems)) == len(stems) else paths
+        grid = side_by_side(list(zip(names, models, strict=True)), self.all)
+        shown = getattr(grid, self.format or "text")()
+        files = {}
+        if self.output:
+            files[self.output] = f"{shown}\n".encode() if self.format else _csv(grid)
+        if self.as_json:
+            shown = {path: model.to_dict() for path, model in zip(paths, models, strict=True)}
+        self._finish(files, shown)
 
     def comparison(self, comparison: "Comparison") -> None:
-        self._finish({}, comparison.plot, comparison.to_dict() if self.as_json else comparison)
+        files = {self.output: _csv(comparison.table())} if self.output else {}
+        if self.report:
+            files[self.report] = comparison.report().content
+        self._finish(files, comparison.to_dict() if self.as_json else comparison, comparison)
 
-    def _finish(self, contents: dict[str, bytes], draw: Any, shown: object) -> None:
+    def _tables(self, model: "Model") -> dict[str, "Table"]:
+        tables = {}
+        if self.steps is not None:
+            steps = model.steps()
+            tables["steps"] = steps.head(int((steps["step"] <= self.steps).sum()))
+        return tables
+
+    def _with_tables(self, shown: Any, tables: Mapping[str, "Table"]) -> Any:
+        if self.as_json:
+            return shown | {name: table.to_dict() for name, table in tables.items()}
+        headings = {"steps": Message("Steps, in the scaled parameters")}
+        parts = [f"{headings[name]}\n{table.text(self.all)}" for name, table in tables.items()]
+        return "\n\n".join(filter(None, [str(shown), *parts]))
+
+    def _pictures(self, model: "Model") -> dict[str, bytes]:
+        makers = [(self.animate, model.animate), (self.report, model.report)]
+        return {path: make().content for path, make in makers if path}
+
+    def _finish(self, files: dict[str, bytes], shown: Any, drawn: Any = None) -> None:
+        """`drawn` is what `--plot` and `--show` draw."""
+        kind = [self.kind] if self.kind else []
         if self.plot:
-            contents[self.plot] = outputs.picture(draw(), self.plot)
-        outputs.write_all(contents)
-        print(json.dumps(shown, indent=2, allow_nan=False) if self.as_json else shown, flush=True)
+            files[self.plot] = outputs.picture(drawn.plot(*kind), self.plot)
+        outputs.write_all(files)
+        if shown:
+            text = json.dumps(shown, indent=2, allow_nan=False) if self.as_json else str(shown)
+            print(encodable(text), flush=True)
         if self.show:
-            from gradfit.views.window import show
+            from gradfit.views.plots.window import show
 
-            show(draw())
+            show(drawn.plot(*kind))
+
+
+def _csv(table: "Table | Grid") -> bytes:
+    from gradfit.cli.csv_output import csv_file  # It loads Arrow, which --help does not need.
+
+    return csv_file(table)

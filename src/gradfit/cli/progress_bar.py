@@ -12,8 +12,8 @@ _QUIET_SECONDS = 0.5
 
 
 @contextmanager
-def progress_bar() -> Iterator[None]:
-    if not sys.stderr.isatty():
+def progress_bar(wanted: bool = True) -> Iterator[None]:
+    if not (wanted and sys.stderr.isatty()):
         yield
         return
     bar = _Bar()

@@ -1,8 +1,17 @@
-"""Names and numbers, cut to the room that a picture has for them."""
+"""Names and numbers, as pictures, pages and the summary write them."""
+
+import math
+import re
+from collections.abc import Callable
 
 import numpy as np
 
-from gradfit.wording import printable, width
+from gradfit.messages import Message
+from gradfit.results.result import Result
+from gradfit.wording import number, printable, width
+
+NumberStyle = Callable[[float, int], str]
+"""It writes a value to so many significant digits."""
 
 
 def shortened(text: str, room: int = 40) -> str:
@@ -32,3 +41,35 @@ def amount(value: float, digits: int = 12) -> str:
     else:
         text = np.format_float_scientific(value, digits - 1, trim="-", exp_digits=1)
     return text.replace(".e", "e").replace("+", "").replace("-", "−")
+
+
+def grouped(value: float, digits: int) -> str:
+    """With thousands separators from five digits on, as `amount` and the report's form have them.
+
+    >>> grouped(14601.2, 4), grouped(-26569.14, 6), grouped(2394.74, 6)
+    ('14,601', '-26,569.1', '2394.74')
+    """
+    return re.sub(r"^-?\d{5,}", lambda whole: f"{int(whole[0]):,}", number(value, digits))
+
+
+def with_unit(result: Result, name: str, room: int = 40) -> str:
+    """A column's name and its unit. Percentages were read as fractions, and have none."""
+    unit = result.design.units.get(name, "%")
+    return shortened(name if unit == "%" else f"{name} ({unit})", room)
+
+
+def r2_name(result: Result) -> Message:
+    return Message("R²") if result.design.intercept else Message("uncentred R²")
+
+
+def r2_text(value: float | None) -> str:
+    """An R² near 1 gets the digits that tell it from 1."""
+    if value is None or math.isnan(value):
+        return ""
+    return number(value, 8 if value > 0.9999 else 4)
+
+
+def p_value(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return ""
+    return "<0.001" if value < 0.001 else number(value, 2)

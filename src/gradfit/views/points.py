@@ -1,20 +1,18 @@
 """The points of a picture, and where a model puts its line among them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from gradfit.backends.arrays import Floats, is_sparse
+from gradfit.backends.arrays import Floats
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import centred_blocks
 from gradfit.inputs.records import Records
-from gradfit.moments.sample import Sample
-from gradfit.results.intervals import Interval, fitted, half_widths
+from gradfit.messages import Message
+from gradfit.results.intervals import Interval, bounds_of, fitted
 from gradfit.results.observing import training_sample_of
 from gradfit.results.result import Result
-
-_LINE_POINTS = 160
 
 
 @dataclass(frozen=True)
@@ -25,17 +23,22 @@ class FitPoints:
     """
 
     result: Result
-    sample: Sample
+    rows: Block
+    n_line_points: int
 
     @classmethod
-    def of(cls, result: Result) -> "FitPoints":
-        return cls(result, training_sample_of(result).sample)
+    def of(cls, result: Result, n_line_points: int = 160) -> "FitPoints":
+        return cls(result, training_sample_of(result).sample.rows, n_line_points)
+
+    def thinned(self, most: int) -> "FitPoints":
+        stride = -(-len(self.rows) // max(most, 1))
+        return replace(self, rows=self.rows.take(np.arange(0, len(self.rows), stride)))
 
     @property
     def feature(self) -> str | None:
         """The one feature over which a line can be drawn, if the model has no other."""
         design = self.result.design
-        return design.features[0] if len(design.features) == 1 and not design.levels else None
+        return design.features[0] if len(design.features) == 1 and not design.codings else None
 
     @property
     def dated(self) -> bool:
@@ -44,12 +47,12 @@ class FitPoints:
 
     @property
     def actual(self) -> Floats:
-        return np.asarray(self.sample.rows.y, dtype=np.float64)
+        return np.asarray(self.rows.y, dtype=np.float64)
 
     @property
     def weights(self) -> Floats | None:
         """As multiples of the average weight."""
-        weights = self.sample.rows.weights
+        weights = self.rows.weights
         return None if weights is None else np.asarray(weights / weights.mean())
 
     @cached_property
@@ -57,9 +60,8 @@ class FitPoints:
         """Where each point lies along the horizontal axis."""
         if self.feature is None:
             return self.actual
-        X = self.sample.rows.X
-        first = (X[:, [0]].toarray() if is_sparse(X) else X)[:, 0]
-        return plain_values(self.result, 0, np.asarray(first, dtype=np.float64))
+        first_column = self.rows.X @ np.eye(self.result.design.degree)[0]  # Dense, whatever X is.
+        return plain_values(self.result, 0, first_column)
 
     @cached_property
     def x(self) -> Floats:
@@ -70,32 +72,34 @@ class FitPoints:
         trained = plain_values(self.result, 0, np.array([predictor.low[0], predictor.high[0]]))
         ends = np.r_[trained, self.positions]
         margin = 0.0 if np.ptp(ends) else 0.5  # Over a constant feature, it would have no length.
-        return np.linspace(ends.min() - margin, ends.max() + margin, _LINE_POINTS)
+        return np.linspace(ends.min() - margin, ends.max() + margin, self.n_line_points)
 
     @cached_property
-    def _rows(self) -> Block:
+    def _rows_at_x(self) -> Block:
         if self.feature is None:
-            return self.sample.rows
+            return self.rows
         records = Records(self.x[:, None], np.zeros(len(self.x)), None, str)
         return self.result.design.encode(records, fill=False)
 
     def heights(self) -> Floats:
         """The model's value at each `x`."""
-        return np.asarray(fitted(self.result, self._rows))
+        return np.asarray(fitted(self.result, self._rows_at_x))
 
     def heights_of(self, lines: Floats) -> Floats:
         """A row of values at `x` for each row of `lines`, which are about the model's origin."""
-        parts = centred_blocks(self._rows, self.result.predictor.origin, len(lines))
+        parts = centred_blocks(self._rows_at_x, self.result.predictor.origin, len(lines))
         return np.vstack([part.X @ lines[:, 1:].T + lines[:, 0] for part in parts]).T
 
-    def reach(self, interval: Interval) -> Floats:
-        """How far the interval extends either side of `heights`."""
-        return np.asarray(half_widths(self.result, self._rows, interval))
+    def bounds(self, interval: Interval) -> Floats:
+        """The optimum's interval at each `x`, for a row of average weight: shape (2, points)."""
+        return np.asarray(bounds_of(self.result, self._rows_at_x, interval)).T
 
-    def remarks(self) -> list[str]:
+    def remarks(self) -> list[Message]:
         """What a reader must know of the points."""
-        n_drawn, n_rows = len(self.sample.rows), self.sample.n_drawn_from
-        return [f"A sample of {n_drawn:,} of the {n_rows:,} rows"] * (n_drawn < n_rows)
+        n_drawn, n_rows = len(self.rows), training_sample_of(self.result).n_rows
+        return [Message("A sample of {k} of the {n} rows", k=n_drawn, n=n_rows)] * (
+            n_drawn < n_rows
+        )
 
 
 def plain_target(result: Result) -> str:
@@ -104,7 +108,7 @@ def plain_target(result: Result) -> str:
     return design.response if design.log_target and design.response else result.target
 
 
-def plain_values(result: Result, feature: int, encoded: Floats) -> Floats:
-    """A numeric feature in the user's units, from the first of its encoded columns."""
+def plain_values(result: Result, variable: int, encoded: Floats) -> Floats:
+    """A numeric variable in the user's units, from the first of its encoded columns."""
     powers = result.design.powers
-    return encoded if powers is None else encoded * powers.unit[feature] + powers.centre[feature]
+    return encoded if powers is None else encoded * powers.unit[variable] + powers.centre[variable]

@@ -1,27 +1,25 @@
-"""The summary: the equation, how good it is, the coefficients, the descent, and the notes."""
+"""The summary: warnings, the equation, how good it is, the coefficients, the descent and notes."""
 
 import math
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from html import escape
 
-import numpy as np
-
 from gradfit.grid import Grid
-from gradfit.options import STOCHASTIC
+from gradfit.messages import Caution, Message
 from gradfit.results.result import Result
-from gradfit.views.equation import equation
-from gradfit.wording import counted, number, printable
+from gradfit.views import descent_words
+from gradfit.views.coefficient_rows import CoefficientRow, coefficient_rows
+from gradfit.views.equation import equation_pieces
+from gradfit.views.labels import NumberStyle, p_value, r2_name, r2_text
+from gradfit.wording import encodable, number, printable, width
 
-_MOST_ROWS = 60
 _MOST_TERMS = 12
 _WIDTH = 88
-_OUTCOMES = {
-    "converged": "Converged in",
-    "min_step": "Stopped by min_step after",
-    "target_cost": "Stopped by target_cost after",
-    "max_iter": "Stopped at the limit of",
-}
+
+Figures = list[tuple[Message, str]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,128 +27,174 @@ class Summary:
     """`str` gives it as text, and a notebook shows it as HTML."""
 
     result: Result
+    most_rows: int | None = 60
+    """Past this many rows of coefficients, categories are folded. None shows everything."""
+    style: NumberStyle = number
 
-    def quality(self) -> list[tuple[str, str]]:
-        """The figures that say how well the model fits, as names and values."""
+    def warnings(self) -> list[Message]:
+        cautions = [note for note in self.result.notes if isinstance(note, Caution)]
+        return [*cautions, *descent_words.whose_figures(self.result)]
+
+    def notes(self) -> list[Message]:
+        return [note for note in self.result.notes if not isinstance(note, Caution)]
+
+    def equation(self) -> list[str]:
+        most_terms = None if self.most_rows is None else _MOST_TERMS
+        return equation_pieces(self.result, most_terms, style=self.style)
+
+    def quality(self) -> Figures:
+        """The figures that say how well the model fits its training rows."""
         result = self.result
         figures = {
-            "R²" if result.design.intercept else "uncentred R²": _share(result.r2),
-            "adjusted R²": _share(result.adj_r2),
-            "residual s.d.": _cell(result.residual_sd, 4),
-            "held-out RMSE": _cell(result.cv_rmse, 4),
-            "rows": f"{result.n_rows:,}",
+            r2_name(result): r2_text(result.r2),
+            Message("adjusted R²"): r2_text(result.adj_r2),
+            Message("residual s.d."): self._cell(result.residual_sd, 4),
+            Message("held-out RMSE"): self._cell(result.cv_rmse, 4),
+            Message("rows"): f"{result.n_rows:,}",
         }
         return [(name, value) for name, value in figures.items() if value]
 
-    def details(self) -> list[tuple[str, str]]:
+    def details(self) -> Figures:
         """The figures that compare one model with another."""
         result = self.result
-        f_value = _cell(result.f_value, 4)
+        f_value = self._cell(result.f_value, 4)
         figures = {
-            "F": f_value and f"{f_value} (p {_p_value(result.f_p_value)})",
-            "AIC": _cell(result.aic, 5),
-            "BIC": _cell(result.bic, 5),
-            "l1": _cell(result.l1 or None, 4),
-            "l2": _cell(result.l2 or None, 4),
+            Message("F"): f_value and f"{f_value} (p {p_value(result.f_p_value)})",
+            Message("AIC"): self._cell(result.aic, 5),
+            Message("BIC"): self._cell(result.bic, 5),
+            Message("l1"): self._cell(result.l1 or None, 4),
+            Message("l2"): self._cell(result.l2 or None, 4),
         }
         return [(name, value) for name, value in figures.items() if value]
 
-    def descent(self) -> str:
-        result = self.result
-        steps = counted(result.n_iter, "epoch" if result.method in STOCHASTIC else "step")
-        settings = [f"method {result.method}"]
-        if result.learning_rate is not None:
-            settings.append(f"rate {result.learning_rate:.3g}")
-        if result.momentum is not None:
-            settings.append(f"momentum {result.momentum:.3g}")
-        settings.append(seconds(result.seconds))
-        where = "the optimum" if result.exact is None else "the exact solution"
-        return (
-            f"{_OUTCOMES[result.outcome]} {steps} ({', '.join(settings)}). "
-            f"Gap to {where}: {result.gap:.2g}."
-        )
+    def remarks(self) -> list[Message]:
+        """What a reader of the figures must know: other rows, units, and the kind of errors."""
+        result, remarks = self.result, []
+        if (sample := result.training_sample) and not sample.own and math.isfinite(sample.r2):
+            remarks.append(
+                Message(
+                    "These figures are those of the training rows. On the {n:# row|# rows} "
+                    "drawn, {name} is {r2}.",
+                    n=sample.n_rows,
+                    name=r2_name(result),
+                    r2=r2_text(sample.r2),
+                )
+            )
+        if units := [_unit(*each) for each in result.design.units.items()]:
+            remarks.append(Message("Units: {units:30}.", units=units))
+        if result.inference and result.inference.covariance != "classical":
+            remarks.append(Message("Standard errors: {kind}.", kind=kind_of_errors(result)))
+        return remarks
 
-    def coefficients(self, most_rows: int = _MOST_ROWS) -> Grid:
-        result, first = self.result, int(not self.result.design.intercept)
-        shown = slice(first, most_rows)
-        columns = {
-            "term": ["(intercept)", *result.terms[: most_rows - 1]][shown],
-            "coefficient": [_cell(value) for value in result.theta[shown]],
-        }
+    def descent(self) -> list[Message]:
+        return [descent_words.ending(self.result), descent_words.agreement(self.result)]
+
+    @cached_property
+    def rows(self) -> list[CoefficientRow]:
+        return coefficient_rows(self.result.design, self.most_rows)
+
+    def coefficients(self) -> Grid:
+        result, cell = self.result, self._cell
+        columns = {Message("coefficient"): (result.theta, 6)}
         if result.exact is not None and result.gap > 1e-7:
-            columns["exact"] = [_cell(value) for value in result.exact[shown]]
+            columns[Message("exact")] = (result.exact, 6)
         errors, t_values, p_values = result.theta_stderr, result.t_values, result.p_values
         bounds = result.conf_int()
         if not (errors is None or t_values is None or p_values is None or bounds is None):
-            robust = result.inference and result.inference.covariance == "robust"
-            columns["HC1 error" if robust else "std. error"] = [_cell(v, 4) for v in errors[shown]]
-            columns["t"] = [_cell(value, 3) for value in t_values[shown]]
-            columns["p"] = [_p_value(value) for value in p_values[shown]]
-            columns["95% from"] = [_cell(value, 4) for value in bounds[shown, 0]]
-            columns["to"] = [_cell(value, 4) for value in bounds[shown, 1]]
-        rows: list[tuple[str, ...]] = list(zip(*columns.values(), strict=True))
-        if (hidden := len(result.theta) - most_rows) > 0:
-            rows.append((f"… {hidden:,} more", *[""] * (len(columns) - 1)))
-        return Grid(list(columns), rows)
+            columns |= {
+                Message("std. error"): (errors, 4),
+                Message("t"): (t_values, 3),
+                Message("p"): (p_values, 0),
+                Message("95% from"): (bounds[:, 0], 4),
+                Message("to"): (bounds[:, 1], 4),
+            }
 
-    def __str__(self) -> str:
-        notes = [_wrapped(note, "- ", "  ") for note in self.result.notes]
+        def cells(at: int) -> list[str]:
+            return [
+                p_value(values[at]) if values is p_values else cell(values[at], digits)
+                for values, digits in columns.values()
+            ]
+
+        rows = [
+            [row.name, *([row.remark] if row.position is None else cells(row.position))]
+            for row in self.rows
+        ]
+        return Grid([Message("term"), *columns], rows)
+
+    def _footnotes(self) -> list[str]:
+        hint = Message("To see every term, use summary(all=True) or --all.")
+        folded = any(row.n_hidden for row in self.rows)
+        return [*[hint] * folded, *self.remarks(), *self.descent()]
+
+    def _cell(self, value: float | None, digits: int) -> str:
+        return "" if value is None or math.isnan(value) else self.style(float(value), digits)
+
+    def __repr__(self) -> str:
+        footnotes = [_in_a_line(self.details()), *map(_wrapped, self._footnotes())]
         parts = [
-            _wrapped_equation(equation(self.result, _MOST_TERMS)),
+            *notes_text(Message("Warnings"), self.warnings()),
+            _wrapped_equation(self.equation()),
             _in_a_line(self.quality()),
             self.coefficients().text(),
-            "\n".join(filter(None, [_in_a_line(self.details()), _wrapped(self.descent())])),
-            "\n".join(["Notes", *notes]) if notes else "",
+            "\n".join(filter(None, footnotes)),
+            *notes_text(Message("Notes"), self.notes()),
         ]
-        return "\n\n".join(filter(None, parts))
-
-    __repr__ = __str__
+        return encodable("\n\n".join(parts))
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<li>{escape(note)}</li>" for note in self.result.notes)
+        warnings = "".join(f"<li><b>{escape(each)}</b></li>" for each in self.warnings())
+        notes = "".join(f"<li>{escape(each)}</li>" for each in self.notes())
+        footnotes = filter(None, [_in_a_line(self.details(), " · "), *self._footnotes()])
         # The classes keep a notebook from reading a name with dollar signs as mathematics.
         return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p><b>{escape(equation(self.result, _MOST_TERMS))}</b></p>"
+            f'<div class="tex2jax_ignore mathjax_ignore"><ul>{warnings}</ul>'
+            f"<p><b>{escape(' '.join(self.equation()))}</b></p>"
             f"<p>{escape(_in_a_line(self.quality(), ' · '))}</p>{self.coefficients().html()}"
-            f"<p>{escape(_in_a_line(self.details(), ' · '))}<br>{escape(self.descent())}</p>"
-            f"<ul>{notes}</ul></div>"
+            f"<p>{'<br>'.join(map(escape, footnotes))}</p><ul>{notes}</ul></div>"
         )
 
 
-def seconds(value: float) -> str:
-    return f"{number(value * 1000, 2)} ms" if value < 1 else f"{number(value, 3)} s"
+def kind_of_errors(result: Result) -> Message:
+    if (inference := result.inference) is None:
+        return Message("none")
+    match inference.covariance:
+        case "robust":
+            return Message("robust (HC1)")
+        case "hc3":
+            return Message("robust (HC3)")
+        case "hac":
+            return Message("Newey-West, {n:# lag|# lags}", n=inference.lags)
+        case "cluster":
+            return Message("clustered, {n} clusters", n=inference.n_clusters)
+    return Message("classical")
 
 
-def _cell(value: float | np.floating | None, digits: int = 6) -> str:
-    return "" if value is None or math.isnan(value) else number(float(value), digits)
+def notes_text(heading: Message, notes: Sequence[str]) -> list[str]:
+    """A paragraph that lists the notes, or no paragraph."""
+    lines = [heading, *(_wrapped(note, "- ", "  ") for note in notes)]
+    return [encodable("\n".join(lines))] if notes else []
 
 
-def _share(value: float | None) -> str:
-    """An R² near 1 gets the digits that tell it from 1."""
-    return _cell(value, 8 if value is not None and value > 0.9999 else 4)
+def _unit(column: str, unit: str) -> Message:
+    if unit == "%":
+        return Message("{column} as a fraction (12% is 0.12)", column=column)
+    return Message("{column} in {unit}", column=column, unit=unit)
 
 
-def _p_value(value: float | None) -> str:
-    return "<0.001" if value is not None and value < 0.001 else _cell(value, 2)
-
-
-def _in_a_line(figures: list[tuple[str, str]], separator: str = "   ") -> str:
+def _in_a_line(figures: Figures, separator: str = "   ") -> str:
     return separator.join(f"{name} {value}" for name, value in figures)
 
 
 def _wrapped(text: str, first: str = "", later: str = "") -> str:
-    return textwrap.fill(
-        printable(text), _WIDTH, initial_indent=first, subsequent_indent=later,
-        break_long_words=False, break_on_hyphens=False,
-    )  # fmt: skip
+    wrapper = textwrap.TextWrapper(_WIDTH, first, later, break_long_words=False)
+    wrapper.break_on_hyphens = False
+    return wrapper.fill(printable(text))
 
 
-def _wrapped_equation(text: str) -> str:
-    """Broken only before a sign."""
-    lines = [""]
-    for piece in text.replace(" + ", "\n+ ").replace(" - ", "\n- ").split("\n"):
-        if lines[-1] and len(lines[-1]) + len(piece) >= _WIDTH:
+def _wrapped_equation(pieces: Sequence[str]) -> str:
+    lines = [pieces[0]]
+    for piece in pieces[1:]:
+        if width(lines[-1]) + width(piece) >= _WIDTH:
             lines.append("   ")
-        lines[-1] += f" {piece}" if lines[-1] else piece
+        lines[-1] += f" {piece}"
     return "\n".join(lines)

@@ -5,10 +5,20 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from gradfit.errors import DataError
+from gradfit.messages import Message
 from gradfit.results.result import Result
 from gradfit.solvers.cross_validation import PenaltyPath
 from gradfit.views.labels import amount, shortened
-from gradfit.views.plots.style import DATA, FAINT, INK, SERIES, heading, legend, style_log_axis
+from gradfit.views.plots.style import (
+    DATA,
+    FAINT,
+    INK,
+    SERIES,
+    LegendEntries,
+    heading,
+    legend,
+    style_log_axis,
+)
 
 _MOST_CURVES = 200
 
@@ -16,8 +26,8 @@ _MOST_CURVES = 200
 def draw_error(axes: Axes, result: Result) -> None:
     path, chosen = _prepared(axes, result)
     axes.plot(path.weights, path.rmse, color=DATA, linewidth=1.8, marker="o", markersize=3)
-    axes.set_ylabel("held-out RMSE")
-    heading(axes, "The held-out error", "The weight with the least is chosen")
+    axes.set_ylabel(Message("held-out RMSE"))
+    heading(axes, Message("The held-out error"), Message("The weight with the least is chosen"))
     legend(axes, [chosen], loc="upper left")
 
 
@@ -26,18 +36,20 @@ def draw_coefficients(axes: Axes, result: Result) -> None:
     path, _ = _prepared(axes, result)
     sizes, best = np.abs(path.coefficients), path.rmse.argmin()
     order = np.lexsort((-sizes.max(axis=0), -sizes[best]))[:_MOST_CURVES]
-    named, entries = SERIES[:-1], []
+    named, entries = SERIES[:-1], LegendEntries()
     for term, colour in zip(order, named, strict=False):
         (curve,) = axes.plot(path.weights, path.coefficients[:, term], color=colour, zorder=3)
         entries.append((curve, shortened(result.terms[term], 24)))
     if len(others := order[len(named) :]):
         curves = axes.plot(path.weights, path.coefficients[:, others], color=FAINT, linewidth=0.7)
-        entries.append((curves[0], f"{len(others):,} more"))
-    axes.set_ylabel("coefficient")
-    remark = "Of the standardised columns"
+        entries.append((curves[0], Message("{n} more", n=len(others))))
+    axes.set_ylabel(Message("coefficient"))
+    remark = Message("Of the standardised columns")
     if len(order) < len(result.terms):
-        remark += f": the largest {len(order)} of {len(result.terms):,}"
-    heading(axes, "The coefficients", remark)
+        remark = Message(
+            "Of the standardised columns: the largest {k} of {n}", k=len(order), n=len(result.terms)
+        )
+    heading(axes, Message("The coefficients"), remark)
     legend(axes, entries, loc="best")
 
 
@@ -48,7 +60,9 @@ def _prepared(axes: Axes, result: Result) -> tuple[PenaltyPath, tuple[Artist, st
             "The penalty plot shows the weights that cross-validation tried, and this fit tried "
             'none. Fit with l1="auto" or l2="auto" (--l1 auto on the command line).'
         )
-    axes.set(xscale="log", xlabel=f"{path.penalty} (stronger to the right)")
+    axes.set(
+        xscale="log", xlabel=Message("{penalty} (stronger to the right)", penalty=path.penalty)
+    )
     style_log_axis(axes.xaxis)
     weight = result.l1 if path.penalty == "l1" else result.l2
     line = axes.axvline(weight, color=INK, linewidth=1, linestyle="--")

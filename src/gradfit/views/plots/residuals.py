@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gradfit.backends.arrays import Floats
+from gradfit.messages import Message
 from gradfit.results.intervals import fitted
 from gradfit.results.result import Result
 from gradfit.views.labels import shortened
@@ -19,10 +20,10 @@ def draw_against_fitted(axes: Axes, result: Result) -> None:
     values, residuals, name = _residuals(points)
     draw_points(axes, values, residuals)
     axes.axhline(0, color=MODEL, linewidth=1.4)
-    axes.set(xlabel=f"fitted {shortened(result.target)}", ylabel=name)
+    axes.set(xlabel=Message("fitted {target}", target=shortened(result.target)), ylabel=name)
     axes.set(xlim=padded(values), ylim=padded(np.r_[residuals, -residuals]))
-    hint = "A curve or a funnel is a pattern that the model misses"
-    heading(axes, "Residuals against fitted values", hint, *points.remarks())
+    hint = Message("A curve or a funnel is a pattern that the model misses")
+    heading(axes, Message("Residuals against fitted values"), hint, *points.remarks())
 
 
 def draw_quantiles(axes: Axes, result: Result) -> None:
@@ -32,17 +33,22 @@ def draw_quantiles(axes: Axes, result: Result) -> None:
     # Blom's plotting positions, which are close to the expected order statistics.
     normal = np.array([quantile((rank + 0.625) / (n_rows + 0.25)) for rank in range(n_rows)])
     draw_points(axes, normal, np.sort(residuals))
-    # Through the quartiles, so that outliers stand off the line and do not l1_subgradient it.
+    # Through the quartiles, so that outliers stand off the line and do not tilt it.
     lower, upper = np.quantile(residuals, [0.25, 0.75])
     line = (lower + upper) / 2 + (upper - lower) / (2 * quantile(0.75)) * normal
     axes.plot(normal, line, color=MODEL, linewidth=1.4)
-    axes.set(xlabel="normal quantile", ylabel=name)
-    heading(axes, "Normal quantiles", "Normal residuals follow the line", *points.remarks())
+    axes.set(xlabel=Message("normal quantile"), ylabel=name)
+    heading(
+        axes,
+        Message("Normal quantiles"),
+        Message("Normal residuals follow the line"),
+        *points.remarks(),
+    )
 
 
 def _residuals(points: FitPoints) -> tuple[Floats, Floats, str]:
     """Fitted values, residuals and their name. Weighted residuals are all of one variance."""
-    values = np.asarray(fitted(points.result, points.sample.rows))
+    values = np.asarray(fitted(points.result, points.rows))
     if (weights := points.weights) is None:
-        return values, points.actual - values, "residual"
-    return values, (points.actual - values) * np.sqrt(weights), "residual × √weight"
+        return values, points.actual - values, Message("residual")
+    return values, (points.actual - values) * np.sqrt(weights), Message("residual × √weight")

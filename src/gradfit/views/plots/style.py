@@ -20,6 +20,8 @@ INK, MUTED, FAINT, RULE = "#1f2933", "#5b6773", "#a9b4bf", "#e8ecf0"
 DATA, MODEL = "#2a6fb0", "#d9541e"
 SERIES = (DATA, MODEL, "#1a9673", "#a855a0", "#d9a000", "#4fb0dd", "#7a5230", MUTED)
 
+LegendEntries = list[tuple[Artist, str]]
+
 _ROUND_STEPS = (1, 2, 5, 10)
 _REMARK_POINTS = 9
 _CELLS_PER_INCH = 14.5
@@ -35,22 +37,11 @@ class StyledFigure(Figure):
 
     def panels(self, count: int) -> list[Axes]:
         """So many axes, side by side."""
-        panels = list(self.subplots(1, count, squeeze=False)[0])
-        for axes in panels:
-            axes.set(facecolor="white", axisbelow=True)
-            axes.spines[["top", "right"]].set_visible(False)
-            axes.spines[["left", "bottom"]].set_color(FAINT)
-            axes.grid(color=RULE, linewidth=0.8)
-            for axis in (axes.xaxis, axes.yaxis):
-                style_axis(axis)
-            axes.xaxis.set_major_locator(_Uncrowded(axes))
-        return panels
+        return [styled(axes) for axes in self.subplots(1, count, squeeze=False)[0]]
 
     def finished(self) -> Self:
         """Call it once all text is in place."""
-        for text in self.findobj(Text):
-            if text.get_text():
-                make_literal(text)
+        make_text_literal(self)
         return self
 
     def _repr_png_(self) -> bytes:
@@ -59,7 +50,24 @@ class StyledFigure(Figure):
         return stream.getvalue()
 
 
-class _Uncrowded(MaxNLocator):
+def styled(axes: Axes) -> Axes:
+    axes.set(facecolor="white", axisbelow=True)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(FAINT)
+    axes.grid(color=RULE, linewidth=0.8)
+    for axis in (axes.xaxis, axes.yaxis):
+        style_axis(axis)
+    axes.xaxis.set_major_locator(_SpacedLocator(axes))
+    return axes
+
+
+def make_text_literal(owner: Artist) -> None:
+    for text in owner.findobj(Text):
+        if text.get_text():
+            make_literal(text)
+
+
+class _SpacedLocator(MaxNLocator):
     """As many round ticks along the bottom as their labels leave room for."""
 
     def __init__(self, axes: Axes) -> None:
@@ -98,10 +106,13 @@ def _tick(value: float, position: int | None) -> str:
 
 def room(axes: Axes) -> int:
     """About how many characters a remark above these axes can have."""
-    place = axes.get_subplotspec()
-    assert place is not None
-    inches = axes.figure.bbox.width / axes.figure.dpi / place.get_gridspec().ncols
-    return int((inches - 1) * _CELLS_PER_INCH)
+    place, figure = axes.get_subplotspec(), axes.figure
+    if place is None:
+        inches = axes.bbox.width / figure.dpi
+    else:  # The layout is not settled yet. An inch goes to the ticks and the label on the left.
+        share = len(place.colspan) / place.get_gridspec().ncols
+        inches = share * figure.bbox.width / figure.dpi - 1
+    return int(max(inches, 1) * _CELLS_PER_INCH)
 
 
 def heading(axes: Axes, title: str, *remarks: str) -> None:
@@ -120,13 +131,11 @@ def heading(axes: Axes, title: str, *remarks: str) -> None:
         ).set_in_layout(False)
 
 
-def legend(owner: Axes | Figure, entries: Sequence[tuple[Artist, str]], **placing: Any) -> None:
-    """The labels are passed outright: Matplotlib would skip one that starts with `_`."""
+def legend(owner: Axes | Figure, entries: LegendEntries, **placing: Any) -> None:
+    """The labels are set afterwards, since Matplotlib would skip one that starts with `_`."""
     handles = [handle for handle, _ in entries]
-    box = owner.legend(
-        handles, ["-"] * len(entries), fontsize=9, labelcolor=INK, facecolor="white",
-        edgecolor="none", framealpha=0.85, **placing,
-    )  # fmt: skip
+    look: dict[str, Any] = {"facecolor": "white", "edgecolor": "none", "framealpha": 0.85}
+    box = owner.legend(handles, ["-"] * len(entries), fontsize=9, labelcolor=INK, **look, **placing)
     for text, (_, label) in zip(box.get_texts(), entries, strict=True):
         text.set_text(label)
 

@@ -1,27 +1,41 @@
 """The cost over two parameters with the path on it: as contours, and as a surface."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist, setp
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.contour import QuadContourSet
 from matplotlib.ticker import FuncFormatter
 
 from gradfit.backends.arrays import Floats
+from gradfit.messages import Message
 from gradfit.results.cost_surface import CostSurface
 from gradfit.results.result import Result
-from gradfit.views.descent_frames import described
+from gradfit.views.descent_words import run_title
 from gradfit.views.labels import amount, shortened
-from gradfit.views.plots.style import DATA, INK, MODEL, MUTED, RULE, heading, legend, style_axis
+from gradfit.views.plots.style import (
+    DATA,
+    INK,
+    MODEL,
+    MUTED,
+    RULE,
+    LegendEntries,
+    heading,
+    legend,
+    style_axis,
+)
 
 _DEPTH = LinearSegmentedColormap.from_list("depth", ["#7fb0dc", "#cfe2f3", "#fbfdff"])
 _MOST_MARKED_STEPS = 150
-_3D_PLACE = (0.04, 0.13, 0.88, 0.76)
-"""Where 3-D axes go in the figure. The layout engine cannot measure their labels."""
+_MOST_RISE = 30
+"""A diverging path is followed until it is so many times as far above the optimum as its start."""
+_3D_PLACE = (0.0, 0.15, 0.88, 0.87)
+"""Where 3-D axes go within their panel. The layout engine cannot measure their labels."""
 _STAR: dict[str, Any] = {
     "marker": "*", "markersize": 15, "color": INK, "markeredgecolor": "white", "linestyle": "",
     "zorder": 5, "clip_on": False,
@@ -30,37 +44,52 @@ _STAR: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class SurfaceView:
-    """The part of a surface that a picture shows, and what to call it."""
+    """The part of the cost surface that a picture shows, and its labels."""
 
     result: Result
     surface: CostSurface
+    paths: Sequence[Floats]
+    """The paths that must be in view."""
+
+    @classmethod
+    def of(cls, result: Result, surface: CostSurface | None = None) -> "SurfaceView":
+        """`surface` is that of a replay, if not the result's own."""
+        surface = surface or result.surface
+        n_shown = len(surface.path)
+        if result.outcome == "diverged":
+            excess = surface.cost(surface.path) - surface.lowest
+            too_high = np.flatnonzero(excess > _MOST_RISE * excess[0])
+            n_shown = max(too_high[0], 2) if len(too_high) else n_shown
+        return cls(result, surface, [surface.path[:n_shown]])
 
     def names(self) -> list[str]:
-        replayed = self.surface is not self.result.surface
-        scaled = replayed or self.result.scaling != "none" or self.result.design.powers
-        suffix = " (scaled)" if scaled else ""
-        terms = self.result.terms
-        return [
-            (shortened(terms[axis - 1], 24) if axis else "intercept") + suffix
+        result = self.result
+        names = [
+            shortened(result.terms[axis - 1], 24) if axis else Message("intercept")
             for axis in self.surface.axes
         ]
+        if self.surface is result.surface and result.scaling == "none" and not result.design.powers:
+            return names
+        return [Message("{parameter} (scaled)", parameter=name) for name in names]
 
-    def remarks(self) -> list[str]:
+    def remarks(self) -> list[Message]:
         result, remarks = self.result, []
         n_shown, n_parameters = len(self.surface.axes), len(result.terms) + result.design.intercept
         if 0 < n_shown < n_parameters:
-            remarks.append(f"Slice at the optimum: {n_shown} of {n_parameters:,} parameters")
+            remarks.append(
+                Message("Slice at the optimum: {k} of {n} parameters", k=n_shown, n=n_parameters)
+            )
         if result.loss == "huber":
-            remarks.append("A quadratic approximation of Huber's cost")
+            remarks.append(Message("A quadratic approximation of Huber's cost"))
         return remarks
 
     @cached_property
     def limits(self) -> Floats:
-        """A row for each axis. They hold the path, and the surface up to the path's highest point."""
-        surface = self.surface
-        rise = max(float(surface.cost(surface.path).max()) - surface.lowest, 0.0)
-        rim = np.sqrt(2 * rise / np.maximum(surface.hessian.diagonal(), np.finfo(float).tiny))
-        reach = np.maximum(np.abs(surface.path - surface.optimum).max(axis=0), rim)
+        """A row for each axis. They hold the paths, and the surface up to their highest point."""
+        surface, points = self.surface, np.vstack(self.paths)
+        rise = max(float(surface.cost(points).max()) - surface.lowest, 0.0)
+        at_rise = np.sqrt(2 * rise / np.maximum(surface.hessian.diagonal(), np.finfo(float).tiny))
+        reach = np.maximum(np.abs(points - surface.optimum).max(axis=0), at_rise)
         size = np.abs(surface.optimum)
         reach = 1.12 * np.where(reach > 1e-9 * size, reach, np.maximum(size, 1))
         low = surface.optimum - reach
@@ -73,25 +102,27 @@ class SurfaceView:
         parameters = np.meshgrid(*(np.linspace(low, high, size) for low, high in self.limits))
         return *parameters, self.surface.cost(np.stack(parameters, axis=-1))
 
-    def track(self) -> tuple[Floats, Floats]:
-        """The path as a flat picture has it: two parameters, or one and the cost."""
-        path = self.surface.path
-        return path[:, 0], path[:, 1] if path.shape[1] == 2 else self.surface.cost(path)
+
+def flat_path(surface: CostSurface) -> tuple[Floats, Floats]:
+    """The path as a 2-D picture has it: two parameters, or one and the cost."""
+    path = surface.path
+    return path[:, 0], path[:, 1] if path.shape[1] == 2 else surface.cost(path)
 
 
-def draw_contours(axes: Axes, view: SurfaceView) -> list[tuple[Artist, str]]:
-    """The surface and its optimum, without the path. Over one parameter, the surface is a curve."""
+def draw_contours(axes: Axes, view: SurfaceView) -> LegendEntries:
+    """The surface and its optimum, without the path. Over one parameter, it is a curve."""
     surface, names = view.surface, view.names()
     if not names:
         axes.set_axis_off()
-        words = "No parameter of this model can move."
+        words = Message("No parameter of this model can move.")
         axes.text(0.5, 0.5, words, ha="center", color=MUTED, transform=axes.transAxes)
         return []
     axes.set(xlabel=names[0], xlim=view.limits[0])
     if len(names) == 1:
-        axes.plot(*view.grid(201), color=DATA, linewidth=1.5)
-        axes.set_ylabel("cost")
-        return [(axes.plot(surface.optimum, surface.lowest, **_STAR)[0], "optimum")]
+        x, cost = view.grid(201)
+        axes.plot(x, cost, color=DATA, linewidth=1.5)
+        axes.set(ylabel=Message("cost"), ylim=axes.get_ylim())
+        return [(axes.plot(surface.optimum, surface.lowest, **_STAR)[0], Message("optimum"))]
     x, y, cost = view.grid(161)
     # Even steps in the root of the cost give evenly spaced rings.
     depth = np.sqrt(np.maximum(cost - surface.lowest, 0))
@@ -100,48 +131,48 @@ def draw_contours(axes: Axes, view: SurfaceView) -> list[tuple[Artist, str]]:
     axes.contour(x, y, depth, levels[1:], colors=DATA, linewidths=0.5, alpha=0.5)
     axes.set(ylabel=names[1], ylim=view.limits[1])
     axes.grid(False)
-    return [(axes.plot(*surface.optimum, **_STAR)[0], "optimum")]
+    return [(axes.plot(*surface.optimum, **_STAR)[0], Message("optimum"))]
 
 
 def draw_path(axes: Axes, result: Result) -> None:
-    view = SurfaceView(result, result.surface)
+    view, surface, n_earlier = SurfaceView.of(result), result.surface, len(axes.collections)
     entries = draw_contours(axes, view)
-    heading(axes, "The path down the cost", described(result), *view.remarks())
+    heading(axes, Message("The path on the cost"), run_title(result), *view.remarks())
     if entries:
-        legend(axes, [*_draw_track(axes, *view.track()), *entries], loc="upper right")
-    for bands in axes.collections[:1]:
+        legend(axes, [*_draw_steps(axes, *flat_path(surface)), *entries], loc="upper right")
+    for bands in axes.collections[n_earlier : n_earlier + 1]:
         assert isinstance(bands, QuadContourSet)
-        bar = axes.figure.colorbar(bands, ax=axes, label="cost", aspect=30, pad=0.02)
+        bar = axes.figure.colorbar(bands, ax=axes, label=Message("cost"), aspect=30, pad=0.02)
         style_axis(bar.ax.yaxis)
         bar.set_ticks(list(bands.levels)[::2])
-        bar.formatter = FuncFormatter(lambda depth, _: amount(result.surface.lowest + depth**2, 3))
+        bar.formatter = FuncFormatter(lambda depth, _: amount(surface.lowest + depth**2, 3))
         bar.ax.spines[:].set_visible(False)
 
 
 def draw_surface(flat: Axes, result: Result) -> None:
-    draw_3d(flat, SurfaceView(result, result.surface), described(result))
+    draw_3d(flat, SurfaceView.of(result), run_title(result))
 
 
 def draw_3d(flat: Axes, view: SurfaceView, *remarks: str) -> None:
     """The surface in three dimensions, which take the place of `flat` under its heading."""
-    surface = view.surface
-    heading(flat, "The bowl of the cost", *remarks, *view.remarks())
+    surface, (path,) = view.surface, view.paths
+    heading(flat, Message("The cost surface"), *remarks, *view.remarks())
     if len(surface.axes) < 2:
         if entries := draw_contours(flat, view):
-            legend(flat, [*_draw_track(flat, *view.track()), *entries], loc="upper center")
+            legend(flat, [*_draw_steps(flat, *flat_path(surface)), *entries], loc="upper center")
         return
     flat.set_axis_off()
-    # The surface is seen through, so the path goes on top whatever its distance.
-    axes: Any = flat.figure.add_axes(_3D_PLACE, projection="3d", computed_zorder=False)
+    # The surface is translucent, so the path goes on top whatever its distance.
+    axes: Any = flat.inset_axes(_3D_PLACE, projection="3d", computed_zorder=False, zorder=1)
+    axes.set_in_layout(False)
     axes.plot_surface(
         *view.grid(25), cmap=_DEPTH, alpha=0.75, edgecolor=(DATA, 0.35), linewidth=0.3
     )
-    entries = _draw_track(axes, *surface.path.T, surface.cost(surface.path))
-    entries.append((axes.plot(*surface.optimum, surface.lowest, **_STAR)[0], "optimum"))
-    names = [*view.names(), "cost"]
+    entries = _draw_steps(axes, *path.T, surface.cost(path))
+    entries.append((axes.plot(*surface.optimum, surface.lowest, **_STAR)[0], Message("optimum")))
     # Centred on their ticks, the numbers would collide with each other and with the box.
     placing = ((axes.xaxis, "right", 10), (axes.yaxis, "left", 20), (axes.zaxis, "left", 26))
-    for (axis, side, pad), name in zip(placing, names, strict=True):
+    for (axis, side, pad), name in zip(placing, [*view.names(), Message("cost")], strict=True):
         style_axis(axis, most_ticks=4)
         axis.set_tick_params(labelsize=8, pad=-2)
         setp(axis.get_ticklabels(), ha=side)
@@ -154,13 +185,12 @@ def draw_3d(flat: Axes, view: SurfaceView, *remarks: str) -> None:
     legend(flat, entries, loc="upper left", borderaxespad=0)
 
 
-def _draw_track(axes: Axes, *coordinates: Floats) -> list[tuple[Artist, str]]:
+def _draw_steps(axes: Axes, *coordinates: Floats) -> LegendEntries:
+    dots: dict[str, Any] = {"color": MODEL, "marker": "o"}
     (path,) = axes.plot(
-        *coordinates, color=MODEL, linewidth=1.6, marker="o", markersize=3.5, zorder=3,
-        markevery=slice(_MOST_MARKED_STEPS),
-    )  # fmt: skip
-    (start,) = axes.plot(
-        *(each[:1] for each in coordinates), color=MODEL, linestyle="", marker="o", markersize=8,
-        markerfacecolor="white", markeredgewidth=1.8, zorder=4, clip_on=False,
-    )  # fmt: skip
-    return [(start, "start"), (path, "path")]
+        *coordinates, **dots, linewidth=1.4, markersize=3.5, markevery=slice(_MOST_MARKED_STEPS)
+    )
+    (start,) = axes.plot(*(each[:1] for each in coordinates), **dots, linestyle="", markersize=8)
+    path.set(zorder=3)
+    start.set(markerfacecolor="white", markeredgewidth=1.8, zorder=4, clip_on=False)
+    return [(start, Message("start")), (path, Message("path"))]

@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 from PIL import Image
 
 from gradfit.results.result import Result
-from gradfit.views import moving_panels
-from gradfit.views.descent_frames import DescentFrames
+from gradfit.views.playback import moving_panels
+from gradfit.views.playback.descent_frames import DescentFrames
 from gradfit.views.plots.fit import point_style
 from gradfit.views.plots.style import INK, MODEL, MUTED, StyledFigure
 
@@ -36,7 +36,7 @@ def _palette(frame: Image.Image) -> Image.Image:
     """One for all frames, so that nothing flickers and each stores only what changed."""
     palette = frame.quantize(255)
     colours = np.reshape(palette.getpalette() or [], (-1, 3))
-    # Pillow matches colours to six bits, and would tint the paper with any that is nearly white.
+    # Pillow matches colours to six bits, and would tint the background with any that is nearly white.
     colours[colours.min(axis=1) >= 248] = 255
     palette.putpalette(colours.ravel().tolist())
     return palette
@@ -48,7 +48,7 @@ def _images(frames: DescentFrames) -> Iterator[Image.Image]:
     marks: list[tuple[moving_panels.Motion, Line2D]] = []
     panels = (moving_panels.fit_panel, moving_panels.path_panel, moving_panels.cost_panel)
     for axes, panel in zip(figure.panels(len(panels)), panels, strict=True):
-        motion = panel(axes, frames)
+        (motion,) = panel(axes, [frames])
         marks.append((motion, _mark(axes, motion)))
     title = figure.suptitle(frames.title, x=0.01, ha="left", fontsize=12, color=INK)
     caption = figure.text(0.99, 0.0, "", ha="right", va="top", fontsize=11, color=MUTED)
@@ -73,5 +73,6 @@ def _mark(axes: Axes, motion: moving_panels.Motion) -> Line2D:
         size, alpha = point_style(len(motion.x))
         mark.set(linestyle="", marker="o", markersize=size, markeredgewidth=0, alpha=alpha)
     elif motion.style == "trail" and len(motion.x):
+        axes.plot(motion.x, motion.y, color=MUTED, linewidth=0.8, alpha=0.7)  # The whole way.
         mark.set(marker="o", markersize=8, markeredgecolor="white", markevery=[-1])
     return mark

@@ -10,6 +10,7 @@ from matplotlib.backends.registry import backend_registry
 from matplotlib.figure import Figure
 
 from gradfit.errors import DataError
+from gradfit.messages import Message
 
 
 def require_display() -> None:
@@ -24,8 +25,9 @@ def require_display() -> None:
         toolkit = None
     if toolkit is None:
         raise DataError(
-            f"Cannot open a window: {_obstacle()}. Write the picture to a file instead, with "
-            "--plot fit.png."
+            "Cannot open a window. {obstacle} Write the picture to a file instead, with --plot "
+            "fit.png.",
+            obstacle=_obstacle(),
         )
 
 
@@ -42,15 +44,15 @@ def _hold_display() -> None:
             tkinter.Tk().destroy()
 
 
-def _obstacle() -> str:
+def _obstacle() -> Message:
     display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     if not display and sys.platform not in ("darwin", "win32"):
-        return "there is no display here"
+        return Message("There is no display here.")
     if backend := os.environ.get("MPLBACKEND"):
-        return f"MPLBACKEND is set to {backend}, which cannot open one here"
-    return (
-        "the display does not answer, or this Python has no window toolkit "
-        "(install python3-tk, or pip install PySide6)"
+        return Message("MPLBACKEND is set to {name}, which cannot open one here.", name=backend)
+    return Message(
+        "The display does not answer, or this Python has no window toolkit "
+        "(install python3-tk, or pip install PySide6)."
     )
 
 

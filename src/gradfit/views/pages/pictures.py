@@ -10,8 +10,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from gradfit.views import moving_panels
-from gradfit.views.descent_frames import DescentFrames
+from gradfit.messages import Message
+from gradfit.views.playback import moving_panels
+from gradfit.views.playback.descent_frames import DescentFrames
 from gradfit.views.plots.fit import point_style
 from gradfit.views.plots.style import StyledFigure
 from gradfit.views.plots.surface import SurfaceView, draw_3d
@@ -37,7 +38,7 @@ class Picture:
 class Player:
     replay: str | None
     """What is played, if it is not the fit's own descent."""
-    captions: list[str]
+    captions: list[Message]
     pictures: list[Picture]
 
 
@@ -54,14 +55,14 @@ def player(frames: DescentFrames) -> Player:
         panels.insert(0, moving_panels.fit_panel)
     pictures = [_moving(panel, frames) for panel in panels]
     if len(frames.surface.axes) == 2:
-        pictures.append(still(draw_3d, SurfaceView(frames.result, frames.surface)))
+        pictures.append(still(draw_3d, SurfaceView.of(frames.result, frames.surface)))
     return Player(frames.title if frames.replayed else None, frames.captions(), pictures)
 
 
 def _moving(panel: moving_panels.Panel, frames: DescentFrames) -> Picture:
     figure = StyledFigure(_INCHES, _DPI)
     (axes,) = figure.panels(1)
-    motion = panel(axes, frames)
+    (motion,) = panel(axes, [frames])
     picture = _picture(figure, axes)  # Drawing settles the layout, and so the pixels of the marks.
     return replace(picture, motion=_in_pixels(motion, axes))
 

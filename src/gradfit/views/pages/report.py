@@ -7,10 +7,10 @@ from typing import Any
 from gradfit.grid import Grid
 from gradfit.results.result import Result
 from gradfit.views import plots
-from gradfit.views.descent_frames import DescentFrames
 from gradfit.views.equation import equation
 from gradfit.views.labels import shortened
-from gradfit.views.report import form, pictures
+from gradfit.views.pages import form, pictures
+from gradfit.views.playback.descent_frames import DescentFrames
 from gradfit.views.summary import Summary
 
 _MOST_COEFFICIENTS = 200
@@ -23,7 +23,7 @@ def render(result: Result) -> bytes:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
-        loader=PackageLoader(__name__, "page"),
+        loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -34,9 +34,9 @@ def render(result: Result) -> bytes:
 
 
 def _contents(result: Result) -> dict[str, Any]:
-    summary, has_points = Summary(result), result.training_sample is not None
+    summary, has_points = Summary(result, _MOST_COEFFICIENTS), result.training_sample is not None
     kinds = ["fit", "residuals"] * has_points + ["penalty"] * (result.penalty_path is not None)
-    notes = [shortened(note, _LONGEST_PASSAGE) for note in result.notes[:_MOST_NOTES]]
+    notes = [shortened(note.shared(), _LONGEST_PASSAGE) for note in result.notes[:_MOST_NOTES]]
     if len(result.notes) > _MOST_NOTES:
         notes.append(f"The summary has {len(result.notes) - _MOST_NOTES:,} more notes.")
     written = shortened(equation(result, _MOST_EQUATION_TERMS), _LONGEST_PASSAGE)
@@ -44,7 +44,7 @@ def _contents(result: Result) -> dict[str, Any]:
         "target": shortened(result.target, _LONGEST_NAME),
         "equation": re.split(r" (?=[+-] )", written),  # A line breaks only before a sign.
         "summary": summary,
-        "coefficients": _with_short_names(summary.coefficients(_MOST_COEFFICIENTS)),
+        "coefficients": _with_short_names(summary.coefficients()),
         "notes": notes,
         "plots": {
             kind: [pictures.still(draw, result) for draw in plots.PANELS[kind]] for kind in kinds

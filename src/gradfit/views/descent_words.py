@@ -1,0 +1,102 @@
+"""A descent in words: what ran, how it ended, and whose figures stand beside it."""
+
+from gradfit.messages import Caution, Message
+from gradfit.options import STOCHASTIC
+from gradfit.results.result import Result
+from gradfit.wording import number
+
+
+def steps_taken(result: Result) -> Message:
+    if result.method in STOCHASTIC:
+        return Message("{n:# epoch|# epochs}", n=result.n_iter)
+    return Message("{n:# step|# steps}", n=result.n_iter)
+
+
+def run_title(result: Result) -> Message:
+    """Such as `Method batch at rate 0.1: 40 steps`."""
+    steps = steps_taken(result)
+    if result.outcome == "diverged":
+        steps = Message("diverged in {steps}", steps=steps)
+    if result.learning_rate is None:
+        return Message("Method {method}: {steps}", method=result.method, steps=steps)
+    return Message(
+        "Method {method} at rate {rate:.3g}: {steps}",
+        method=result.method,
+        rate=result.learning_rate,
+        steps=steps,
+    )
+
+
+def ending(result: Result) -> Message:
+    """Such as `Converged in 6 conjugate-gradient steps (method auto, 3 ms).`"""
+    settings = [Message("method {method}", method=result.method)]
+    if result.learning_rate is not None:
+        settings.append(Message("rate {rate:.3g}", rate=result.learning_rate))
+    if result.momentum is not None:
+        settings.append(Message("momentum {momentum:.3g}", momentum=result.momentum))
+    values = {
+        "steps": [_phase(kind, n) for kind, n in result.phases if n] or steps_taken(result),
+        "settings": ", ".join([*settings, seconds(result.seconds)]),
+        "rule": result.outcome,
+    }
+    match result.outcome:
+        case "converged":
+            return Message("Converged in {steps} ({settings}).", **values)
+        case "max_iter":
+            return Message("Stopped at the limit of {steps} ({settings}).", **values)
+        case "stalled":
+            return Message("Stalled after {steps} ({settings}).", **values)
+        case "diverged":
+            return Message("Diverged in {steps} ({settings}).", **values)
+    return Message("Stopped by {rule} after {steps} ({settings}).", **values)
+
+
+def agreement(result: Result) -> Message:
+    if not result.digits:
+        return Message("Gap to the optimum: {gap:.2g}.", gap=result.gap)
+    return Message(
+        "It agrees with the direct solution to {digits:# digit|# digits} (gap {gap:.2g}).",
+        digits=int(result.digits),
+        gap=result.gap,
+    )
+
+
+def whose_figures(result: Result) -> list[Caution]:
+    """For a descent that ended short of the optimum, which figures are not its own."""
+    if result.finished or (result.inference is None and result.cv_rmse is None):
+        return []
+    if result.inference is None:
+        return [
+            Caution(
+                "The equation, R² and the residual s.d. are those of the point where the descent "
+                "stopped. The held-out RMSE is the optimum's."
+            )
+        ]
+    return [
+        Caution(
+            "The equation, R² and the residual s.d. are those of the point where the descent "
+            "stopped. Standard errors, t, p, F, AIC, BIC and any held-out RMSE are the optimum's, "
+            "and intervals are centred on the optimum."
+        )
+    ]
+
+
+def seconds(value: float) -> str:
+    return f"{number(value * 1000, 2)} ms" if value < 1 else f"{number(value, 3)} s"
+
+
+def _phase(kind: str, n: int) -> Message:
+    match kind:
+        case "conjugate":
+            return Message("{n:# conjugate-gradient step|# conjugate-gradient steps}", n=n)
+        case "preconditioned":
+            return Message("{n:# preconditioned step|# preconditioned steps}", n=n)
+        case "rows":
+            return Message("{n:# step on the rows|# steps on the rows}", n=n)
+        case "proximal":
+            return Message("{n:# proximal step|# proximal steps}", n=n)
+        case "active_set":
+            return Message("{n:# active-set step|# active-set steps}", n=n)
+        case "newton":
+            return Message("{n:# Newton step|# Newton steps}", n=n)
+    return Message("{n:# step|# steps}", n=n)

@@ -1,0 +1,1 @@
+"""The HTML pages. Each is one file with its pictures, style and scripts inside."""

@@ -1,0 +1,1 @@
+"""A descent in motion: its frames, the panels on which they play, and the GIF."""
