@@ -93,6 +93,23 @@ def take_rows(array: Array, rows: NDArray[np.integer[Any]]) -> Array:
     return array[rows]
 
 
+def take_columns(array: Array, columns: NDArray[np.integer[Any]]) -> Array:
+    if is_sparse(array):
+        return array[:, columns]
+    if isinstance(array, np.ndarray) and array.flags.c_contiguous:
+        return array.take(columns, axis=1)
+    return take_rows(array.T, columns).T
+
+
+def dense(array: Array) -> Array:
+    return array.toarray() if is_sparse(array) else array
+
+
+def entries_per_row(array: Array) -> int:
+    """How many numbers a row holds, on average."""
+    return int(array.nnz // array.shape[0] + 1 if is_sparse(array) else array.shape[1])
+
+
 def stack_rows(arrays: Sequence[Array]) -> Array:
     if is_sparse(arrays[0]):
         return sys.modules["scipy.sparse"].vstack(arrays, format="csr")

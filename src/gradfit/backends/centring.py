@@ -1,6 +1,7 @@
 """A block's rows measured from an origin, a few at a time, whatever kind of matrix holds them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from gradfit.backends.arrays import (
     Array,
@@ -10,8 +11,10 @@ from gradfit.backends.arrays import (
     is_on_device,
     is_sparse,
     namespace,
+    to_host,
 )
 from gradfit.backends.blocks import Block
+from gradfit.backends.parts import combine
 
 _CACHED_CELLS = 100_000
 _LARGE_CELLS = 1 << 23
@@ -49,3 +52,24 @@ def weighted(values: Array, block: Block) -> Array:
     if block.weights is None:
         return values
     return values * (block.weights if values.ndim == 1 else block.weights[:, None])
+
+
+def summed_centred(
+    function: Callable[..., tuple[Array, ...]], origin: Floats, factors: list[Floats], block: Block
+) -> tuple[Floats, ...]:
+    """Add up `function(part, *factors)` over the centred parts, and bring the sums to the host."""
+    there = [asarray_like(each, block.y) for each in factors]
+    total: Any = None
+    for part in centred_blocks(block, origin, factors[-1].size // len(factors[-1])):
+        total = combine(total, function(part, *there))
+    return tuple(map(to_host, total))
+
+
+def values(part: Block, centred: Array) -> Array:
+    """A centred part's predictions: by one vector of level and coefficients, or by each column."""
+    return part.X @ centred[1:, ...] + centred[0, ...]
+
+
+def residuals(part: Block, centred: Array) -> Array:
+    """Prediction less target. The level and the target, which may be large, cancel first."""
+    return part.X @ centred[1:] + (centred[0] - part.y)

@@ -56,15 +56,15 @@ def dense_steps(
             share = each * weights[i] if len(weights) else each
             if tuned and share * length > 1 - momentum:
                 share = (1 - momentum) / length
-            pull = share * (prediction + level - y[i])
-            level_gradient += pull * intercept
+            score = share * (prediction + level - y[i])
+            level_gradient += score * intercept
             if simple:
                 for j in range(width):
-                    theta[j] -= pull * z[j]
+                    theta[j] -= score * z[j]
                     total[j] += theta[j]
             else:
                 for j in range(width):
-                    gradient[j] += pull * z[j]
+                    gradient[j] += score * z[j]
         level_velocity = momentum * level_velocity - level_gradient
         level += level_velocity
         level_total += size * level
@@ -101,7 +101,7 @@ def sparse_steps(
     own, total, offset = state[0, 1:], state[2, 1:], centre * factor
     offset_square, overlap = (offset * offset).sum(), (offset * own).sum()
     common, owed_rate, owed_rows, entries = 0.0, 0.0, 0, 0
-    pulls, overlaps = np.empty(min(batch_size, len(y))), np.empty(min(batch_size, len(y)))
+    scores, overlaps = np.empty(min(batch_size, len(y))), np.empty(min(batch_size, len(y)))
     before = own.copy()
     for start in range(0, len(y), batch_size):
         size = min(batch_size, len(y) - start)
@@ -120,14 +120,14 @@ def sparse_steps(
             if tuned and share * length > 1:
                 share = 1 / length
             prediction = with_own - overlap + common * (with_offset - offset_square)
-            pulls[k], overlaps[k] = share * (prediction + state[0, 0] - y[i]), with_offset
+            scores[k], overlaps[k] = share * (prediction + state[0, 0] - y[i]), with_offset
         for k in range(size):
             for entry in range(indptr[start + k], indptr[start + k + 1]):
-                own[indices[entry]] -= pulls[k] * data[entry] * factor[indices[entry]]
+                own[indices[entry]] -= scores[k] * data[entry] * factor[indices[entry]]
                 entries += 1
-            overlap -= pulls[k] * overlaps[k]
-            common += pulls[k]
-            state[0, 0] -= pulls[k] * intercept
+            overlap -= scores[k] * overlaps[k]
+            common += scores[k]
+            state[0, 0] -= scores[k] * intercept
         owed_rate, owed_rows = owed_rate + now, owed_rows + size
         if entries + 64 * owed_rows >= len(own) or start + size == len(y):
             overlap = 0.0

@@ -1,4 +1,4 @@
-"""Compiled passes over rows. Each has a plain twin in `sums` or `rows`, which tests compare."""
+"""Compiled passes over rows. Each has a plain twin in `sums` or `gradients`, which tests compare."""
 
 from typing import Any
 
@@ -148,7 +148,7 @@ def sparse_column_sums(
 
 
 @kernel()
-def dense_pull(
+def dense_gradient(
     X: Any, y: Floats, weights: Floats, origin: Floats, level: float, coef: Floats, out: Floats
 ) -> tuple[float, float]:
     """With r = level + (X − origin)·coef − y, add (X − origin)ᵀWr to `out`; give Σwr² and Σwr.
@@ -157,9 +157,9 @@ def dense_pull(
     """
     n_rows = len(X)
     squares = total = 0.0
-    pulls = np.zeros(4)
+    scores = np.zeros(4)
     # Four rows at a time share their loads of origin, coef and out. Rows past the end repeat
-    # the last, with no pull.
+    # the last, with a score of 0.
     for start in range(0, n_rows, 4):
         i0, i1 = start, min(start + 1, n_rows - 1)
         i2, i3 = min(start + 2, n_rows - 1), min(start + 3, n_rows - 1)
@@ -170,13 +170,13 @@ def dense_pull(
             d0, d1 = d0 + _less(x0[j], at) * slope, d1 + _less(x1[j], at) * slope
             d2, d3 = d2 + _less(x2[j], at) * slope, d3 + _less(x3[j], at) * slope
         dots = (d0, d1, d2, d3)
-        pulls[:] = 0.0
+        scores[:] = 0.0
         for k in range(min(4, n_rows - start)):
             residual = dots[k] + (_less(level, y[start + k]) if len(y) else level)
-            pulls[k] = residual * (weights[start + k] if len(weights) else 1.0)
-            squares += pulls[k] * residual
-            total += pulls[k]
-        p0, p1, p2, p3 = pulls[0], pulls[1], pulls[2], pulls[3]
+            scores[k] = residual * (weights[start + k] if len(weights) else 1.0)
+            squares += scores[k] * residual
+            total += scores[k]
+        p0, p1, p2, p3 = scores[0], scores[1], scores[2], scores[3]
         for j in range(len(coef)):
             at = origin[j]
             out[j] += (
@@ -195,7 +195,7 @@ def _less(value: float, origin: float) -> float:
 
 
 @kernel()
-def sparse_pull(
+def sparse_gradient(
     data: Any,
     indices: Any,
     indptr: Any,
@@ -205,15 +205,15 @@ def sparse_pull(
     coef: Floats,
     out: Floats,
 ) -> tuple[float, float]:
-    """As `dense_pull`, with the origin at zero."""
+    """As `dense_gradient`, with the origin at zero."""
     squares = total = 0.0
     for i in range(len(indptr) - 1):
         residual = level - y[i] if len(y) else level
         for entry in range(indptr[i], indptr[i + 1]):
             residual += data[entry] * coef[indices[entry]]
-        pull = residual * weights[i] if len(weights) else residual
-        squares += pull * residual
-        total += pull
+        score = residual * weights[i] if len(weights) else residual
+        squares += score * residual
+        total += score
         for entry in range(indptr[i], indptr[i + 1]):
-            out[indices[entry]] += pull * data[entry]
+            out[indices[entry]] += score * data[entry]
     return squares, total

@@ -19,6 +19,7 @@ from gradfit.backends.arrays import (
 from gradfit.backends.blocks import Block
 from gradfit.backends.compiling import compilable, csr_arrays, fusable, or_empty
 
+_GUESS_ROWS = 64
 _CACHED_CELLS = 100_000
 _DEVICE_CELLS = 1 << 24
 _MOST_TILED_COLUMNS = 200  # Past this, BLAS multiplies faster than our own tiles.
@@ -52,6 +53,22 @@ def sums_of(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Sums
     if compiled and diagonal:
         return _compiled_diagonal(block, shift)
     return _buffered(block, shift, diagonal, compiled)
+
+
+def guessed_mean(block: Block) -> Floats:
+    """Of [y, X], from a few rows."""
+    stride = max(1, len(block) // _GUESS_ROWS)
+    rows, targets = block.X[::stride, ...], to_host(block.y[::stride])
+    guess = np.empty(rows.shape[1] + 1)
+    guess[0] = targets.sum()
+    if is_sparse(rows):
+        # A column that is mostly zeros has a mean below its spread, and needs no shift.
+        filled = np.bincount(rows.indices[rows.data != 0], minlength=rows.shape[1])
+        total = np.bincount(rows.indices, rows.data, minlength=rows.shape[1])
+        guess[1:] = total * (2 * filled > len(targets))
+    else:
+        guess[1:] = to_host(as_float(rows)).sum(axis=0)
+    return guess / len(targets)
 
 
 def _empty_range(size: int | tuple[int, int]) -> tuple[Floats, Floats]:

@@ -37,13 +37,13 @@ def build_model(problem: Problem, options: Options, descent: Descent, started: f
     optimum = quadratic.optimum if quadratic and not descent.huber else None
     best = _theta_of_optimum(problem, optimum) if optimum else None
     thetas = design.expand(
-        theta_of(standardization.lines(run.history.theta.T), standardization.origin)
+        theta_of(standardization.centred(run.history.theta.T), standardization.origin)
     ).T
     gap, cost = last.gap + (optimum.error if optimum else 0.0), last.cost
     if optimum and best is not None and last is descent.lowest:
-        line, thetas[-1] = optimum.line, best
+        line, thetas[-1] = optimum.centred, best
     else:
-        line = standardization.line(last.beta)
+        line = standardization.centred(last.beta)
     squared_cost = quadratic.evaluate(last.beta).cost if quadratic and descent.huber else cost
     mean_square = 2 * max(squared_cost - problem.penalty.total(last.beta), 0.0)
     inference, inference_notes = _inference(problem, options)
@@ -109,14 +109,14 @@ def _theta_of_optimum(problem: Problem, optimum: Optimum) -> Floats:
     """Ordinary powers and a far intercept are differences of large numbers: take them exactly."""
     design, standardization = problem.design, problem.standardization
     if optimum.remainder is None:
-        return design.expand(theta_of(optimum.line, standardization.origin))
+        return design.expand(theta_of(optimum.centred, standardization.origin))
     visible = np.abs(optimum.beta) > _INVISIBLE * np.abs(optimum.beta).max()
-    line = _exactly(optimum.line * visible) + _exactly(optimum.remainder * visible)
+    line = _exactly(optimum.centred * visible) + _exactly(optimum.remainder * visible)
     try:
         theta = design.expand(theta_of(line, _exactly(standardization.origin))).astype(np.float64)
     except OverflowError:
         raise DataError("A coefficient is too large for floating point. Change units.") from None
-    if abs(theta[0]) <= _INVISIBLE * (np.abs(standardization.origin) @ np.abs(optimum.line)):
+    if abs(theta[0]) <= _INVISIBLE * (np.abs(standardization.origin) @ np.abs(optimum.centred)):
         theta[0] = 0.0
     return theta
 

@@ -9,6 +9,7 @@ from gradfit.backends import compiling, threads
 from gradfit.design.training import Training
 from gradfit.fitting.first_pass import first_pass, refuse_remote_epochs
 from gradfit.moments import spool
+from gradfit.moments.moments import DiagonalMoments
 from gradfit.moments.rows import Rows
 from gradfit.moments.scan import Scan
 from gradfit.objectives.objective import Penalty
@@ -47,7 +48,7 @@ class Problem:
         )
         self.quadratic: Quadratic | None = None
         """The problem as moments, once they have been formed."""
-        if not self.moments.diagonal:
+        if not isinstance(self.moments, DiagonalMoments):
             optimum = self.as_moments().optimum
             dealt = isinstance(options.cv, int) and not options.penalised
             if self.validation and dealt and optimum.remeasured:
@@ -56,7 +57,7 @@ class Problem:
 
     def as_moments(self) -> Quadratic:
         if self.quadratic is None:
-            if self.moments.diagonal:
+            if isinstance(self.moments, DiagonalMoments):
                 self.moments = self.rows.full_moments()
             solver = Solver(
                 self.standardization,

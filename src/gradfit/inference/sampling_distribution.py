@@ -50,7 +50,7 @@ def infer(
     """It needs more rows than the rank. Given the rows, it makes a pass for HC1."""
     factor, n_rows, mean_square = optimum.factor, moments.n_rows, optimum.mean_square
     df, n_slopes = n_rows - factor.rank, factor.rank - standardization.intercept
-    lines = standardization.lines(factor.whitener)
+    lines = standardization.centred(factor.whitener)
     if rows_if_robust is None:
         root = np.multiply(lines, math.sqrt(mean_square / df), out=lines)
         explained = max(standardization.y_variance - mean_square, 0.0)
@@ -59,7 +59,7 @@ def infer(
         # In whitened coordinates the bread of the sandwich is the identity.
         mild = factor.inflation.max() < _MILD_INFLATION
         meat = rows_if_robust.score_products(
-            standardization.origin[1:], optimum.line, lines, mild=mild
+            standardization.origin[1:], optimum.centred, lines, mild=mild
         )
         values, vectors = np.linalg.eigh(meat * n_rows / df)
         half = vectors * np.sqrt(np.maximum(values, 0))

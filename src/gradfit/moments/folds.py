@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gradfit.backends.blocks import Block
 from gradfit.backends.parts import combine
 from gradfit.errors import DataError
-from gradfit.moments.moments import Moments, moments_of
+from gradfit.moments.moments import Moments, full_moments
 from gradfit.options import Options
 from gradfit.wording import counted
 
@@ -44,7 +44,7 @@ def moments_by_fold(
         total = None
         for start in range(0, len(rows), height):
             part = block.take(rows[start : start + height])
-            total = combine(total, moments_of(part, compiled=compiled))
+            total = combine(total, full_moments(part, compiled=compiled))
         return total
 
     return tuple(map(gathered, np.split(order, bounds)))

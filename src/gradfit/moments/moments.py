@@ -1,19 +1,19 @@
 """Count, means and centred cross-products: all that least squares needs to know of the rows."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Self, TypeVar
 
 import numpy as np
 
-from gradfit.backends.arrays import Floats, as_float, is_sparse, namespace, to_host
+from gradfit.backends.arrays import Array, Floats, namespace
 from gradfit.backends.blocks import Block
-from gradfit.backends.sums import sums_of
-
-_GUESS_ROWS = 64
+from gradfit.backends.sums import guessed_mean, sums_of
 
 
 @dataclass(frozen=True)
 class Moments:
-    """Weighted moments of [y, X], with the target first. Those of two blocks add with `+`."""
+    """Weighted moments of [y, X], with the target first. Two of one type add with `+`."""
 
     n_rows: int
     weight: float
@@ -21,31 +21,41 @@ class Moments:
     offset: Floats
     """The mean is `shift + offset`. One float is too coarse for the mean of timestamps."""
     cross: Floats
-    """Σ w (a − mean)(a − mean)ᵀ, or only its diagonal where the data is too wide for more."""
     low: Floats
     high: Floats
     heaviest: float = 1.0
     log_weights: float = 0.0
 
     @property
-    def diagonal(self) -> bool:
-        return self.cross.ndim == 1
-
-    @property
     def squares(self) -> Floats:
-        return self.cross if self.diagonal else self.cross.diagonal()
+        """Σ w (a − mean)² for each column a."""
+        raise NotImplementedError
 
-    def __add__(self, other: "Moments") -> "Moments":
+    @staticmethod
+    def product(left: Floats, right: Floats) -> Floats:
+        """The products of two vectors' entries, in the shape of `cross`."""
+        raise NotImplementedError
+
+    def narrowed(self, columns: Array) -> "DiagonalMoments":
+        """Of the target and these columns of X."""
+        kept = np.concatenate([[0], columns + 1])
+        whole = vars(self) | {"cross": self.squares}
+        vectors = {name: whole[name][kept] for name in ("shift", "offset", "cross", "low", "high")}
+        return DiagonalMoments(**whole | vectors)
+
+    def __add__(self, other: Self) -> Self:
         """Chan, Golub and LeVeque's pairwise update."""
+        if type(other) is not type(self):
+            return NotImplemented
         if other.weight > self.weight:  # The mean stays nearest the heavier side's shift.
             return other + self
         weight = self.weight + other.weight
         share = other.weight / weight
         apart = (other.shift - self.shift) + (other.offset - self.offset)
-        cross = _outer(apart, apart * (self.weight * share), self.diagonal)
+        cross = self.product(apart, apart * (self.weight * share))
         cross += self.cross
         cross += other.cross
-        return Moments(
+        return type(self)(
             self.n_rows + other.n_rows,
             weight,
             self.shift,
@@ -58,11 +68,34 @@ class Moments:
         )
 
 
-def _outer(left: Floats, right: Floats, diagonal: bool) -> Floats:
-    return left * right if diagonal else left[:, None] * right
+class FullMoments(Moments):
+    """`cross` is the matrix Σ w (a − mean)(a − mean)ᵀ."""
+
+    @property
+    def squares(self) -> Floats:
+        return self.cross.diagonal()
+
+    @staticmethod
+    def product(left: Floats, right: Floats) -> Floats:
+        return left[:, None] * right
 
 
-def moments_of(block: Block, *, diagonal: bool = False, compiled: bool = False) -> Moments | None:
+class DiagonalMoments(Moments):
+    """`cross` is only that matrix's diagonal, for data that is too wide for more."""
+
+    @property
+    def squares(self) -> Floats:
+        return self.cross
+
+    @staticmethod
+    def product(left: Floats, right: Floats) -> Floats:
+        return left * right
+
+
+M = TypeVar("M", bound=Moments)
+
+
+def moments_of(kind: type[M], block: Block, *, compiled: bool = False) -> M | None:
     """The moments of a block with positive weights, or None if it has no rows.
 
     Raw products cancel, so each column is first shifted by a guess at its mean. If the guess
@@ -70,7 +103,7 @@ def moments_of(block: Block, *, diagonal: bool = False, compiled: bool = False) 
     """
     if not len(block):
         return None
-    shift = _guess_mean(block)
+    shift, diagonal = guessed_mean(block), kind is DiagonalMoments
     for attempts_left in (2, 1, 0):
         weight, total, cross, low, high = sums_of(block, shift, diagonal, compiled)
         offset = total / weight
@@ -80,28 +113,16 @@ def moments_of(block: Block, *, diagonal: bool = False, compiled: bool = False) 
         if not (attempts_left and poor.any()):
             break
         shift = shift + poor * offset
-    cross -= _outer(total, offset, diagonal)
+    cross -= kind.product(total, offset)
     if not varies.all():
         # Exactly constant, not nearly. Multiplying keeps any NaN, which the range may have missed.
         shift, offset = np.where(varies, shift, low), offset * varies
-        cross *= _outer(varies, varies, diagonal)
+        cross *= kind.product(varies, varies)
     if block.weights is None:
-        return Moments(len(block), weight, shift, offset, cross, low, high)
+        return kind(len(block), weight, shift, offset, cross, low, high)
     xp = namespace(block.weights)
     heaviest, log_weights = float(xp.max(block.weights)), float(xp.sum(xp.log(block.weights)))
-    return Moments(len(block), weight, shift, offset, cross, low, high, heaviest, log_weights)
+    return kind(len(block), weight, shift, offset, cross, low, high, heaviest, log_weights)
 
 
-def _guess_mean(block: Block) -> Floats:
-    stride = max(1, len(block) // _GUESS_ROWS)
-    rows, targets = block.X[::stride, ...], to_host(block.y[::stride])
-    guess = np.empty(rows.shape[1] + 1)
-    guess[0] = targets.sum()
-    if is_sparse(rows):
-        # A column that is mostly zeros has a mean below its spread, and needs no shift.
-        filled = np.bincount(rows.indices[rows.data != 0], minlength=rows.shape[1])
-        total = np.bincount(rows.indices, rows.data, minlength=rows.shape[1])
-        guess[1:] = total * (2 * filled > len(targets))
-    else:
-        guess[1:] = to_host(as_float(rows)).sum(axis=0)
-    return guess / len(targets)
+full_moments = partial(moments_of, FullMoments)

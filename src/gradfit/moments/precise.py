@@ -5,6 +5,7 @@ Products and sums of the whole numbers are exact in float64, so only the remaind
 of the size, are rounded. The idea is Ozaki's error-free splitting of matrix products.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,14 +17,13 @@ from gradfit.backends.arrays import (
     Floats,
     as_float,
     asarray_like,
-    is_sparse,
+    dense,
     namespace,
     to_host,
 )
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import weighted
 from gradfit.backends.parts import combine
-from gradfit.moments.rows import Rows
 
 # A product of a column's and a residual's bits, summed over 2¹² rows, must fit in 53 bits.
 _COLUMN_BITS, _COEFFICIENT_BITS, _RESIDUAL_BITS = 20, 31, 19
@@ -46,37 +46,38 @@ class _Pair:
         return (self.high + self.low) / divisor
 
 
-def precise_pull(rows: Rows, origin: Floats, line: Floats) -> tuple[float, Floats]:
-    """As `Rows.pull`, with twenty more bits."""
-    # The target is one more column, with the line's level as its origin and −1 as its coefficient.
-    origin, coef = np.concatenate([line[:1], origin]), np.concatenate([[-1.0], line[1:]])
-    reach = np.maximum(rows.moments.high - origin, origin - rows.moments.low)
+def precise_sums(
+    low: Floats, high: Floats, origin: Floats, centred: Floats
+) -> Callable[[Block], tuple[float, _Pair]]:
+    """A function that does the job of `gradient_sums`, for rows of [y, X] within this range."""
+    # The target is one more column, with the level as its origin and −1 as its coefficient.
+    origin, coef = np.concatenate([centred[:1], origin]), np.concatenate([[-1.0], centred[1:]])
+    reach = np.maximum(high - origin, origin - low)
     grid = _grid(reach, _COLUMN_BITS)
     coef = coef * grid * (reach > 0)
     coarse = _on_grid(coef, _grid(np.abs(coef).sum(), _COEFFICIENT_BITS))
     constants = [grid, *_split(origin / grid), coef, coarse, coef - coarse]
-    squares, pulls = rows.mean(partial(_block_pull, np.array(constants)))
-    pulls[1:] *= grid[1:]
-    return squares, pulls
+    return partial(_block_sums, np.array(constants))
 
 
-def _block_pull(constants: Floats, block: Block) -> tuple[float, _Pair]:
+def _block_sums(constants: Floats, block: Block) -> tuple[float, _Pair]:
     xp = namespace(block.y)
     there = asarray_like(constants, block.y)
     grid, origin_whole, origin_rest, coef, coarse, fine = (there[k, :] for k in range(6))
     total: Any = None
+    units = np.concatenate([[1.0], constants[0, 1:]])
     for part in block.split(min(_MOST_ROWS, max(16, _CACHED_CELLS // constants.shape[1]))):
-        X = as_float(part.X.toarray() if is_sparse(part.X) else part.X)
+        X = as_float(dense(part.X))
         whole, rest = _split(xp.concat([part.y[:, None], X], axis=1) / grid)
         whole -= origin_whole
         rest -= origin_rest
         residual, error = _two_sum(whole @ coarse, whole @ fine + rest @ coef)
-        pull = weighted(residual, part)
-        exact = _on_grid(pull, float(_grid(float(xp.max(xp.abs(pull))), _RESIDUAL_BITS)))
-        inexact = (pull - exact) + weighted(error, part)
+        scores = weighted(residual, part)
+        exact = _on_grid(scores, float(_grid(float(xp.max(xp.abs(scores))), _RESIDUAL_BITS)))
+        inexact = (scores - exact) + weighted(error, part)
         whole[:, 0], rest[:, 0] = 1.0, 0.0  # The target's place now stands for the intercept.
-        pulls = _Pair(to_host(exact @ whole), to_host(inexact @ whole + pull @ rest))
-        total = combine(total, (float(pull @ residual), pulls))
+        high, low = to_host(exact @ whole), to_host(inexact @ whole + scores @ rest)
+        total = combine(total, (float(scores @ residual), _Pair(high * units, low * units)))
     return total  # type: ignore[no-any-return]
 
 

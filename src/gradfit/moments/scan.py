@@ -19,7 +19,7 @@ from gradfit.errors import DataError
 from gradfit.inputs.matrices import records_of
 from gradfit.inputs.records import Records
 from gradfit.moments import folds
-from gradfit.moments.moments import Moments, moments_of
+from gradfit.moments.moments import DiagonalMoments, FullMoments, Moments, moments_of
 from gradfit.moments.rows import Rows
 from gradfit.moments.sample import Sample
 from gradfit.options import STOCHASTIC, Options
@@ -134,7 +134,9 @@ class _Scanner:
         return train, test
 
     def _moments(self, block: Block) -> Moments | None:
-        return moments_of(block, diagonal=self.diagonal, compiled=self.compiled)
+        return moments_of(
+            DiagonalMoments if self.diagonal else FullMoments, block, compiled=self.compiled
+        )
 
     def _sample(self, block: Block) -> Sample | None:
         if not len(block):

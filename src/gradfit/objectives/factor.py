@@ -81,7 +81,7 @@ class Remeasure:
     def along(self, directions: Floats) -> tuple[Floats, Floats]:
         """H·D and Dᵀ·H·D."""
         pulls, inner = self.rows.projections(
-            self.standardization.origin[1:], self.standardization.lines(directions)
+            self.standardization.origin[1:], self.standardization.centred(directions)
         )
         ridged = self.ridge[:, None] * directions
         outer = ridged.copy()

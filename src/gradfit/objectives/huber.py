@@ -14,9 +14,9 @@ import numpy as np
 
 from gradfit.backends.arrays import Floats, as_float, asarray_like, namespace, to_host
 from gradfit.backends.blocks import Block
-from gradfit.backends.centring import centred_blocks, weighted
-from gradfit.moments.moments import moments_of
-from gradfit.moments.rows import Rows, residuals
+from gradfit.backends.centring import centred_blocks, residuals, weighted
+from gradfit.moments.moments import full_moments
+from gradfit.moments.rows import Rows
 from gradfit.objectives.factor import Factor
 from gradfit.objectives.standardization import Standardization
 
@@ -45,12 +45,12 @@ class Huber:
     def evaluate(self, state: Floats, damping: float) -> HuberPoint:
         """One pass. An outlier adds no curvature; `damping` lends it a share of an inlier's."""
         standardization, scale = self.standardization, float(state[-1])
-        origin, lines = standardization.origin[1:], standardization.lines(self.factor.whitener)
+        origin, lines = standardization.origin[1:], standardization.centred(self.factor.whitener)
         # Moments square the condition, so nearly redundant columns are whitened row by row.
         turn = lines[1:] if self.factor.error > 1e-12 and lines.size else None
         settings = (
             origin,
-            standardization.line(state[:-1]),
+            standardization.centred(state[:-1]),
             turn,
             scale,
             damping,
@@ -117,7 +117,7 @@ def _block_sums(
         float(pull @ clipped),
         np.r_[float(xp.sum(pull)), to_host(pulls)],
         int(xp.sum(as_float(outlier))),
-        moments_of(
+        full_moments(
             Block(xp.concat(turned) if turned else block.X, clipped, stiffness), compiled=compiled
         ),
     )

@@ -48,8 +48,8 @@ class OnRows:
         # The mean prediction's error stands apart, and would only add rounding to the pass.
         levelled = beta.copy()
         levelled[0] = standardization.y_mean * standardization.intercept
-        mean_square, pulls = self._rows.pull(
-            standardization.origin[1:], standardization.line(levelled)
+        mean_square, pulls = self._rows.gradient(
+            standardization.origin[1:], standardization.centred(levelled)
         )
         gradient = standardization.gradient(pulls) + self.penalty.ridge * beta
         gradient[0] = beta[0] - levelled[0]
@@ -58,8 +58,8 @@ class OnRows:
 
     def curvature(self, direction: Floats) -> Floats:
         standardization = self.standardization
-        pulls = self._rows.pull(
-            standardization.origin[1:], standardization.line(direction), target=False
+        pulls = self._rows.gradient(
+            standardization.origin[1:], standardization.centred(direction), target=False
         )[1]
         curvature = standardization.gradient(pulls) + self.penalty.ridge * direction
         curvature[0] = direction[0]
@@ -87,7 +87,7 @@ class OnRows:
         in_use, entering = np.argsort(-np.abs(beta)), np.argsort(-wanted)
         chosen = np.union1d(in_use[: n_used + 1], entering[: max(n_used, 50)])
         chosen = np.union1d(chosen[standardization.nonconstant[chosen]], [0])
-        moments = self._rows.full_moments(chosen[1:] - 1)
+        moments = self._rows.narrowed(chosen[1:] - 1).full_moments()
         part = Standardization.of(moments, standardization.intercept)
         hessian, pull = part.normal_equations(moments)
         hessian += np.diag(penalty.ridge[chosen])

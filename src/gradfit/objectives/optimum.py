@@ -11,9 +11,9 @@ class Optimum:
     """The lowest point, and the factorisation of the Hessian that found it."""
 
     beta: Floats
-    line: Floats
+    centred: Floats
     remainder: Floats | None
-    """What must be added to `line` to go beyond float64, if a precise pass found it."""
+    """What must be added to `centred` to go beyond float64, if a precise pass found it."""
     mean_square: float
     """Of the residuals."""
     error: float

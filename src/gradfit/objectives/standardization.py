@@ -1,9 +1,9 @@
-"""The standard coordinates in which every problem is prepared.
+"""The standard coordinates in which every problem is solved.
 
 One fit has three descriptions, each a vector with the constant's entry first:
 
 - `theta`: the intercept and the coefficients of X's columns;
-- `line`: the prediction at `origin`, near the mean, and the same coefficients. It predicts
+- `centred`: the prediction at `origin`, near the mean, and the same coefficients. It predicts
   without cancellation;
 - `beta`: the mean prediction, and the coefficients of the standardised columns. Costs,
   gradients and gaps are worked out in these.
@@ -20,7 +20,7 @@ from gradfit.moments.moments import Moments
 
 @dataclass(frozen=True)
 class Standardization:
-    """Where the columns lie and how far they scale. Entry 0 of each vector is the constant's."""
+    """Each column's centre and scale. Entry 0 of each vector is the constant's."""
 
     intercept: bool
     mean: Floats
@@ -69,25 +69,20 @@ class Standardization:
             y_unit,
         )
 
-    def line(self, beta: Floats) -> Floats:
-        line = beta / self.scale
-        line[0] -= self.drift @ line
-        return line
+    def centred(self, beta: Floats) -> Floats:
+        """It works along the first axis."""
+        centred = (beta.T / self.scale).T
+        centred[0] -= self.drift @ centred
+        return centred
 
-    def beta(self, line: Floats) -> Floats:
-        beta = line * self.scale
-        beta[0] += self.drift @ line
+    def beta(self, centred: Floats) -> Floats:
+        beta = centred * self.scale
+        beta[0] += self.drift @ centred
         return beta
 
-    def lines(self, betas: Floats) -> Floats:
-        """`line` of each column of a matrix."""
-        lines = betas / self.scale[:, None]
-        lines[0] -= self.drift @ lines
-        return lines
-
-    def gradient(self, pulls: Floats) -> Floats:
-        """The gradient in `beta`, given that in `line`."""
-        gradient: Floats = (pulls - self.drift * pulls[0]) / self.scale * self.nonconstant
+    def gradient(self, of_centred: Floats) -> Floats:
+        """The gradient in `beta`, given that in `centred`."""
+        gradient: Floats = (of_centred - self.drift * of_centred[0]) / self.scale * self.nonconstant
         return gradient
 
     def gap(self, error: Floats) -> float:
@@ -98,7 +93,7 @@ class Standardization:
         return float(max(np.abs(coef * self.deviation).max(), abs(self.mean @ coef))) / self.y_unit
 
     def products(self, moments: Moments) -> Floats:
-        """Mean products of [y, X] about this standardization's origin, with X in units of its scale."""
+        """Mean products of [y, X] about the origin, with X in units of its scale."""
         products = moments.cross / moments.weight
         apart = ((moments.shift - self.origin) - self.drift) + moments.offset
         apart[0] = (moments.shift[0] - self.intercept * self.y_mean) + moments.offset[0]
@@ -110,15 +105,15 @@ class Standardization:
     def normal_equations(self, moments: Moments) -> tuple[Floats, Floats]:
         """H and c such that the gradient of the unpenalised cost is H·beta − c."""
         hessian = self.products(moments)
-        pull = hessian[0].copy()
-        pull[0] = self.y_mean * self.intercept
+        linear = hessian[0].copy()
+        linear[0] = self.y_mean * self.intercept
         hessian[0] = hessian[:, 0] = 0.0
         hessian[0, 0] = 1.0
-        return hessian, pull
+        return hessian, linear
 
 
-def theta_of(line: Floats, origin: Floats) -> Floats:
-    """Move a line's constant from `origin` to zero. It works along the first axis."""
-    theta = line.copy()
-    theta[0] -= origin[1:] @ line[1:]
+def theta_of(centred: Floats, origin: Floats) -> Floats:
+    """Move the level from `origin` to zero. It works along the first axis."""
+    theta = centred.copy()
+    theta[0] -= origin[1:] @ centred[1:]
     return theta

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gradfit.backends.arrays import Floats
-from gradfit.moments.moments import Moments
+from gradfit.moments.moments import DiagonalMoments, Moments
 from gradfit.objectives.objective import Objective, Point
 from gradfit.objectives.scaling import Scaling
 
@@ -38,10 +38,10 @@ class CostSurface:
         standardization, penalty = objective.standardization, objective.penalty
         sizes = np.where(standardization.nonconstant, np.abs(lowest.beta), -1.0)
         # Without the products of two columns, only the intercept can be paired with one.
-        sizes[0] = (np.inf if moments.diagonal else -0.5) if standardization.intercept else -1.0
+        sizes[0] = (np.inf if isinstance(moments, DiagonalMoments) else -0.5) if standardization.intercept else -1.0
         largest = np.argpartition(sizes, -2)[-2:].tolist()
         axes = sorted(axis for axis in largest if sizes[axis] > -1)
-        if moments.diagonal and not standardization.intercept:
+        if isinstance(moments, DiagonalMoments) and not standardization.intercept:
             axes = axes[-1:]
         hessian = np.diag(stiffness + penalty.ridge[axes])
         if len(axes) == 2 and axes[0]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gradfit.backends.arrays import Floats
+from gradfit.moments.moments import DiagonalMoments
 from gradfit.objectives.objective import Penalty
 from gradfit.objectives.quadratic import Quadratic
 from gradfit.objectives.scaling import Scaling
@@ -36,7 +37,7 @@ class Replay:
 def replay(result: Result) -> Replay | None:
     """None if the cost is not a quadratic whose moments are at hand."""
     sample = result.training_sample
-    if sample is None or sample.moments.diagonal:
+    if sample is None or isinstance(sample.moments, DiagonalMoments):
         return None
     if result.loss != "squared" or len(result.terms) > _MOST_TERMS:
         return None
@@ -53,7 +54,7 @@ def replay(result: Result) -> Replay | None:
     run = descend(method, objective.evaluate(_start(frame)), stopping, scaling)
     lowest = objective.evaluate(objective.optimum.beta)
     bowl = CostSurface.of(objective, moments, scaling, lowest, run.history.theta)
-    centred = frame.lines(run.history.theta.T).T
+    centred = frame.centred(run.history.theta.T).T
     centred[:, 0] += centred[:, 1:] @ (result.predictor.origin - frame.origin[1:])
     history = History(run.history.step, run.history.cost, centred)
     return Replay(history, bowl, rate, run.outcome == "converged")

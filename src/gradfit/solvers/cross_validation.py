@@ -10,10 +10,10 @@ import numpy as np
 from gradfit import progress
 from gradfit.backends.arrays import Floats, asarray_like
 from gradfit.backends.blocks import Block
-from gradfit.backends.centring import centred_blocks
+from gradfit.backends.centring import centred_blocks, residuals
 from gradfit.moments.folds import Split, moments_by_fold, splits_of
 from gradfit.moments.moments import Moments
-from gradfit.moments.rows import Rows, residuals
+from gradfit.moments.rows import Rows
 from gradfit.objectives import active_set
 from gradfit.objectives.factor import factorise
 from gradfit.objectives.objective import Penalty
@@ -73,10 +73,12 @@ def remeasured_rmse(
     It is the same for the residuals on whitened columns, whose moments lose nothing. That holds
     only if every training set pins down all that the whole does; if not, this gives None.
     """
-    lines = standardization.lines(optimum.factor.whitener)[1:, int(standardization.intercept) :]
+    lines = standardization.centred(optimum.factor.whitener)[1:, int(standardization.intercept) :]
     if not lines.size:
         return None
-    whitened = rows.blocks.map(partial(_whitened, standardization.origin[1:], optimum.line, lines))
+    whitened = rows.blocks.map(
+        partial(_whitened, standardization.origin[1:], optimum.centred, lines)
+    )
     deal = partial(moments_by_fold, replace(options, weights=None), rows.compiled)
     splits = splits_of(whitened.numbered(len).reduce(deal), options)
     for training, _ in splits:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from gradfit.backends.arrays import EPSILON, Floats
 from gradfit.moments.moments import Moments
-from gradfit.moments.precise import precise_pull
 from gradfit.moments.rows import Rows
 from gradfit.objectives import active_set
 from gradfit.objectives.factor import Remeasure, factorise
@@ -48,7 +47,7 @@ class Solver:
         optimum = self._stationary(hessian, pull, in_use, self.penalty.lasso * np.sign(beta))
         if (optimum.beta[1:] * beta[1:] < 0).any():  # Redundant columns allow other signs.
             optimum = replace(
-                optimum, beta=beta, line=self.standardization.line(beta), remainder=None
+                optimum, beta=beta, centred=self.standardization.centred(beta), remainder=None
             )
         slope = np.where(in_use, -self.penalty.lasso * np.sign(beta), hessian @ beta - pull)
         factor = factorise(hessian, self.standardization.nonconstant, 1e12)
@@ -87,7 +86,7 @@ class Solver:
         errors = np.sqrt(factor.inflation * factor.inflation.sum()) * (EPSILON * size)
         error = float(errors.max()) / standardization.y_unit
         optimum = Optimum(
-            beta, standardization.line(beta), None, max(mean_square, 0.0), error, factor
+            beta, standardization.centred(beta), None, max(mean_square, 0.0), error, factor
         )
         if self.rows is None or not standardization.y_variance:
             return optimum
@@ -98,7 +97,7 @@ class Solver:
 
     def _lacks_digits(self, optimum: Optimum, errors: Floats) -> bool:
         """Whether any reported parameter may have fewer than 13 correct digits."""
-        origin, line = self.standardization.origin, optimum.line
+        origin, line = self.standardization.origin, optimum.centred
         errors = errors / self.standardization.scale
         if self.has_powers or (errors[1:] > 1e-13 * np.abs(line[1:])).any():
             return True
@@ -108,24 +107,22 @@ class Solver:
     def _refined(self, rows: Rows, optimum: Optimum, l1_subgradient: Floats | float) -> Optimum:
         """Iterative refinement: steps whose gradient comes from the rows, not from the moments."""
         standardization, factor, ridge = self.standardization, optimum.factor, self.penalty.ridge
-        line, moved = optimum.line, math.inf
+        line, moved = optimum.centred, math.inf
         # Ordinary powers and far intercepts cancel, so the small case aims well beyond float64.
         wanted = 1e-21 if self._cheap else self.tolerance / 10
         precise = self._cheap or self.has_powers or self._plain_pass_error(optimum) > wanted
         for passes_left in reversed(range(_MOST_PASSES)):
             origin = standardization.origin[1:]
-            mean_square, pulls = (
-                precise_pull(rows, origin, line) if precise else rows.pull(origin, line)
-            )
+            mean_square, pulls = rows.gradient(origin, line, precise=precise)
             gradient = standardization.gradient(pulls)
             step = -factor.solve(gradient + ridge * standardization.beta(line) + l1_subgradient)
             last, moved = moved, standardization.gap(step)
             if moved * factor.error <= wanted or moved > last / 2 or not passes_left:
                 break
-            line = line + standardization.line(step)
+            line = line + standardization.centred(step)
         image = factor.root @ step
         mean_square += float(2 * gradient @ step + image @ image - (ridge * step) @ step)
-        correction = standardization.line(step)
+        correction = standardization.centred(step)
         final = line + correction
         remainder = (line - final) + correction if precise else None
         error = moved * factor.error
