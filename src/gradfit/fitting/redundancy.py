@@ -5,16 +5,15 @@ from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Floats
 from gradfit.design.design import Design
+from gradfit.inference.null_space import NEGLIGIBLE
+from gradfit.messages import Message
 from gradfit.objectives.standardization import Standardization, theta_of
-from gradfit.wording import listed, number, printable, quoted
-
-_NEGLIGIBLE = 1e-7
-_MOST_RELATIONS = 10
+from gradfit.wording import number
 
 
 def redundancies(
     design: Design, standardization: Standardization, null: Floats, n_rows: int
-) -> tuple[NDArray[np.bool_], list[str]]:
+) -> tuple[NDArray[np.bool_], list[Message]]:
     """For each entry of theta, whether it is identified; and a note on those that are not."""
     if not null.size:
         return standardization.nonconstant, []
@@ -25,25 +24,26 @@ def redundancies(
     to_theta = design.expand(theta_of(np.diag(1 / standardization.scale), standardization.origin))
     basis = _echelon(null)
     relations = to_theta @ basis
-    relations[np.abs(relations) <= _NEGLIGIBLE * (np.abs(to_theta) @ np.abs(basis))] = 0.0
+    relations[np.abs(relations) <= NEGLIGIBLE * (np.abs(to_theta) @ np.abs(basis))] = 0.0
     involved = relations.any(axis=1)
-    names = [quoted(design.terms[index]) for index in np.flatnonzero(involved[1:])]
-    spelt = [_relation(design, relation) for relation in relations.T[::-1][:_MOST_RELATIONS]]
-    if (more := relations.shape[1] - _MOST_RELATIONS) > 0:
-        spelt.append(f"and {more:,} more")
-    note = (
-        f"Redundant columns: {'; '.join(spelt)}. The data cannot tell apart the effects of "
-        f"{listed(names, 20)}, so they share them and have no standard error. Predictions are "
-        "unaffected."
+    note = Message(
+        "Redundant columns: {relations:10}. The data cannot tell apart the effects of {terms:q20}, "
+        "so they share them and have no standard error. That does not affect the prediction for a "
+        "row that keeps these relations. For any other row, it is one of many that fit equally "
+        "well, and has no finite interval.",
+        relations=[_relation(design, relation) for relation in relations.T[::-1]],
+        terms=[design.terms[index] for index in np.flatnonzero(involved[1:])],
     )
     return standardization.nonconstant & ~involved, [note]
 
 
-def too_few_rows(n_parameters: int, n_rows: int) -> str:
-    return (
-        f"There are more columns than rows ({n_parameters:,} parameters for {n_rows:,} rows), so "
-        "many fits are equally good, and R² means little. The default takes the one with the "
-        "smallest standardised coefficients. Consider l1 or l2."
+def too_few_rows(n_parameters: int, n_rows: int) -> Message:
+    return Message(
+        "There are more columns than rows ({n_parameters} parameters for {n_rows} rows), so many "
+        "fits are equally good, and R² means little. The default takes the one with the smallest "
+        "standardised coefficients. Consider l1 or l2.",
+        n_parameters=n_parameters,
+        n_rows=n_rows,
     )
 
 
@@ -54,12 +54,12 @@ def _echelon(null: Floats) -> Floats:
         if done == basis.shape[1]:
             break
         pivot = done + int(np.abs(basis[row, done:]).argmax())
-        if abs(basis[row, pivot]) > _NEGLIGIBLE:
+        if abs(basis[row, pivot]) > NEGLIGIBLE:
             basis[:, [done, pivot]] = basis[:, [pivot, done]]
             leading = basis[:, done] / basis[row, done]
             basis -= np.outer(leading, basis[row])
             basis[:, done], done = leading, done + 1
-    basis[np.abs(basis) <= _NEGLIGIBLE * np.abs(basis).max(axis=0)] = 0.0
+    basis[np.abs(basis) <= NEGLIGIBLE * np.abs(basis).max(axis=0)] = 0.0
     return basis
 
 
@@ -73,4 +73,4 @@ def _relation(design: Design, relation: Floats) -> str:
             size = f"{size}·{design.terms[index - 1]}".removeprefix("1·")
         pieces.append(f"{'-' if value < 0 else '+'} {size}")
     right = " ".join(pieces).removeprefix("+ ") + " + …" * (len(others) > 12)
-    return printable(f"{design.terms[subject - 1]} = {right or 0}")
+    return f"{design.terms[subject - 1]} = {right or 0}"

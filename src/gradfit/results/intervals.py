@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gradfit.backends.arrays import Array, asarray_like, is_sparse, namespace, stack_rows
+from gradfit.backends.arrays import Array, Floats, asarray_like, is_sparse, namespace, stack_rows
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import centred_blocks
+from gradfit.backends.regressors import regressors, squared_norms, times
 from gradfit.errors import DataError
+from gradfit.inference.sampling_distribution import Inference
 from gradfit.results.result import Result, checked_level
 
 
@@ -19,46 +21,109 @@ class Interval:
     def check(self, result: Result) -> None:
         checked_level(self.level)
         if self.kind not in ("prediction", "mean"):
-            raise DataError(f"kind must be prediction or mean, not {self.kind!r}.")
-        if result.inference is None:
-            reasons = [note for note in result.notes if "standard errors" in note]
-            raise DataError(" ".join(["This model gives no intervals.", *reasons]))
+            raise DataError("kind must be prediction or mean, not {kind:q}.", kind=self.kind)
+        inference_of(result)
+
+
+def inference_of(result: Result) -> Inference:
+    if result.inference is None:
+        raise DataError(
+            "This model has no standard errors, so it gives no intervals or tests. The notes in "
+            "its summary say why."
+        )
+    return result.inference
+
+
+def optimum_line(result: Result) -> Floats:
+    """The optimum's value at the predictor's origin, then its coefficients, where it is known."""
+    if result.inference is not None and result.inference.line is not None:
+        return result.inference.line
+    return np.r_[result.predictor.level, result.predictor.coef]
 
 
 def fitted(result: Result, block: Block) -> Array:
-    """The line's value in each encoded row. With a log target, it is a logarithm."""
-    predictor, X = result.predictor, block.X
-    coef, origin = predictor.coef, predictor.origin
-    size = abs(predictor.level) + (predictor.high - predictor.low) @ np.abs(coef)
+    """The model's value in each encoded row. With a log target, it is a logarithm."""
+    return _values(result, block, result.predictor.level, result.predictor.coef)
+
+
+def centres(result: Result, block: Block) -> Array:
+    """The middles of the intervals. They differ from `fitted` if the descent stopped short."""
+    line = optimum_line(result)
+    return _values(result, block, float(line[0]), line[1:])
+
+
+def _values(result: Result, block: Block, level: float, coef: Floats) -> Array:
+    predictor, X, origin = result.predictor, block.X, result.predictor.origin
+    size = abs(level) + (predictor.high - predictor.low) @ np.abs(coef)
     mild = np.abs(origin) @ np.abs(coef) <= 100 * size
     there = asarray_like(coef, block.y)
     if not len(block):
         return asarray_like(np.empty(0), block.y)
     if is_sparse(X) or (mild and X.dtype == namespace(X).float64):
         values = X @ there
-        values += predictor.level - float(origin @ coef)
+        values += level - float(origin @ coef)
         return values
-    return stack_rows([slab.X @ there + predictor.level for slab in centred_blocks(block, origin)])
+    return stack_rows([slab.X @ there + level for slab in centred_blocks(block, origin)])
 
 
 def half_widths(result: Result, block: Block, interval: Interval) -> Array:
-    """How far the interval reaches either side of `fitted`. A new row has average weight."""
-    inference, xp = result.inference, namespace(block.y)
-    assert inference is not None
-    root = asarray_like(inference.root, block.y)
-    variances = [asarray_like(np.empty(0), block.y)]
-    for slab in centred_blocks(block, result.predictor.origin, root.shape[1]):
-        spread = slab.X @ root[1:, :]
-        spread += root[0, :]
-        variances.append(xp.vecdot(spread, spread))
-    noise = inference.sigma**2 if interval.kind == "prediction" else 0.0
-    return inference.critical(interval.level) * xp.sqrt(stack_rows(variances) + noise)
+    """How far the interval reaches either side of `centres`.
+
+    A row without a weight has the average one. The reach is infinite for a row that breaks a
+    redundancy of the training columns, and NaN for one with a negative weight.
+    """
+    inference, xp = inference_of(result), namespace(block.y)
+    variances = squared_values(result, block, inference.root)
+    if interval.kind == "prediction":
+        variances = variances + inference.sigma**2 / relative_weights(inference, block)
+    half = inference.critical(interval.level) * xp.sqrt(variances)
+    if inference.null_space is None:
+        return half
+    return xp.where(breaks_redundancy(result, block.X), xp.full_like(half, xp.inf), half)
+
+
+def relative_weights(inference: Inference, block: Block) -> Array:
+    """Each row's weight as a share of the training rows' mean weight, or just 1."""
+    if block.weights is None or inference.mean_weight is None:
+        return 1.0
+    xp, weights = namespace(block.weights), block.weights / inference.mean_weight
+    weights = xp.where(xp.isnan(weights), xp.ones_like(weights), weights)
+    return xp.where(weights < 0, xp.full_like(weights, xp.nan), xp.abs(weights))
+
+
+def squared_values(result: Result, block: Block, lines: Floats) -> Array:
+    """For each row, the sum of the squared values of several lines."""
+    predictor = result.predictor
+    # A column that is mostly zeros is not moved, so that sparse rows stay sparse.
+    shift = predictor.origin * (2 * np.abs(predictor.origin) > predictor.high - predictor.low)
+    moved = (shift - predictor.origin) @ lines[1:]
+    parts = [asarray_like(np.empty(0), block.y)]
+    for rows in regressors(block, shift, dense=True):
+        values = times(rows.X, lines)
+        values += asarray_like(moved, values)
+        parts.append(squared_norms(values))
+    return stack_rows(parts)
+
+
+def breaks_redundancy(result: Result, X: Array) -> Array:
+    """For each encoded row, whether it breaks a relation that held in every training row.
+
+    Moving a column that was constant is such a break. Many fits are then equally good on the
+    training rows and differ on this one. A row with NaN in it breaks nothing.
+    """
+    block = Block(X, asarray_like(np.zeros(X.shape[0]), X))
+    null = result.inference.null_space if result.inference else None
+    if null is None:
+        return block.y != 0
+    origin, constant = result.predictor.origin, np.flatnonzero(null.constant)
+    # Each line is scaled to stay within ±1 where only rounding moves it.
+    on_constants = np.zeros((len(origin) + 1, len(constant)))
+    size = np.where(origin == 0, 1.0, np.abs(origin))[constant - 1]
+    on_constants[constant, np.arange(len(constant))] = 1e12 / size
+    return squared_values(result, block, np.hstack([null.lines, on_constants])) > 1
 
 
 def bounds_of(result: Result, block: Block, interval: Interval) -> Array:
-    """Lower and upper bounds, shape (rows, 2), in the units of the fit.
-
-    They are infinite for a row that breaks a redundancy of the training columns.
-    """
-    values, half = fitted(result, block), half_widths(result, block, interval)
+    """Lower and upper bounds, shape (rows, 2), in the units of the fit."""
+    values, half = centres(result, block), half_widths(result, block, interval)
     return namespace(values).stack([values - half, values + half], axis=1)

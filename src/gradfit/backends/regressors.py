@@ -1,0 +1,127 @@
+"""The matrix [1, X − shift], a few rows at a time, and its products, whatever holds `X`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradfit.backends.arrays import (
+    Array,
+    Floats,
+    as_float,
+    asarray_like,
+    is_on_device,
+    is_sparse,
+    namespace,
+    stack_rows,
+    to_host,
+)
+from gradfit.backends.blocks import Block
+
+_CACHED_CELLS = 100_000
+_LARGE_CELLS = 1 << 22
+
+
+def regressors(block: Block, shift: Floats, *, dense: bool, least_rows: int = 1) -> Iterator[Block]:
+    """Blocks whose `X` is a new float64 matrix, [1, X − shift].
+
+    Sparse rows stay sparse where the shift is zero. `dense` says that the caller will make them
+    dense, so that fewer must come at a time.
+    """
+    X, width = block.X, len(shift) + 1
+    if is_sparse(X):
+        cells_per_row = width if dense else 2 + X.nnz // max(len(block), 1)
+        height, build = _LARGE_CELLS // cells_per_row, _sparse
+    elif is_on_device(X):
+        height, build = _LARGE_CELLS // width, _on_device
+    else:
+        height, build = max(_CACHED_CELLS // width, min(width, 1024)), _by_columns
+    for part in block.split(max(height, least_rows, 1)):
+        yield replace(part, X=build(part.X, shift))
+
+
+def _by_columns(X: Array, shift: Floats) -> Floats:
+    """In Fortran order, which makes NumPy's inner loops long even if the rows are short."""
+    columns = np.empty((len(shift) + 1, len(X)))
+    columns[0], columns[1:] = 1.0, X.T
+    columns[1:] -= shift[:, None]
+    return columns.T
+
+
+def _on_device(X: Array, shift: Floats) -> Array:
+    ones = asarray_like(np.ones((1, 1)), X)
+    xp = namespace(X)
+    rows = as_float(X) - asarray_like(shift, X)
+    return xp.concat([xp.broadcast_to(ones, (X.shape[0], 1)), rows], axis=1)
+
+
+def _sparse(X: Array, shift: Floats) -> Array:
+    from scipy.sparse import csr_array
+
+    n_rows, shape = X.shape[0], (X.shape[0], len(shift) + 1)
+    added = np.r_[1.0, -shift]
+    columns = np.flatnonzero(added)
+    bounds = np.arange(n_rows + 1) * len(columns)
+    constant = csr_array((np.tile(added[columns], n_rows), np.tile(columns, n_rows), bounds), shape)
+    return csr_array((X.data.astype(np.float64), X.indices + 1, X.indptr), shape) + constant
+
+
+def scale_rows(matrix: Array, factors: Array) -> Array:
+    """Multiply each row by its factor, in place where the library allows."""
+    if is_sparse(matrix):
+        matrix.data *= np.repeat(factors, np.diff(matrix.indptr))
+    else:
+        matrix *= factors[:, None]
+    return matrix
+
+
+def times(matrix: Array, right: Floats) -> Array:
+    """`matrix @ right`, which is dense."""
+    if isinstance(matrix, np.ndarray):
+        return (right.T @ matrix.T).T  # This keeps the Fortran order.
+    return matrix @ asarray_like(right, matrix)
+
+
+def squared_norms(matrix: Array) -> Array:
+    """Of the rows of a dense matrix."""
+    if isinstance(matrix, np.ndarray):
+        return np.einsum("ij,ij->i", matrix, matrix)
+    return namespace(matrix).sum(matrix * matrix, axis=1)
+
+
+def on_host(matrix: Array) -> Array:
+    return matrix if is_sparse(matrix) else to_host(matrix)
+
+
+def densified(matrix: Array) -> Floats:
+    dense: Floats = matrix.toarray(order="F") if is_sparse(matrix) else to_host(matrix)
+    return dense
+
+
+def gram(matrix: Array) -> Array:
+    """matrixᵀ·matrix on the host. It is sparse if the matrix is, unless that would be slower."""
+    if not is_sparse(matrix):
+        return to_host(matrix.T @ matrix)
+    n_rows, width = matrix.shape
+    # BLAS does about a hundred dense multiplications in the time of a sparse one.
+    if 10 * matrix.nnz < n_rows * width:
+        return matrix.T @ matrix
+    height = max(1, _LARGE_CELLS // width)
+    return sum(gram(matrix[at : at + height].toarray()) for at in range(0, n_rows, height))
+
+
+def sums_by_group(pieces: Sequence[Array], groups: NDArray[np.integer[Any]], size: int) -> Array:
+    """Add up the rows of the pieces, taken as one matrix, by their groups from 0 to size − 1."""
+    if is_sparse(pieces[0]):
+        from scipy.sparse import csr_array
+
+        rows = np.arange(len(groups))
+        members = csr_array((np.ones(len(groups)), (groups, rows)), (size, len(groups)))
+        return members @ stack_rows(pieces)
+    sums = np.empty((size, pieces[0].shape[1]), order="F")
+    for column in range(sums.shape[1]):
+        values = np.concatenate([piece[:, column] for piece in pieces])
+        sums[:, column] = np.bincount(groups, values, size)
+    return sums
