@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from gradfit.analysis.restrictions import parse_restrictions
 from gradfit.backends.arrays import Floats
 from gradfit.errors import DataError
-from gradfit.inference.coordinates import row_norms
+from gradfit.inference.coordinates import row_norms, triangular_factor
 from gradfit.inference.least_squares import VANISHING
 from gradfit.inference.null_space import NEGLIGIBLE
 from gradfit.inference.sampling_distribution import Inference, as_thetas
 from gradfit.messages import Message
-from gradfit.results.intervals import inference_of, optimum_line
+from gradfit.results.intervals import centred_optimum, inference_of
 from gradfit.results.result import Result, checked_level
 from gradfit.table import Table, strict_json
 from gradfit.wording import encodable
@@ -124,7 +124,7 @@ def _p(inference: Inference, df: Any, f_value: Any) -> Any:
 
 
 def _positions(result: Result, features: list[str]) -> NDArray[np.intp]:
-    """Those of the features' terms in a line or in theta, without the constant columns."""
+    """Those of the features' terms in theta, without the constant columns."""
     spans = [result.design.spans[name] for name in features]
     positions = np.array([at + 1 for each in spans for at in range(each.start, each.stop)], np.intp)
     null = inference_of(result).null_space
@@ -142,18 +142,18 @@ def _of_features(result: Result, tested: list[str], given: list[str]) -> tuple[f
 def _without(result: Result, positions: NDArray[np.intp]) -> tuple[float, int]:
     """Wald's statistic and its degrees of freedom for leaving these terms out.
 
-    It works on the line, in which the powers of a feature are centred and so well conditioned.
+    It works on the centred vector, in which the powers of a feature are well conditioned.
     """
     inference = inference_of(result)
     classical = inference.classical_root
-    parts = [optimum_line(result)[positions], inference.root[positions]]
+    parts = [centred_optimum(result)[positions], inference.root[positions]]
     parts += [] if classical is None else [classical[positions]]
     if (null := inference.null_space) is not None:
         # Only the combinations that no redundancy touches can be tested.
         left, sizes, _ = np.linalg.svd(null.basis[positions])
         estimable = left[:, np.count_nonzero(sizes > NEGLIGIBLE) :].T * null.scale[positions]
         parts = [estimable @ each for each in parts]
-    elif inference.line is None and not inference.identified[positions].all():
+    elif inference.centred is None and not inference.identified[positions].all():
         return math.nan, 0  # A file of format 1 does not say which combinations those are.
     return _wald(*parts), len(parts[0])
 
@@ -173,6 +173,7 @@ def _of_equations(
         return math.nan, 0
     roots = [each for each in (inference.root, inference.classical_root) if each is not None]
     images = [weights @ as_thetas(design, origin, root) for root in roots]
+    assert result.exact is not None
     return _wald(weights @ result.exact - values, *images) / len(values), len(values)
 
 
@@ -197,8 +198,8 @@ def _independent(weights: Floats, values: Floats) -> tuple[Floats, Floats]:
 def _is_estimable(result: Result, weights: Floats) -> bool:
     inference = inference_of(result)
     if (null := inference.null_space) is None:
-        return inference.line is not None or not weights[:, ~inference.identified].any()
-    directions = as_thetas(result.design, result.predictor.origin, null.lines)
+        return inference.centred is not None or not weights[:, ~inference.identified].any()
+    directions = as_thetas(result.design, result.predictor.origin, null.directions)
     directions[inference.identified] = 0.0
     moved = np.abs(weights @ directions) > NEGLIGIBLE * (np.abs(weights) @ np.abs(directions)).max(
         axis=1, keepdims=True, initial=0.0
@@ -220,7 +221,7 @@ def _wald(estimates: Floats, root: Floats, classical_root: Floats | None = None)
         return math.inf if estimates.any() else math.nan
     if len(estimates) > root.shape[1]:
         return math.nan
-    lower = np.linalg.qr(reference.T, "r").T
+    lower = triangular_factor(reference.T).T
     if (np.abs(lower.diagonal()) <= 1e-13 * row_norms(reference)).any():
         return math.nan
     whitened = solve_triangular(lower, estimates, lower=True)

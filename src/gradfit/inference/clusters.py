@@ -168,7 +168,7 @@ def _group_sums(
 def _pair_products(sandwich: Sandwich, pairs: GroupSums) -> tuple[Array, int]:
     if pairs.rows:
         return pairs.products()
-    n_cells = sandwich.n_rows * (len(sandwich.scores.line) + 2)
+    n_cells = sandwich.n_rows * (len(sandwich.scores.centred) + 2)
     n_shares, total = -(-n_cells // _MOST_PAIR_CELLS), None
     for share in range(n_shares):
         if sums := sandwich.total(partial(_share_of_pairs, share, n_shares)):

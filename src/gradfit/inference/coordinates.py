@@ -21,7 +21,7 @@ class Coordinates:
     origin: Floats
     shift: Floats
     bread: Floats
-    """Its columns are lines about `origin`. The inverse Hessian is bread·breadᵀ."""
+    """Its columns are centred at `origin`. The inverse Hessian is bread·breadᵀ."""
     inflation: float
 
     @classmethod
@@ -43,10 +43,10 @@ class Coordinates:
         magnified = self.inflation if self.mild else 1.0
         return max(1e-13, 4 * EPSILON * (magnified + len(self.bread)))
 
-    def about_shift(self, lines: Floats) -> Floats:
-        """Lines about `origin`, as lines about `shift`."""
-        moved = lines.copy()
-        moved[0] += (self.shift - self.origin) @ lines[1:]
+    def about_shift(self, vectors: Floats) -> Floats:
+        """Vectors centred at `origin`, centred at `shift` instead."""
+        moved = vectors.copy()
+        moved[0] += (self.shift - self.origin) @ vectors[1:]
         return moved
 
     def whiten(self, rows: Array) -> Array:
@@ -72,6 +72,11 @@ def row_norms(matrix: Floats) -> Floats:
     if len(extreme := np.flatnonzero((norms < 1e-140) | (norms > 1e140))):
         norms[extreme] = np.hypot.reduce(matrix[extreme], axis=1, initial=0.0)
     return norms
+
+
+def triangular_factor(matrix: Floats) -> Floats:
+    """R of the QR decomposition."""
+    return np.asarray(np.linalg.qr(matrix, "r"))
 
 
 def pivoted_cholesky(matrix: Floats, tolerance: float) -> tuple[Floats, NDArray[np.intp]]:

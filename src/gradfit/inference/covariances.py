@@ -19,7 +19,7 @@ from gradfit.messages import Message
 from gradfit.options import Options
 
 FULL_LEVERAGE = 1 - 1e-9
-"""A leverage above this is 1 but for rounding: the fit passes through the row, whatever it holds."""
+"""A leverage above this is 1 but for rounding: the fit must pass through the row."""
 
 
 def hc1(sandwich: Sandwich, options: Options) -> Meat:

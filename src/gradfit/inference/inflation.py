@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Floats
 from gradfit.design.design import Design
+from gradfit.inference.coordinates import triangular_factor
 from gradfit.inputs import expressions
 from gradfit.messages import Message
 from gradfit.objectives.factor import Factor
@@ -69,7 +70,7 @@ def inflated_features(
 def _log_diagonal(matrix: Floats) -> Floats:
     """Of the matrix's triangular factor."""
     with np.errstate(divide="ignore"):
-        logs: Floats = np.log(np.abs(np.linalg.qr(matrix, "r").diagonal()))
+        logs: Floats = np.log(np.abs(triangular_factor(matrix).diagonal()))
     return logs
 
 

@@ -50,7 +50,7 @@ def infer(
     wald = explained / mean_square * df if mean_square else math.inf * explained
     log_variance = math.log(2 * math.pi * mean_square) if mean_square else -math.inf
     log_weights = moments.log_weights - n_rows * math.log(mean_weight)
-    bread, unit = standardization.lines(factor.whitener), math.sqrt(mean_square / df)
+    bread, unit = standardization.centred(factor.whitener), math.sqrt(mean_square / df)
     inference = Inference(
         "classical",
         bread,
@@ -60,7 +60,7 @@ def infer(
         df,
         wald / n_slopes if n_slopes else math.nan,
         (log_weights - n_rows * (log_variance + 1)) / 2,
-        line=optimum.line,
+        centred=optimum.centred,
         mean_weight=None if options.weights is None else mean_weight * weight_unit,
         null_space=NullSpace.of(standardization, factor.null),
     )
@@ -71,7 +71,7 @@ def infer(
 
     coordinates = Coordinates.of(standardization.origin[1:], standardization.scale[1:], bread)
     usual = (math.sqrt(mean_square) or standardization.y_unit) * mean_weight
-    scores = Scores(coordinates, optimum.line, _weighted_residuals, usual)
+    scores = Scores(coordinates, optimum.centred, _weighted_residuals, usual)
     sandwich = Sandwich(blocks, scores, n_rows, df, mean_weight)
     slopes = (factor.root @ optimum.beta)[int(standardization.intercept) :]
     inference, found = _under(options, sandwich, slopes, inference, design)

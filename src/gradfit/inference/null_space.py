@@ -37,8 +37,8 @@ class NullSpace:
         return cls(basis, scale, NEGLIGIBLE + 100 * EPSILON * (size @ np.abs(basis)), constant)
 
     @property
-    def lines(self) -> Floats:
-        """Lines that lie within ±1 on any row that keeps the relations, constants apart."""
+    def directions(self) -> Floats:
+        """Centred vectors whose values lie within ±1 on any row that keeps the relations, constants apart."""
         return self.basis / self.scale[:, None] / self.tolerance
 
     def require_shapes(self, size: int) -> None:

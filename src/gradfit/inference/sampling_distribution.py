@@ -21,12 +21,12 @@ _MILD_INFLATION = 1e3  # Products of the raw columns then lose about three digit
 
 @dataclass(frozen=True, eq=False)
 class Inference:
-    """A line is the prediction at the predictor's origin, followed by the coefficients."""
+    """Of `centred`: the prediction at the predictor's origin, followed by the coefficients."""
 
     covariance: str
     """`classical`, or a key of `COVARIANCES`."""
     root: Floats
-    """The covariance of the line is root·rootᵀ."""
+    """The covariance is root·rootᵀ."""
     identified: NDArray[np.bool_]
     """For each entry of theta, whether the data give it a standard error."""
     sigma: float
@@ -36,7 +36,7 @@ class Inference:
     """Degrees of freedom of t and F: rows less the rank, or clusters less one."""
     f_value: float
     log_likelihood: float
-    line: Floats | None = None
+    centred: Floats | None = None
     """The optimum, on which intervals are centred. Files of format 1 lack it."""
     classical_root: Floats | None = None
     """The root that a classical covariance would have, if this is another and not very large."""
@@ -61,7 +61,7 @@ class Inference:
             if root is not None:
                 schema.require(root.ndim == 2 and root.shape[1] <= size, "root")
                 schema.require(schema.all_finite((size, root.shape[1]), root), "root")
-        schema.require(self.line is None or schema.all_finite((size,), self.line), "line")
+        schema.require(self.centred is None or schema.all_finite((size,), self.centred), "centred")
         schema.require(self.identified.shape == (size,), "identified")
         schema.require(0 <= self.sigma < 1e150, "sigma")
         schema.require(self.mean_weight is None or 0 < self.mean_weight < math.inf, "mean_weight")
@@ -79,7 +79,7 @@ INFERENCE = schema.section(
     df=schema.INTEGER,
     f_value=schema.NUMBER,
     log_likelihood=schema.NUMBER,
-    line=schema.NUMBERS,
+    centred=schema.NUMBERS,
     classical_root=schema.NUMBERS,
     mean_weight=schema.NUMBER,
     null_space=NULL_SPACE,
@@ -88,13 +88,13 @@ INFERENCE = schema.section(
 )
 
 
-def as_thetas(design: Design, origin: Floats, lines: Floats) -> Floats:
-    """Each column of `lines` as a theta. `origin` has an entry for each term."""
-    return design.expand(theta_of(lines, np.r_[0.0, origin]))
+def as_thetas(design: Design, origin: Floats, vectors: Floats) -> Floats:
+    """Each column, a centred vector, as a theta. `origin` has an entry for each term."""
+    return design.expand(theta_of(vectors, np.r_[0.0, origin]))
 
 
 def standard_errors(design: Design, origin: Floats, root: Floats) -> Floats:
-    """Those of theta, given the root of the line's covariance."""
+    """Those of theta, given the root of the centred vector's covariance."""
     errors = np.zeros(len(root))
     for at in range(0, root.shape[1], BATCH):
         errors = np.hypot(errors, row_norms(as_thetas(design, origin, root[:, at : at + BATCH])))
@@ -111,20 +111,20 @@ def infer(
     """It needs more rows than the rank. Given the rows, it makes a pass for HC1."""
     factor, n_rows, mean_square = optimum.factor, moments.n_rows, optimum.mean_square
     df, n_slopes = n_rows - factor.rank, factor.rank - standardization.intercept
-    lines = standardization.centred(factor.whitener)
+    vectors = standardization.centred(factor.whitener)
     if rows_if_robust is None:
-        root = np.multiply(lines, math.sqrt(mean_square / df), out=lines)
+        root = np.multiply(vectors, math.sqrt(mean_square / df), out=vectors)
         explained = max(standardization.y_variance - mean_square, 0.0)
         wald = explained / mean_square * df if mean_square else math.inf * explained
     else:
         # In whitened coordinates the bread of the sandwich is the identity.
         mild = factor.inflation.max() < _MILD_INFLATION
         meat = rows_if_robust.score_products(
-            standardization.origin[1:], optimum.centred, lines, mild=mild
+            standardization.origin[1:], optimum.centred, vectors, mild=mild
         )
         values, vectors = np.linalg.eigh(meat * n_rows / df)
         half = vectors * np.sqrt(np.maximum(values, 0))
-        root, slopes = lines @ half, slice(int(standardization.intercept), None)
+        root, slopes = vectors @ half, slice(int(standardization.intercept), None)
         scores = np.linalg.lstsq(half[slopes], (factor.root @ optimum.beta)[slopes])[0]
         wald = float(scores @ scores) if mean_square else math.inf
     log_variance = math.log(2 * math.pi * mean_square) if mean_square else -math.inf

@@ -22,7 +22,7 @@ class Scores:
     """Turns rows into their scores. It holds no rows, so that it can be sent to a worker."""
 
     coordinates: Coordinates
-    line: Floats
+    centred: Floats
     """The estimate, about the coordinates' origin."""
     multipliers: Callable[[Block, Array], Array]
     """From a block and its residuals, the number by which each row is multiplied to give its
@@ -43,9 +43,9 @@ class Scores:
     ) -> Iterator[tuple[Block, Array]]:
         """A few rows at a time as [1, x − shift], and their multipliers."""
         coordinates = self.coordinates
-        line, dense = coordinates.about_shift(self.line), dense or not coordinates.mild
+        centred, dense = coordinates.about_shift(self.centred), dense or not coordinates.mild
         for rows in regressors(block, coordinates.shift, dense=dense, least_rows=least_rows):
-            yield rows, self.multipliers(rows, rows.y - times(rows.X, line)) / self.unit
+            yield rows, self.multipliers(rows, rows.y - times(rows.X, centred)) / self.unit
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def covariance_root(
     bread, width = coordinates.bread, rank + int(left_over > tolerance)
     root = bread[:, :width] if overwrite_bread else np.empty((len(bread), width))
     for at in range(0, len(bread), BATCH):
-        lines = bread[at : at + BATCH] * unit
-        last = lines[:, : width - rank] * np.sqrt(max(left_over, 0.0))
-        root[at : at + BATCH] = np.hstack([lines[:, order] @ lower, last])
+        vectors = bread[at : at + BATCH] * unit
+        last = vectors[:, : width - rank] * np.sqrt(max(left_over, 0.0))
+        root[at : at + BATCH] = np.hstack([vectors[:, order] @ lower, last])
     return root, wald

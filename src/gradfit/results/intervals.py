@@ -34,10 +34,10 @@ def inference_of(result: Result) -> Inference:
     return result.inference
 
 
-def optimum_line(result: Result) -> Floats:
+def centred_optimum(result: Result) -> Floats:
     """The optimum's value at the predictor's origin, then its coefficients, where it is known."""
-    if result.inference is not None and result.inference.line is not None:
-        return result.inference.line
+    if result.inference is not None and result.inference.centred is not None:
+        return result.inference.centred
     return np.r_[result.predictor.level, result.predictor.coef]
 
 
@@ -48,8 +48,8 @@ def fitted(result: Result, block: Block) -> Array:
 
 def centres(result: Result, block: Block) -> Array:
     """The middles of the intervals. They differ from `fitted` if the descent stopped short."""
-    line = optimum_line(result)
-    return _values(result, block, float(line[0]), line[1:])
+    centred = centred_optimum(result)
+    return _values(result, block, float(centred[0]), centred[1:])
 
 
 def _values(result: Result, block: Block, level: float, coef: Floats) -> Array:
@@ -91,15 +91,15 @@ def relative_weights(inference: Inference, block: Block) -> Array:
     return xp.where(weights < 0, xp.full_like(weights, xp.nan), xp.abs(weights))
 
 
-def squared_values(result: Result, block: Block, lines: Floats) -> Array:
-    """For each row, the sum of the squared values of several lines."""
+def squared_values(result: Result, block: Block, vectors: Floats) -> Array:
+    """For each row, the sum of the squared values of several centred vectors."""
     predictor = result.predictor
     # A column that is mostly zeros is not moved, so that sparse rows stay sparse.
     shift = predictor.origin * (2 * np.abs(predictor.origin) > predictor.high - predictor.low)
-    moved = (shift - predictor.origin) @ lines[1:]
+    moved = (shift - predictor.origin) @ vectors[1:]
     parts = [asarray_like(np.empty(0), block.y)]
     for rows in regressors(block, shift, dense=True):
-        values = times(rows.X, lines)
+        values = times(rows.X, vectors)
         values += asarray_like(moved, values)
         parts.append(squared_norms(values))
     return stack_rows(parts)
@@ -116,11 +116,11 @@ def breaks_redundancy(result: Result, X: Array) -> Array:
     if null is None:
         return block.y != 0
     origin, constant = result.predictor.origin, np.flatnonzero(null.constant)
-    # Each line is scaled to stay within ±1 where only rounding moves it.
+    # Each vector is scaled to stay within ±1 where only rounding moves it.
     on_constants = np.zeros((len(origin) + 1, len(constant)))
     size = np.where(origin == 0, 1.0, np.abs(origin))[constant - 1]
     on_constants[constant, np.arange(len(constant))] = 1e12 / size
-    return squared_values(result, block, np.hstack([null.lines, on_constants])) > 1
+    return squared_values(result, block, np.hstack([null.directions, on_constants])) > 1
 
 
 def bounds_of(result: Result, block: Block, interval: Interval) -> Array:
