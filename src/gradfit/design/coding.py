@@ -47,7 +47,7 @@ class Coding:
 
     def levels_at(self, combinations: NDArray[np.intp]) -> NDArray[np.intp]:
         strides = np.cumprod((1, *self.shape))[:-1]
-        return combinations[:, None] // strides % np.array(self.shape, dtype=np.intp)
+        return np.asarray(combinations[:, None] // strides % np.array(self.shape, dtype=np.intp))
 
     def offsets_of(self, positions: Mapping[str, NDArray[Any]]) -> Any:
         """Each row's entry of `offsets`, from the positions of its levels (−1 if unknown)."""

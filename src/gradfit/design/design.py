@@ -6,7 +6,7 @@ are the columns of `X`.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -83,6 +83,13 @@ class Design:
     def variables_of(self, feature: str) -> Sequence[str]:
         return self.interactions.get(feature) or (feature,)
 
+    def columns_of(self, features: Iterable[str]) -> list[str]:
+        """The inputs that these features are worked out from."""
+        terms = {**dict(zip(self.numeric, self.formulas, strict=True)), **self.sources}
+        variables = (name for feature in features for name in self.variables_of(feature))
+        used = (column for name in variables for column in expressions.columns_of(terms[name]))
+        return list(dict.fromkeys(used))
+
     @cached_property
     def numeric(self) -> Sequence[str]:
         """The columns of `Records.numbers`: numeric variables, and what categories are made of."""
@@ -149,7 +156,7 @@ class Design:
         }
         return {name: codings[name] for name in coded}
 
-    @property
+    @cached_property
     def baselines(self) -> dict[str, str]:
         """For each category that has one, the level that its others are compared with."""
         contrasted = {name for coding in self.codings.values() for name in coding.contrasted}
@@ -157,7 +164,7 @@ class Design:
 
     def indicated(self, category: str) -> Sequence[str]:
         """The levels that get a term, of a category that is a feature by itself."""
-        return self.levels[category][len(self.codings[category].contrasted) :]
+        return self.levels[category][category in self.baselines :]
 
     @cached_property
     def terms(self) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,17 +82,37 @@ class LevelCounts:
             }
         )
 
-    def levels(self) -> tuple[str, ...]:
-        """Each level in its commonest spelling: sorted, numbers by value, and blanks last."""
-        spelling: dict[str, str] = {}
+    def levels(self, match_case: bool | None, declared: Sequence[str] | None) -> list["Level"]:
+        """In the declared order, or else sorted: numbers by value, and blanks last."""
+        kept_apart = set(declared or ()) if match_case is not False else set()
+        grouped: dict[tuple[bool, str], Counter[str]] = {}
         for text in sorted(self.counts, key=lambda text: (-self.counts[text], text)):
-            spelling.setdefault(level_key(text), text)
-        numeric = all(_DECIMAL.fullmatch(key) for key in spelling if key not in _BLANKS)
+            key = text if text in kept_apart else level_key(text, bool(match_case))
+            grouped.setdefault((text in kept_apart, key), Counter())[text] = self.counts[text]
+        levels = [Level(next(iter(spellings)), spellings) for spellings in grouped.values()]
+        keys = {level.name: level_key(level.name) for level in levels}
+        numeric = all(_DECIMAL.fullmatch(key) for key in keys.values() if key not in _BLANKS)
+        place = {name: at for at, name in enumerate(declared or ())}
 
-        def rank(key: str) -> tuple[bool, float, str]:
-            return key in _BLANKS, float(key) if numeric and key not in _BLANKS else 0, key
+        def rank(level: Level) -> tuple[float, bool, float, str, str]:
+            key, first = keys[level.name], min(place.get(x, math.inf) for x in level.spellings)
+            value = float(key) if numeric and key not in _BLANKS else 0
+            return first, key in _BLANKS, value, key, level.name
 
-        return tuple(spelling[key] for key in sorted(spelling, key=rank))
+        return sorted(levels, key=rank)
+
+
+class Level(NamedTuple):
+    name: str
+    """Its commonest spelling."""
+    spellings: Counter[str]
+
+    def cases(self) -> list[tuple[str, int]]:
+        """The spellings that differ in case, and not only in padding, with the commonest first."""
+        cases: Counter[str] = Counter()
+        for text, count in self.spellings.items():
+            cases[level_key(text, match_case=True)] += count
+        return cases.most_common()
 
 
 class LevelIndex:

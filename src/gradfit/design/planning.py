@@ -1,15 +1,18 @@
 """Choose the target and the features of a table."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass, field
 
 from gradfit.design.design import NUMBER, Design
+from gradfit.design.features import Features, read_as_text, requested
+from gradfit.design.unusable import unusable
 from gradfit.errors import DataError
 from gradfit.inputs import expressions
-from gradfit.inputs.names import match_column
+from gradfit.inputs.expressions import Formula, columns_of
+from gradfit.inputs.names import column_finder, match_column, unknown_column
+from gradfit.messages import Message, sentences
 from gradfit.options import Options
 from gradfit.tables.chunks import Column, InputTable
-from gradfit.wording import listed, quoted
 
 _CAPTIONS = 8  # People put a row's label in one of its first cells.
 
@@ -19,9 +22,11 @@ class Plan:
     """A design whose levels, means and powers are still to be learnt from the rows."""
 
     design: Design
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
     optional: frozenset[str] = frozenset()
     """Text columns that nobody asked for, to be left out if they turn out to be identifiers."""
+    baselines: Mapping[str, str] = field(default_factory=dict)
+    """The level that the user chose, by category."""
     captions: Mapping[str, Column] = field(default_factory=dict)
 
     @property
@@ -31,8 +36,8 @@ class Plan:
 
 def columns_to_read(design: Design) -> dict[str, Column]:
     """All that training needs from the table."""
-    extra = [name for name in (design.response, design.weights) if name is not None]
-    return {**design.inputs, **dict.fromkeys(extra, NUMBER)}
+    others = [name for name in (design.response, design.weights) if name is not None]
+    return {**design.inputs, **{name: design.other_columns.get(name, NUMBER) for name in others}}
 
 
 def captions_of(table: InputTable, read: Container[str]) -> dict[str, Column]:
@@ -44,127 +49,190 @@ def captions_of(table: InputTable, read: Container[str]) -> dict[str, Column]:
 def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
     """`given_target` is the target's name if its values come from outside the table."""
     names = dict.fromkeys(table.names)
-    exclude = {match_column(name, names) for name in options.exclude}
-    categorical = {match_column(name, names) for name in options.categorical}
+    exclude, categorical = _matched(options.exclude, names), _matched(options.categorical, names)
     weights = match_column(options.weights, names) if isinstance(options.weights, str) else None
+    clusters = _matched(options.cluster, names) if _are_names(options.cluster) else set()
     response, target, log_target = None, given_target, False
+    written = _written_target(options, given_target)
     if target is None:
-        response, log_target = _choose_target(table, options, {*exclude, weights})
+        response, log_target = _choose_target(table, written, {*exclude, weights}, clusters)
         target = response if table.has_header else "y"
         target = f"log({target})" if log_target else target
 
-    notes = []
-    if options.features is None:
-        features = [name for name in names if name not in (response, weights)]
-        features = [name for name in features if name not in exclude]
-        first = table.names[0]
-        if table.has_row_labels and features[:1] == [first] and first not in categorical:
-            notes.append(f"Left out the unnamed first column ({features.pop(0)}): row labels.")
-        formulas: dict[str, expressions.Term] = {name: name for name in features}
-    else:
-        formulas = _parse_features(options, names)
-    used = {name for formula in formulas.values() for name in expressions.columns_of(formula)}
-    _refuse_conflicts(used, response, exclude, categorical)
-
-    found = table.describe([name for name in names if name in used and name not in categorical])
-    found |= dict.fromkeys(categorical, Column("text"))
-    empty = [name for name, column in found.items() if column.kind == "empty"]
-    if empty and options.features is not None:
-        raise DataError(f"Column {quoted(empty[0])} has no values. Choose other features.")
-    if empty:
-        notes.append(f"Left out for having no values: {listed([*map(quoted, empty)], 50)}.")
-        formulas = {name: name for name in formulas if found[name].kind != "empty"}
-    columns = {
-        name: found[name]
-        for formula in formulas.values()
-        for name in expressions.columns_of(formula)
+    taken = {response, weights, *exclude, *clusters}
+    formula = requested(options, names, [name for name in names if name not in taken])
+    if formula.absorbed:
+        raise DataError(
+            "Absorbing effects with | is not supported. Add the categories as features, with +."
+        )
+    named = {name for term in formula.variables.values() for name in columns_of(term)}
+    used = {
+        column
+        for feature in formula.features
+        for name in feature
+        for column in columns_of(formula.variables.get(name, name))
     }
-    text = _categories(formulas, columns)
+    _refuse_conflicts(used, response, exclude, categorical)
+    categorical |= read_as_text(formula)
+    columns = table.describe([name for name in names if name in used], categorical)
+    features = Features.of(formula, columns, products=options.features is not None)
+    baselines = _baselines(options, features, names)
+    unasked = used - named - categorical - baselines.keys()
+    features, notes = _usable(table, features, columns, unasked)
+
+    variables = [name for each in features.variables_of.values() for name in each]
+    others = table.describe([name for name in (response, weights) if name is not None])
     design = Design(
         target,
-        tuple(formulas),
-        options.fit_intercept,
-        columns=columns,
+        tuple(features.variables_of),
+        _has_intercept(options, formula),
+        columns={name: columns[name] for name in features.columns(features.variables_of)},
         layout=tuple(names),
         named=table.has_header,
         response=response,
         log_target=log_target,
         weights=weights,
-        levels=dict.fromkeys(text, ()),
+        other_columns={name: each for name, each in others.items() if each.kind == "number"},
+        interactions={name: each for name, each in features.variables_of.items() if len(each) > 1},
+        levels={name: () for name in variables if name in features.categories},
+        match_case=options.match_case,
     )
-    optional = frozenset(text) - categorical if options.features is None else frozenset()
+    _ = design.formulas  # A term that does not suit its columns is refused before any row is read.
     captions = captions_of(table, columns_to_read(design)) if response else {}
     # The table's own notes are read last, since describing its columns adds to them.
-    return Plan(design, (*table.notes, *notes), optional, captions)
+    all_notes = (*table.notes, *formula.notes, *notes)
+    return Plan(design, all_notes, frozenset(unasked & design.levels.keys()), baselines, captions)
 
 
-def _choose_target(table: InputTable, options: Options, taken: set[str | None]) -> tuple[str, bool]:
+def _are_names(value: object) -> bool:
+    return isinstance(value, tuple) and len(value) <= 2 and all(type(x) is str for x in value)
+
+
+def _matched(given: Collection[str], names: Collection[str]) -> set[str]:
+    find = column_finder(names)
+    return {find(name) or match_column(name, names) for name in given}
+
+
+def _written_target(options: Options, given_target: str | None) -> str | None:
+    if options.formula is None:
+        return options.target
+    if options.features is not None:
+        raise DataError("formula and features each choose the features. Give only one.")
+    target = expressions.split_target(options.formula)[0]
+    if target is not None and (options.target is not None or given_target is not None):
+        raise DataError(
+            "The target is given twice. Leave it to the formula, or start the formula with ~."
+        )
+    return target or options.target
+
+
+def _has_intercept(options: Options, formula: Formula) -> bool:
+    if formula.intercept and not options.fit_intercept:
+        raise DataError("The formula has an intercept, 1, but fit_intercept is off. Choose one.")
+    return options.fit_intercept and formula.intercept is not False
+
+
+def _choose_target(
+    table: InputTable, written: str | None, taken: set[str | None], clusters: set[str]
+) -> tuple[str, bool]:
     """The target's column, and whether its logarithm is fitted."""
     names = dict.fromkeys(table.names)
-    free = [name for name in names if name not in taken]
+    free = [name for name in names if name not in taken and name not in clusters]
     if not free:
         raise DataError("Every column is excluded, so there is nothing to predict.")
-    if options.target is None:  # A last column for remarks, with none in it, is no target.
+    if written is None:  # A last column for remarks, with none in it, is no target.
         while len(free) > 2 and table.describe(free[-1:])[free[-1]].kind == "empty":
             free.pop()
     if not table.has_header:
         names["y"] = None  # What a nameless last column is shown as.
-    match free[-1] if options.target is None else expressions.parse(options.target, names):
+    try:
+        term = free[-1] if written is None else expressions.parse(written, names)
+    except DataError as error:
+        advice = table.transpose_advice(written)
+        raise DataError(sentences([error.message, advice])) if advice else error from None
+    match term:
         case str(name):
             log_target = False
         case ("log", str(name)):
             log_target = True
         case _:
             raise DataError(
-                f"The target must be a column or log(column), not {quoted(options.target or '')}."
+                "The target must be a column or log(column), not {text:q}.", text=written
             )
     name = name if name in table.names else free[-1]
     if name in taken:
-        raise DataError(f"The target {quoted(name)} is also excluded or used as the weights.")
-    kind = table.describe([name])[name].kind
-    if kind == "empty" and all(each.kind == kind for each in table.describe(free).values()):
+        raise DataError("The target {name:q} is also excluded or used as the weights.", name=name)
+    if (column := table.describe([name])[name]).kind == "number":
+        return name, log_target
+    if column.kind == "empty" and all(x.kind == "empty" for x in table.describe(free).values()):
         raise DataError("The table has no rows of data. A fit needs at least 2 rows.")
-    if kind != "number":
-        holds = {"text": "text", "date": "dates", "empty": "no values"}[kind]
-        role = "target" if options.target else "target, by default the last column,"
-        raise DataError(
-            f"The {role} is {quoted(name)}, which has {holds} and not numbers. "
-            "Name a numeric column as the target (--target)."
+    causes = {
+        "text": Message("The target {name:q} has text and not numbers.", name=name),
+        "date": Message("The target {name:q} has dates and not numbers.", name=name),
+        "empty": Message("The target {name:q} has no values.", name=name),
+    }
+    advice = Message("Name a numeric column as the target (--target).")
+    if written is None:
+        advice = Message("It is the last column unless you name another (--target).")
+    elif column.kind == "text" and not column.problem:
+        advice = Message(
+            "Name a numeric column as the target (--target). If the text stands for missing "
+            "numbers, list it in na_values (--na-values)."
         )
-    return name, log_target
-
-
-def _parse_features(options: Options, names: dict[str, None]) -> dict[str, expressions.Term]:
-    formulas: dict[str, expressions.Term] = {}
-    for text in options.features or ():
-        formula = expressions.parse(text, names)
-        name = formula if isinstance(formula, str) else text
-        if name in formulas:
-            raise DataError(f"The feature {quoted(name)} is given twice. Give it once.")
-        formulas[name] = formula
-    return formulas
+    parts = [causes[column.kind], column.problem, advice, table.transpose_advice()]
+    raise DataError(sentences(filter(None, parts)))
 
 
 def _refuse_conflicts(
     used: set[str], response: str | None, exclude: set[str], categorical: set[str]
 ) -> None:
     if response in used:
-        raise DataError(f"The target {quoted(response)} cannot be part of a feature as well.")
+        raise DataError("The target {name:q} cannot be part of a feature as well.", name=response)
     if both := used & exclude:
-        raise DataError(f"Column {quoted(min(both))} is both a feature and excluded. Choose one.")
+        raise DataError(
+            "Column {name:q} is both a feature and excluded. Choose one.", name=min(both)
+        )
     if unused := categorical - used:
         raise DataError(
-            f"Column {quoted(min(unused))} is marked categorical, but it is not a feature."
+            "Column {name:q} is marked categorical, but it is not a feature.", name=min(unused)
         )
 
 
-def _categories(formulas: dict[str, expressions.Term], columns: dict[str, Column]) -> list[str]:
-    """The features that are text columns. Text cannot be part of a formula."""
-    for feature, formula in formulas.items():
-        for name in expressions.columns_of(formula):
-            if columns[name].kind == "text" and name != feature:
-                raise DataError(
-                    f"The term {quoted(feature)} does arithmetic on {quoted(name)}, which is a "
-                    "category. Terms work on numbers and dates."
-                )
-    return [name for name in formulas if name in columns and columns[name].kind == "text"]
+def _baselines(options: Options, features: Features, names: Collection[str]) -> dict[str, str]:
+    """A category made by `C(...)` may be named with or without that."""
+    variables = {name for each in features.variables_of.values() for name in each}
+    find = column_finder(categories := variables & {*features.categories})
+    baselines = {}
+    for name, level in (options.baseline or {}).items():
+        bare = name[2:-1] if name.startswith("C(") else name
+        if (category := find(name) or find(bare) or find(f"C({name})")) is None:
+            if column_finder(names)(bare) is None:
+                raise unknown_column(name, {*names, *categories})
+            raise DataError(
+                "baseline names {name:q}, which is not a category among the features. Make it a "
+                "feature, and if it holds numbers, mark it categorical.",
+                name=name,
+            )
+        baselines[category] = str(level)
+    return baselines
+
+
+def _usable(
+    table: InputTable, features: Features, columns: Mapping[str, Column], unasked: set[str]
+) -> tuple[Features, list[Message]]:
+    """Leave out the unusable columns that nobody asked for, and refuse those that were named."""
+    for name, column in columns.items():
+        if name not in unasked and column.kind == "empty":
+            raise DataError("Column {name:q} has no values. Choose other features.", name=name)
+        if name not in unasked and column.problem:
+            raise DataError(column.problem)
+    candidates = {name: column for name, column in columns.items() if name in unasked}
+    notes, first = [], table.names[0]
+    if first in candidates and table.has_row_labels:
+        notes.append(Message("Left out the unnamed first column ({name}): row labels.", name=first))
+        del candidates[first]
+    for left_out, note in unusable(table, dict(candidates)):
+        notes.append(note)
+        for name in left_out:
+            del candidates[name]
+    return features.without(unasked - candidates.keys()) if notes else features, notes

@@ -1,10 +1,10 @@
 """The `design` section of a model file."""
 
+import math
 from typing import Any
 
-from gradfit.design.design import Design
+from gradfit.design.design import MOST_COMBINATIONS, Design
 from gradfit.design.powers import Powers
-from gradfit.inputs.expressions import columns_of
 from gradfit.options import MOST_DEGREE
 from gradfit.schema import (
     BOOLEAN,
@@ -22,17 +22,29 @@ from gradfit.tables.chunks import COLUMN
 
 def _checked(**fields: Any) -> Design:
     design = Design(**fields)
-    text = {name for name, column in design.columns.items() if column.kind == "text"}
-    require(0 < len(design.features) == len(set(design.features)), "features")
-    require(text == design.levels.keys() <= set(design.features), "levels")
-    require(all(design.levels.values()), "levels")
+    features = set(design.features)
+    require(0 < len(design.features) == len(features), "features")
+    require(design.interactions.keys() <= features - design.levels.keys(), "interactions")
+    require(all(1 < len(x) == len(set(x)) for x in design.interactions.values()), "interactions")
+    variables = {name for feature in features for name in design.variables_of(feature)}
+    require(design.levels.keys() <= variables and all(design.levels.values()), "levels")
+    require(design.columns or not (design.levels or design.interactions), "columns")
+    kinds = (design.columns[name].kind for name in design.levels if name in design.columns)
+    require(all(kind == "text" for kind in kinds), "levels")
+    require(all(column.kind == "number" for column in design.other_columns.values()), "columns")
     require(not design.log_target or design.response is not None, "response")
-    shape = (len(design.numeric),)
+    shape = (len(design.formulas),)
     require(design.fill is None or all_finite(shape, design.fill), "fill")
     if powers := design.powers:
         require(1 <= powers.degree <= MOST_DEGREE, "degree")
         require(all_finite(shape, powers.centre, powers.unit) and powers.unit.all(), "powers")
-    require(not any(text.intersection(columns_of(each)) for each in design.formulas), "features")
+    require(design.n_combinations <= MOST_COMBINATIONS, "interactions")
+    for feature, unseen in design.unseen_combinations.items():
+        sizes = (len(design.levels.get(name, [""])) for name in design.variables_of(feature))
+        n_combinations = math.prod(sizes)
+        is_valid = feature in design.interactions and all(0 <= x < n_combinations for x in unseen)
+        require(is_valid, "unseen_combinations")
+    require(all(coding.n_terms for coding in design.codings.values()), "levels")
     return design
 
 
@@ -47,7 +59,11 @@ DESIGN = section(
     response=TEXT,
     log_target=BOOLEAN,
     weights=TEXT,
+    other_columns=map_of(COLUMN),
+    interactions=map_of(list_of(TEXT)),
     levels=map_of(list_of(TEXT)),
+    unseen_combinations=map_of(list_of(INTEGER)),
+    match_case=BOOLEAN,
     powers=section(Powers, degree=INTEGER, centre=NUMBERS, unit=NUMBERS),
     fill=NUMBERS,
 )

@@ -32,6 +32,13 @@ class Tokens:
     def __init__(self, text: str) -> None:
         self.text, self.position = text, 0
         self.all = [*_split(text), Token("end", "", len(text), len(text))]
+        self._closing: dict[int, int] = {}
+        opened = []
+        for position, token in enumerate(self.all):
+            if token[:2] == ("sign", "("):
+                opened.append(position)
+            elif token[:2] == ("sign", ")") and opened:
+                self._closing[opened.pop()] = position
 
     def peek(self, ahead: int = 0) -> Token:
         return self.all[min(self.position + ahead, len(self.all) - 1)]
@@ -52,12 +59,7 @@ class Tokens:
 
     def bracketed(self) -> list[Token]:
         """From the bracket that comes next to its partner. Empty if there is no such pair."""
-        depth = 0
-        for ahead in range(len(self.all) - self.position):
-            depth += (self.sign(ahead) == "(") - (self.sign(ahead) == ")")
-            if depth <= 0:
-                return self.all[self.position : self.position + ahead + 1] if ahead else []
-        return []
+        return self.all[self.position : self._closing.get(self.position, -1) + 1]
 
     def rest(self) -> str:
         return self.text[self.peek().start :]

@@ -1,0 +1,107 @@
+"""The features that the options ask for, and the variables that they consist of."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from gradfit.errors import DataError
+from gradfit.inputs import expressions
+from gradfit.inputs.expressions import Formula, Term, columns_of
+from gradfit.inputs.names import column_finder
+from gradfit.messages import Message
+from gradfit.options import Options
+from gradfit.tables.chunks import Column
+
+
+def requested(options: Options, names: Collection[str], others: Sequence[str]) -> Formula:
+    """`formula`, `features` or the default, as one formula. `others` are the default columns."""
+    if options.formula is not None:
+        return expressions.parse_formula(
+            expressions.split_target(options.formula)[1], names, others
+        )
+    if options.features is None:
+        return Formula([(name,) for name in others], {})
+    find, variables, notes = column_finder(names), dict[str, Term](), []
+    for text in options.features:
+        term = expressions.parse(text, names, find)
+        name = term if isinstance(term, str) else text
+        if name in variables:
+            raise DataError("The feature {name:q} is given twice. Give it once.", name=name)
+        variables[name] = term
+        if _adds_columns(term):
+            notes.append(
+                Message(
+                    "The feature {name:q} is one sum, with one coefficient. For a coefficient "
+                    "each, list the features separately or use formula (--formula).",
+                    name=name,
+                )
+            )
+    return Formula([(name,) for name in variables], variables, notes=notes)
+
+
+def _adds_columns(term: Term) -> bool:
+    return (
+        isinstance(term, tuple) and term[0] == "add" and all(any(columns_of(x)) for x in term[1:])
+    )
+
+
+def read_as_text(formula: Formula) -> set[str]:
+    """The columns that appear only as `C(column)`."""
+    inside = {name: formula.variables[name] for name in formula.categories}
+    outside = (
+        formula.variables.get(name, name)
+        for feature in formula.features
+        for name in feature
+        if not isinstance(inside.get(name), str)
+    )
+    used = {column for term in outside for column in columns_of(term)}
+    return {term for term in inside.values() if isinstance(term, str)} - used
+
+
+@dataclass(frozen=True)
+class Features:
+    """Features whose categories are known."""
+
+    variables_of: Mapping[str, Sequence[str]]
+    terms: Mapping[str, Term]
+    """Each variable that is not a column, parsed."""
+    categories: Collection[str]
+
+    @classmethod
+    def of(cls, formula: Formula, columns: Mapping[str, Column], products: bool) -> "Features":
+        """With `products`, a variable such as `district*area` becomes an interaction."""
+        text = {name for name, column in columns.items() if column.kind == "text"}
+        terms = dict(formula.variables)
+        renamed = {name: str(terms[name]) for name in formula.categories if terms[name] in text}
+        found: dict[frozenset[str], tuple[str, Sequence[str]]] = {}
+        for feature in formula.features:
+            variables = tuple(dict.fromkeys(renamed.get(name, name) for name in feature))
+            name = ":".join(variables)
+            if products and name not in columns and text & {*expressions.factors_of(terms[name])}:
+                terms |= (factors := dict(_factors(name, columns)))
+                variables = tuple(factors)
+            found.setdefault(frozenset(variables), (name, variables))
+        if len(variables_of := dict(found.values())) < len(found):
+            raise DataError("A column has the name of an interaction in the formula. Rename it.")
+        return cls(variables_of, terms, text | {*formula.categories})
+
+    def columns(self, features: Iterable[str]) -> Iterator[str]:
+        for feature in features:
+            for name in self.variables_of[feature]:
+                yield from columns_of(self.terms.get(name, name))
+
+    def without(self, columns: Collection[str]) -> "Features":
+        kept = {
+            name: variables
+            for name, variables in self.variables_of.items()
+            if not any(column in columns for column in self.columns([name]))
+        }
+        return replace(self, variables_of=kept)
+
+
+def _factors(product: str, names: Collection[str]) -> Iterator[tuple[str, Term]]:
+    texts = expressions.split_product(product)
+    terms = [expressions.parse(text, names) for text in texts]
+    if len(set(terms)) < len(terms):
+        raise DataError("{name:q} has a factor twice. Write it as a power.", name=product)
+    for text, term in zip(texts, terms, strict=True):
+        yield term if isinstance(term, str) else text, term

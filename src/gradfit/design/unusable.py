@@ -1,0 +1,88 @@
+"""The columns that are no features unless the user names them, each with a note that says why."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from gradfit.design.levels import MOST_LEVELS
+from gradfit.inputs.names import folded
+from gradfit.messages import Message, Private
+from gradfit.tables.chunks import Column, InputTable
+
+_IDENTIFIER = re.compile(
+    r"(.*[ _.-])?(id|序号|序號)|.*(编号|編號|学号|工号|单号|行号)|.*[^\0-\x7f]id"
+    r"|no\.?|#|index|idx|obs|row[ _.]?(no\.?|num|number|names?)?|(serial|s)[ _./]*(no\.?|number)"
+)
+_CAMEL_CASE_ID = re.compile(r".*[a-z](Id|ID)")
+_IDENTIFIER_ROWS = 10_000
+# In a table this small it costs little to count every level, which is exact.
+_SURVEYED_ROWS = 2000
+
+
+def unusable(
+    table: InputTable, columns: Mapping[str, Column]
+) -> Iterator[tuple[Sequence[str], Message]]:
+    """Groups of these columns, with the note on each."""
+    if empty := [name for name, column in columns.items() if column.kind == "empty"]:
+        yield empty, Message("Left out for having no values: {names:q50}.", names=empty)
+    for name, column in columns.items():
+        if column.problem:
+            cause = Private(column.problem, Message("Its units cannot be converted."))
+            yield [name], Message("Left out {name:q}. {cause}", name=name, cause=cause)
+    for name in _identifiers(table, columns):
+        note = Message(
+            "Left out {name:q}: it identifies the rows. Name it as a feature to keep it.", name=name
+        )
+        yield [name], note
+    doubtful = [name for name, each in columns.items() if each.mostly_distinct and not each.problem]
+    for name in _distinct_texts(table, doubtful):
+        yield [name], mostly_distinct(name)
+
+
+def mostly_distinct(name: str) -> Message:
+    return Message(
+        "Left out {name:q}: its text is mostly distinct, like names or identifiers. Mark it "
+        "categorical to keep it.",
+        name=name,
+    )
+
+
+def _identifiers(table: InputTable, columns: Mapping[str, Column]) -> Iterator[str]:
+    """The columns named like an identifier whose first rows hold distinct whole numbers."""
+    wanted = {
+        name: column
+        for name, column in columns.items()
+        if column.kind == "number" and column.unit is None
+        if _IDENTIFIER.fullmatch(folded(name)) or _CAMEL_CASE_ID.fullmatch(name)
+    }
+    chunks, n_rows = [], 0
+    for task in table.tasks(wanted) if wanted else ():
+        chunks.append(task())
+        if (n_rows := n_rows + chunks[-1].n_rows) >= _IDENTIFIER_ROWS:
+            break
+    for name in wanted if chunks else ():
+        values = np.concatenate([chunk.numbers[name] for chunk in chunks])[:_IDENTIFIER_ROWS]
+        values = values[values == values]
+        # A row of totals below them may repeat one of the numbers.
+        if len(np.unique(values[:-1])) == len(values) - 1 > 1 and not (values % 1).any():
+            yield name
+
+
+def _distinct_texts(table: InputTable, names: Sequence[str]) -> Iterator[str]:
+    """Those that the first rows prove to be no category, so that they need not be read further.
+
+    Most of those rows must differ, and be the whole table or more than a category may have levels.
+    """
+    if table.n_bytes is None and (table.n_rows or 0) <= _SURVEYED_ROWS:
+        return
+    for most_rows in (MOST_LEVELS * 11 // 10, MOST_LEVELS * 4):
+        counts = table.count_distinct(names, most_rows) if names else {}
+        names = []
+        for name, (n_distinct, n_rows) in counts.items():
+            if n_distinct <= n_rows / 2 or n_rows <= _SURVEYED_ROWS:
+                continue
+            if n_distinct > MOST_LEVELS or n_rows < most_rows:
+                yield name
+            else:
+                names.append(name)
