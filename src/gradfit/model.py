@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 from gradfit import atomic
+from gradfit.analysis import hypotheses
 from gradfit.atomic import AnyPath
-from gradfit.backends.arrays import Array
+from gradfit.backends.arrays import Array, Floats
 from gradfit.design.training_input import paths_of, reading_of
 from gradfit.errors import DataError
 from gradfit.messages import Message
@@ -12,6 +13,7 @@ from gradfit.options import Options
 from gradfit.results import prediction, storage
 from gradfit.results.intervals import Interval
 from gradfit.results.result import Result
+from gradfit.table import Table
 from gradfit.tables import Reading
 from gradfit.views.equation import equation
 from gradfit.views.json_data import to_dict
@@ -50,6 +52,23 @@ class Model(Result):
     ) -> Array:
         """Lower and upper bounds, shape (rows, 2), for a new observation or for the `mean`."""
         return prediction.predict(self, new, Interval(level, kind), _reading(reading))
+
+    @property
+    def cov(self) -> Floats | None:
+        """The covariance of `theta`, or None where there are no standard errors."""
+        return hypotheses.covariance(self)
+
+    def coefficients(self, level: float = 0.95) -> Table:
+        """Every term, with its coefficient, standard error, t, p and confidence interval."""
+        return hypotheses.coefficients(self, level)
+
+    def test(self, *restrictions: str) -> hypotheses.WaldTest:
+        """A joint Wald test of equations such as `a = b`. A feature's name tests all its terms."""
+        return hypotheses.wald_test(self, *restrictions)
+
+    def anova(self) -> Table:
+        """An F test of each feature (type II), under the model's covariance."""
+        return hypotheses.anova(self)
 
     def summary(self, all: bool = False) -> Summary:
         """Warnings, the equation, the fit, the coefficients and notes, to print or for a notebook.

@@ -31,6 +31,9 @@ _json_and_csv = together(
 )
 _tables = together(
     flag("Tables", "--all", Message("Print every term, however many there are.")),
+    flag("Tables", "--anova", Message("Add an F test of each feature.")),
+    flag("Tables", "--test", Message("Add a joint test of hypotheses such as: a = b."),
+         multiple=True, metavar="TEXT"),
     flag("Tables", "--steps", Message("Add the cost, theta and gradient of the first N steps."),
          type=click.IntRange(0), metavar="N"),
 )

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +27,8 @@ class Presentation:
     output: str | None = None
     save: str | None = None
     all: bool = False
+    anova: bool = False
+    test: Sequence[str] = ()
     steps: int | None = None
     plot: str | None = None
     kind: str | None = None
@@ -61,7 +63,7 @@ class Presentation:
     @property
     def _added(self) -> list[str]:
         """The flags that ask for a table beside the summary."""
-        return ["--steps"] * (self.steps is not None)
+        return ["--anova"] * self.anova + ["--steps"] * (self.steps is not None)
 
     def model(self, model: "Model") -> None:
         from gradfit.results import storage
@@ -73,11 +75,15 @@ class Presentation:
                 next(iter(tables.values())) if tables else model.coefficients()
             )
         shown: Any = model.to_dict() if self.as_json else model.summary(all=self.all)
-        self._finish(files | self._pictures(model), self._with_tables(shown, tables), model)
+        shown = self._with_tables(shown, tables)
+        if self.test:
+            test = model.test(*self.test)
+            shown = shown | {"test": test.to_dict()} if self.as_json else f"{shown}\n\n{test}"
+        self._finish(files | self._pictures(model), shown, model)
 
     def divergence(self, run: "Model") -> None:
-        """The pictures and the steps, which show the blow-up. There is no model to save or print."""
-        tables = self._tables(run) if self._added == ["--steps"] else {}
+        """The pictures and the steps, which show the blow-up. There is no model to save."""
+        tables = replace(self, anova=False)._tables(run)
         files = {self.output: _csv(tables["steps"])} if self.output and tables else {}
         shown = self._with_tables({} if self.as_json else "", tables)
         self._finish(files | self._pictures(run), shown, run)
@@ -85,7 +91,7 @@ class Presentation:
     def side_by_side(self, paths: Sequence[str], models: Sequence["Model"]) -> None:
         from gradfit.views.side_by_side import side_by_side
 
-        if self.draws or self._added:
+        if self.draws or self._added or self.test:
             raise DataError(
                 "Pictures and further tables are of one model at a time, without --format."
             )
@@ -107,7 +113,7 @@ class Presentation:
         self._finish(files, comparison.to_dict() if self.as_json else comparison, comparison)
 
     def _tables(self, model: "Model") -> dict[str, "Table"]:
-        tables = {}
+        tables = {"anova": model.anova()} if self.anova else {}
         if self.steps is not None:
             steps = model.steps()
             tables["steps"] = steps.head(int((steps["step"] <= self.steps).sum()))
@@ -116,7 +122,10 @@ class Presentation:
     def _with_tables(self, shown: Any, tables: Mapping[str, "Table"]) -> Any:
         if self.as_json:
             return shown | {name: table.to_dict() for name, table in tables.items()}
-        headings = {"steps": Message("Steps, in the scaled parameters")}
+        headings = {
+            "anova": Message("Analysis of variance (type II)"),
+            "steps": Message("Steps, in the scaled parameters"),
+        }
         parts = [f"{headings[name]}\n{table.text(self.all)}" for name, table in tables.items()]
         return "\n\n".join(filter(None, [str(shown), *parts]))
 

@@ -35,11 +35,15 @@ def amount(value: float, digits: int = 12) -> str:
     >>> amount(250000.0), amount(1999.0), amount(0.1 + 0.2), amount(-2.5e10)
     ('250,000', '1999', '0.3', '−2.5e10')
     """
-    if value == 0 or 1e-4 <= abs(value) < 1e7:
-        rounded = float(f"{value:.{digits}g}") + 0.0
-        text = format(rounded, ",.15g" if abs(rounded) >= 10_000 else ".15g")  # It may be a year.
-    else:
-        text = np.format_float_scientific(value, digits - 1, trim="-", exp_digits=1)
+    if value != 0 and not 1e-4 <= abs(value) < 1e7:
+        return scientific(value, digits)
+    rounded = float(f"{value:.{digits}g}") + 0.0
+    text = format(rounded, ",.15g" if abs(rounded) >= 10_000 else ".15g")  # It may be a year.
+    return text.replace("-", "−")
+
+
+def scientific(value: float, digits: int) -> str:
+    text = np.format_float_scientific(value, digits - 1, trim="-", exp_digits=1)
     return text.replace(".e", "e").replace("+", "").replace("-", "−")
 
 

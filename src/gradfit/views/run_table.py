@@ -9,6 +9,7 @@ from gradfit.messages import Message
 from gradfit.results.result import Result
 from gradfit.table import Table
 from gradfit.views.descent_words import seconds
+from gradfit.views.labels import NumberStyle
 from gradfit.wording import number
 
 Runs = Sequence[tuple[Mapping[str, Any], Result]]
@@ -51,17 +52,32 @@ def _used(name: str, varied: Mapping[str, Any], result: Result) -> Any:
     return math.nan if value is None else value
 
 
-def grid(table: Table, safe_rates: Sequence[float | None]) -> Grid:
+def setting_names() -> dict[str, Message]:
+    """The options that may differ between runs, in the order in which a reader chooses them."""
+    return {
+        "method": Message("method"),
+        "scaling": Message("scaling"),
+        "momentum": Message("momentum"),
+        "batch_size": Message("batch size"),
+        "max_iter": Message("step limit"),
+        "learning_rate": Message("rate"),
+    }
+
+
+def grid(
+    table: Table, safe_rates: Sequence[float | None] = (), style: NumberStyle = number
+) -> Grid:
+    names = setting_names()
     columns: dict[str, tuple[Message, Any]] = {
-        "method": (Message("method"), str),
-        "scaling": (Message("scaling"), str),
-        "learning_rate": (Message("rate"), "{:.4g}".format),
-        "momentum": (Message("momentum"), "{:.4g}".format),
-        "batch_size": (Message("batch size"), "{:,.0f}".format),
+        "method": (names["method"], str),
+        "scaling": (names["scaling"], str),
+        "learning_rate": (names["learning_rate"], "{:.4g}".format),
+        "momentum": (names["momentum"], "{:.4g}".format),
+        "batch_size": (names["batch_size"], "{:,.0f}".format),
         "outcome": (Message("outcome"), str),
         "n_iter": (Message("steps"), "{:,}".format),
         "seconds": (Message("time"), seconds),
-        "cost": (Message("cost"), number),
+        "cost": (Message("cost"), lambda cost: style(cost, 6)),
         "gap": (Message("gap"), "{:.2g}".format),
     }
     cells = {

@@ -109,16 +109,15 @@ class Summary:
                 Message("to"): (bounds[:, 1], 4),
             }
 
-        def cells(at: int) -> list[str]:
+        def cells(row: CoefficientRow) -> list[str]:
+            if (at := row.position) is None:  # The remark of a folded row runs across the table.
+                return [row.remark, *[""] * (0 if row.n_hidden else len(columns) - 1)]
             return [
                 p_value(values[at]) if values is p_values else cell(values[at], digits)
                 for values, digits in columns.values()
             ]
 
-        rows = [
-            [row.name, *([row.remark] if row.position is None else cells(row.position))]
-            for row in self.rows
-        ]
+        rows = [[row.name, *cells(row)] for row in self.rows]
         return Grid([Message("term"), *columns], rows)
 
     def _footnotes(self) -> list[str]:
@@ -165,7 +164,7 @@ def kind_of_errors(result: Result) -> Message:
         case "hac":
             return Message("Newey-West, {n:# lag|# lags}", n=inference.lags)
         case "cluster":
-            return Message("clustered, {n} clusters", n=inference.n_clusters)
+            return Message("clustered ({n} clusters)", n=inference.n_clusters)
     return Message("classical")
 
 

@@ -1,34 +1,28 @@
-"""The report's form: its fields, and as much of the model as its script needs to predict."""
+"""The report's form, with as much of the model as its script needs to predict."""
 
 import base64
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from gradfit.backends.arrays import Floats
+from gradfit.design.coding import UNSEEN
 from gradfit.inputs.expressions import Term
+from gradfit.inputs.names import level_key
+from gradfit.messages import Message
+from gradfit.results.intervals import centred_optimum
 from gradfit.results.result import Result
-from gradfit.views.labels import amount, shortened
-from gradfit.views.points import plain_target, plain_values
+from gradfit.views.labels import shortened, with_unit
+from gradfit.views.pages.form_fields import LONGEST_LABEL, MOST_LEVELS, Field, field_of
+from gradfit.views.points import plain_target
 
 # Together these keep the form under about a megabyte.
 _MOST_FIELDS = 200
-_MOST_LEVELS = 3000
+_MOST_TERMS = 4 * MOST_LEVELS
 _MOST_TERMS_WITH_INTERVALS = 250
-_LONGEST_LABEL = 60
 _CONFIDENCE = (0.8, 0.9, 0.95, 0.99)
-
-
-@dataclass(frozen=True)
-class Field:
-    label: str
-    kind: str
-    """The `type` of an input element, or `select`."""
-    value: str = ""
-    hint: str = ""
-    options: tuple[tuple[int, str], ...] = ()
-    """Each level's column in the script's model, which is −1 for the baseline, and its name."""
 
 
 @dataclass(frozen=True)
@@ -39,114 +33,173 @@ class Form:
     model: dict[str, Any]
     confidence: list[tuple[float, float]]
     """Each level on offer, and its critical value. Empty if the form gives no interval."""
-    remarks: list[str]
+    remarks: list[Message]
 
 
 def form_of(result: Result) -> Form | None:
     """None if the model has more inputs than anyone would type."""
     design, predictor = result.design, result.predictor
-    if max(len(design.inputs), len(design.features)) > _MOST_FIELDS:
+    if len(design.inputs) > _MOST_FIELDS or len(design.features) > _MOST_TERMS:
         return None
-    # The script's model has the numeric columns, and then those of the levels on offer.
-    columns = (design.numeric_starts[:, None] + np.arange(design.degree)).ravel().tolist()
-    fields = [
-        _category(result, name, columns) if name in design.levels else _number(result, name)
-        for name in design.inputs
-    ]
+    encoder = _Encoder(result, {name: field_of(result, name) for name in design.inputs})
+    model = encoder.data()
+    if len(terms := encoder.terms) > _MOST_TERMS:
+        return None
     absent = np.ones(len(predictor.coef), dtype=bool)
-    absent[columns] = False
-    model = {
-        "features": [_feature(result, position) for position in range(len(design.numeric))],
-        "degree": design.degree,
+    absent[terms] = False
+    model |= {
+        "fields": [each.reading for each in encoder.fields.values()],
         "level": predictor.level - float(predictor.origin[absent] @ predictor.coef[absent]),
-        "coef": _packed(predictor.coef[columns]),
-        "origin": _packed(predictor.origin[columns]),
+        "coef": _packed(predictor.coef[terms]),
+        "origin": _packed(predictor.origin[terms]),
         "logTarget": design.log_target,
+        "words": _words(),
     }
     confidence, remarks = [], []
     if design.log_target:
-        remarks.append("The model is of a logarithm, so the prediction is a median.")
+        remarks.append(Message("The model is of a logarithm, so the prediction is a median."))
     if (inference := result.inference) is None:
-        remarks.append("This model has no standard errors, so it gives no interval.")
+        remarks.append(Message("This model has no standard errors, so it gives no interval."))
     elif len(result.terms) > _MOST_TERMS_WITH_INTERVALS:
         remarks.append(
-            f"The interval is left out, since the covariance of {len(result.terms):,} terms would "
-            "make this file too large. Use gradfit predict --interval, or Model.interval."
+            Message(
+                "The interval is left out, since the covariance of {n} terms would make this file "
+                "too large. Use gradfit predict --interval, or Model.interval.",
+                n=len(result.terms),
+            )
         )
     else:
-        rows = [0, *(column + 1 for column in columns)]
+        rows = [0, *(term + 1 for term in terms)]
         model |= {"root": _packed(inference.root[rows]), "sigma": inference.sigma}
+        # An unfinished descent's interval lies about the optimum, and not about its prediction.
+        if not result.finished:
+            shift = centred_optimum(result) - np.r_[predictor.level, predictor.coef]
+            model["toOptimum"] = _packed(shift[rows])
+            remarks.append(Message("The descent is unfinished. The interval is the optimum's."))
+        if inference.mean_weight is not None:
+            remarks.append(Message("The interval is for a row of average weight."))
         confidence = [(level, inference.critical(level)) for level in _CONFIDENCE]
-    return Form(shortened(plain_target(result), _LONGEST_LABEL), fields, model, confidence, remarks)
+    outcome = with_unit(result, plain_target(result), LONGEST_LABEL)
+    return Form(outcome, list(encoder.fields.values()), model, confidence, remarks)
 
 
-def _category(result: Result, name: str, columns: list[int]) -> Field:
-    """A choice of the commonest levels, whose columns it appends to `columns`."""
-    design = result.design
-    levels, n_indicated = design.levels[name], len(design.indicated(name))
-    start, has_baseline = design.starts[name], len(levels) - n_indicated
-    shares = result.predictor.mean[start : start + n_indicated]
-    shares = np.r_[[1 - shares.sum()] * has_baseline, shares]
-    most = len(levels) if len(design.terms) < _MOST_LEVELS else _MOST_LEVELS // len(design.levels)
-    commonest = np.argsort(-shares, kind="stable")[:most].tolist()
-    places = {}
-    for level in sorted(commonest):
-        places[level] = len(columns) if level >= has_baseline else -1
-        columns += [start + level - has_baseline] * (level >= has_baseline)
-    options = tuple(
-        (place, shortened(levels[level], _LONGEST_LABEL) or "(empty)")
-        for level, place in places.items()
-    )
-    hint = f"the {most:,} commonest of {len(levels):,} levels" if most < len(levels) else ""
-    return Field(
-        shortened(name, _LONGEST_LABEL), "select", str(places[commonest[0]]), hint, options
-    )
-
-
-def _number(result: Result, name: str) -> Field:
-    """It starts at the mean. That is known only of a column that is a feature in its own right."""
-    design, predictor = result.design, result.predictor
-    label, dated = shortened(name, _LONGEST_LABEL), design.inputs[name].kind == "date"
-    if name not in design.formulas:
-        return Field(label, "date" if dated else "number")
-    position = design.formulas.index(name)
-    column = design.numeric_starts[position]
-    encoded = np.array([each[column] for each in (predictor.low, predictor.mean, predictor.high)])
-    low, mean, high = values = plain_values(result, position, encoded)
-    if dated:
-        whole_days = low.is_integer() and high.is_integer()
-        moments = np.round(values * 86_400).astype("datetime64[s]")
-        first, middle, last = np.datetime_as_string(moments, "D" if whole_days else "s").tolist()
-        hint = f"{first} to {last}".replace("T", " ")
-        return Field(label, "date" if whole_days else "datetime-local", middle, hint)
-    decimals = 1 - int(np.floor(np.log10(high - low))) if high > low else 15
-    if low.is_integer() and high.is_integer() and high - low > 1:  # Probably a count.
-        decimals = min(decimals, 0)
-    start = min(max(round(float(mean), decimals), low), high)
-    digits = 12 if high - low < 1e-3 * abs(high) else 6
-    hint = f"{amount(low, digits)} to {amount(high, digits)}"
-    return Field(label, "number", f"{start:.15g}", hint)
-
-
-def _feature(result: Result, position: int) -> dict[str, Any]:
-    """How to work out a numeric feature, and the range of its first column in training."""
-    design, powers = result.design, result.design.powers
-    column = design.numeric_starts[position]
+def _words() -> dict[str, Message]:
+    """The script fills in what is in braces."""
     return {
-        "name": shortened(design.numeric[position], _LONGEST_LABEL),
-        "formula": _over_fields(design.formulas[position], list(design.inputs)),
-        "centre": float(powers.centre[position]) if powers else 0.0,
-        "unit": float(powers.unit[position]) if powers else 1.0,
-        "low": float(result.predictor.low[column]),
-        "high": float(result.predictor.high[column]),
+        "empty": Message("Enter {name}."),
+        "unreadable": Message("{name}: “{text}” cannot be read. Write a number such as {example}."),
+        "undefined": Message("{name} is undefined for these values."),
+        "unseen": Message("{name} has a level not seen in training."),
+        "outside": Message("{name} is outside the training range."),
+        "far": Message("{name} is far outside the training range."),
+        "breaks": Message(
+            "These values break a relation that held in every training row, so the data do not "
+            "settle the prediction."
+        ),
+        "withheld": Message("The equation gives {value}, but the data say nothing of such a row."),
     }
 
 
-def _over_fields(term: Term, names: list[str]) -> Term:
-    """The term with each column's name replaced by `("field", position)`."""
-    if isinstance(term, tuple):
-        return (term[0], *(_over_fields(operand, names) for operand in term[1:]))
-    return ("field", names.index(term)) if isinstance(term, str) else term
+@dataclass
+class _Encoder:
+    """What form.js needs to turn the fields into a row of `X`, as `Design.encode` does."""
+
+    result: Result
+    fields: Mapping[str, Field]
+    terms: list[int] = field(default_factory=list)
+    """The model's terms that the script's row has: all but those of levels not on offer."""
+
+    def data(self) -> dict[str, Any]:
+        design = self.result.design
+        values = {name: self._values(name) for name in design.levels}
+        categories = [
+            {
+                "name": shortened(name, LONGEST_LABEL),
+                "formula": self._over_fields(design.sources[name]),
+                "values": list(values[name].values()),
+            }
+            for name in design.levels
+        ]
+        features = [
+            self._coded(name, values) if name in design.codings else self._powers(name)
+            for name in design.features
+        ]
+        numbers = [self._number(at) for at in range(len(design.numeric))]
+        return {"numbers": numbers, "categories": categories, "features": features}
+
+    def _number(self, position: int) -> dict[str, Any]:
+        design, predictor, powers = (
+            self.result.design,
+            self.result.predictor,
+            self.result.design.powers,
+        )
+        formula, start = design.formulas[position], design.numeric_starts[position]
+        number = {
+            "name": shortened(design.numeric[position], LONGEST_LABEL),
+            "formula": self._over_fields(formula),
+            "centre": float(powers.centre[position]) if powers else 0.0,
+            "unit": float(powers.unit[position]) if powers else 1.0,
+        }
+        if start >= 0 and not isinstance(formula, str):  # A column's range is its field's.
+            number |= {"low": float(predictor.low[start]), "high": float(predictor.high[start])}
+        return number
+
+    def _values(self, category: str) -> dict[int, float]:
+        """For each level on offer, by position, the value of the category's formula."""
+        design = self.result.design
+        source, index = design.sources[category], design.indexes[category]
+        if isinstance(source, str) and (offered := self.fields[source].levels):
+            return {index.position(level or ""): at for at, level in enumerate(offered)}
+        levels = {"False": "0", "True": "1"}
+        return {
+            at: float(levels.get(level, level))
+            for at, level in enumerate(design.levels[category])
+            if level
+        }
+
+    def _powers(self, feature: str) -> dict[str, Any]:
+        design, start = self.result.design, len(self.terms)
+        self.terms += range(design.spans[feature].start, design.spans[feature].stop)
+        return {"number": design.numeric.index(feature), "start": start, "degree": design.degree}
+
+    def _coded(self, feature: str, values: Mapping[str, Mapping[int, float]]) -> dict[str, Any]:
+        """`cells` has each known combination of the levels on offer, and its term or −1."""
+        design = self.result.design
+        coding, cells = design.codings[feature], {}
+        places = [
+            {level: at for at, level in enumerate(values[name])} for name in coding.categories
+        ]
+        known = np.flatnonzero(coding.offsets != UNSEEN)
+        for offset, levels in zip(
+            coding.offsets[known].tolist(), coding.levels_at(known).tolist(), strict=True
+        ):
+            found = [place.get(level) for place, level in zip(places, levels, strict=True)]
+            if None not in found:
+                cells[",".join(map(str, found))] = len(self.terms) if offset >= 0 else -1
+                self.terms += [design.starts[feature] + offset] * (offset >= 0)
+        return {
+            "name": shortened(feature, LONGEST_LABEL),
+            "categories": [list(design.levels).index(name) for name in coding.categories],
+            "numbers": [design.numeric.index(name) for name in coding.numbers],
+            "cells": cells,
+        }
+
+    def _over_fields(self, term: Term) -> Term:
+        """The term with `("field", position)` for each column, and positions for quoted levels."""
+        match term:
+            case str():
+                return ("field", list(self.fields).index(term))
+            case ("level", column, match_case, *levels):
+                wanted = {level_key(level, bool(match_case)) for level in levels}
+                found = [
+                    at
+                    for at, level in enumerate(self.fields[column].levels)
+                    if level is not None and level_key(level, bool(match_case)) in wanted
+                ]
+                return ("in", self._over_fields(column), *found)
+            case (name, *operands):
+                return (name, *map(self._over_fields, operands))
+        return term
 
 
 def _packed(values: Floats) -> str:

@@ -1,58 +1,69 @@
-"""The report: one HTML file with its pictures, style and scripts inside, so it works offline."""
+"""The report of one model: what a manager needs first, and then the evidence."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from gradfit.grid import Grid
+from gradfit.messages import Message
 from gradfit.results.result import Result
 from gradfit.views import plots
-from gradfit.views.equation import equation
-from gradfit.views.labels import shortened
-from gradfit.views.pages import form, pictures
+from gradfit.views.labels import grouped, shortened
+from gradfit.views.pages import pictures
+from gradfit.views.pages.findings import findings_of
+from gradfit.views.pages.form import form_of
+from gradfit.views.pages.rendering import rendered
+from gradfit.views.playback import moving_panels
 from gradfit.views.playback.descent_frames import DescentFrames
+from gradfit.views.plots.surface import SurfaceView, draw_3d
 from gradfit.views.summary import Summary
 
 _MOST_COEFFICIENTS = 200
-_MOST_EQUATION_TERMS = 12
 _MOST_NOTES = 100
-_LONGEST_NAME, _LONGEST_PASSAGE = 80, 1500
+_LONGEST_TITLE, _LONGEST_NAME, _LONGEST_NOTE = 80, 200, 1500
 
 
 def render(result: Result) -> bytes:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    environment = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return environment.get_template("report.html").render(_contents(result)).encode()
-
-
-def _contents(result: Result) -> dict[str, Any]:
-    summary, has_points = Summary(result, _MOST_COEFFICIENTS), result.training_sample is not None
-    kinds = ["fit", "residuals"] * has_points + ["penalty"] * (result.penalty_path is not None)
-    notes = [shortened(note.shared(), _LONGEST_PASSAGE) for note in result.notes[:_MOST_NOTES]]
-    if len(result.notes) > _MOST_NOTES:
-        notes.append(f"The summary has {len(result.notes) - _MOST_NOTES:,} more notes.")
-    written = shortened(equation(result, _MOST_EQUATION_TERMS), _LONGEST_PASSAGE)
-    return {
-        "target": shortened(result.target, _LONGEST_NAME),
-        "equation": re.split(r" (?=[+-] )", written),  # A line breaks only before a sign.
+    summary, frames = Summary(result, _MOST_COEFFICIENTS, grouped), DescentFrames.of(result)
+    player = pictures.Player([frames])
+    if result.training_sample is not None:
+        player.add(moving_panels.fit_panel)
+    player.add(moving_panels.path_panel)
+    player.add(moving_panels.cost_panel)
+    bowl = SurfaceView.of(result, frames.surface)
+    contents: dict[str, Any] = {
+        "target": shortened(result.target, _LONGEST_TITLE),
         "summary": summary,
-        "coefficients": _with_short_names(summary.coefficients()),
-        "notes": notes,
+        "warnings": _shared(summary.warnings()),
+        "notes": _shared(summary.notes()),
+        "player": player,
+        "bowl": pictures.still(draw_3d, bowl) if len(frames.surface.axes) == 2 else None,
+        "findings": None,
+    }
+    if result.outcome == "diverged":
+        warning = Message("The descent diverged, so there is no model. This page shows its steps.")
+        return rendered("report.html", **contents | {"warnings": [warning]})
+    return rendered("report.html", **contents | _of_the_model(summary))
+
+
+def _of_the_model(summary: Summary) -> dict[str, Any]:
+    result, grid = summary.result, summary.coefficients()
+    has_rows, has_penalties = result.training_sample is not None, result.penalty_path is not None
+    kinds = ["fit", "residuals"] * has_rows + ["penalty"] * has_penalties
+    rows = [[shortened(name, _LONGEST_NAME), *cells] for name, *cells in grid.rows]
+    return {
+        "findings": findings_of(result),
+        "form": form_of(result),
+        "equation": [shortened(piece, _LONGEST_NAME) for piece in summary.equation()],
+        "coefficients": replace(grid, rows=rows),
+        "checks": None,
         "plots": {
             kind: [pictures.still(draw, result) for draw in plots.PANELS[kind]] for kind in kinds
         },
-        "player": pictures.player(DescentFrames.of(result)),
-        "form": form.form_of(result),
     }
 
 
-def _with_short_names(grid: Grid) -> Grid:
-    return replace(grid, rows=[[shortened(row[0], _LONGEST_NAME), *row[1:]] for row in grid.rows])
+def _shared(notes: Sequence[Message]) -> list[str]:
+    """A page is passed on, so it holds no private text."""
+    shown = [shortened(note.shared(), _LONGEST_NOTE) for note in notes[:_MOST_NOTES]]
+    more = Message("The summary has {n} more notes.", n=len(notes) - _MOST_NOTES)
+    return shown + [more] * (len(notes) > _MOST_NOTES)

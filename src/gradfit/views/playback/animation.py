@@ -36,7 +36,7 @@ def _palette(frame: Image.Image) -> Image.Image:
     """One for all frames, so that nothing flickers and each stores only what changed."""
     palette = frame.quantize(255)
     colours = np.reshape(palette.getpalette() or [], (-1, 3))
-    # Pillow matches colours to six bits, and would tint the background with any that is nearly white.
+    # Pillow matches colours to six bits, and would tint the background with a nearly white one.
     colours[colours.min(axis=1) >= 248] = 255
     palette.putpalette(colours.ravel().tolist())
     return palette

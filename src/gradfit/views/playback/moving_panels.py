@@ -55,8 +55,9 @@ def fit_panel(axes: Axes, runs: Sequence[DescentFrames]) -> list[Motion]:
     fit.draw_actual(axes, points)
     title = Message("The line") if points.feature else Message("The predictions")
     heading(axes, title, *points.remarks() or [Message("Every row is drawn")])
-    # Each start and end is kept in view, unless it is so far off that the points would merge.
-    (low, high), ends = padded(points.actual, 2), np.ravel([each[[0, -1]] for each in heights])
+    # Starts, and a lone run's end, are kept in view, unless the points would then merge.
+    ends = np.ravel([each[[0, -1] if len(runs) == 1 else [0]] for each in heights])
+    low, high = padded(points.actual, 2)
     axes.set_ylim(padded(np.r_[points.actual, ends[(low <= ends) & (ends <= high)]]))
     return [Motion("line" if points.feature else "dots", points.x, each) for each in heights]
 

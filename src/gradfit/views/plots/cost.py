@@ -12,6 +12,7 @@ from gradfit.messages import Message
 from gradfit.options import STOCHASTIC
 from gradfit.results.result import Result
 from gradfit.views.descent_words import run_title
+from gradfit.views.labels import scientific
 from gradfit.views.plots.style import FAINT, MUTED, SERIES, heading, padded, style_log_axis
 
 _DASHES = ("-", "--", ":", "-.")
@@ -54,6 +55,7 @@ def set_up_excess(axes: Axes, results: Sequence[Result]) -> tuple[float, float]:
     axes.set(yscale="log", ylim=(bottom / margin, top * margin))
     axes.set_ylabel(Message("cost − lowest cost"))
     style_log_axis(axes.yaxis)
+    axes.yaxis.set_major_formatter(lambda value, _: scientific(value, 3))
     if bottom <= floor:
         axes.axhline(floor, color=FAINT, linewidth=1, linestyle=":")
         axes.annotate(

@@ -1,0 +1,135 @@
+"""The fields of the report's form: what each starts at, what it offers, and its range."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gradfit.backends.arrays import Floats
+from gradfit.inputs.expressions import Term
+from gradfit.messages import Message
+from gradfit.results.result import Result
+from gradfit.views.labels import amount, shortened, with_unit
+from gradfit.views.points import plain_values
+from gradfit.wording import width
+
+MOST_LEVELS = 3000
+LONGEST_LABEL = 200
+_NARROW_CELLS = 16
+
+
+@dataclass(frozen=True)
+class Field:
+    label: str
+    kind: str
+    """The `type` of an input element, or `select`."""
+    value: str = ""
+    hint: str = ""
+    levels: tuple[str | None, ...] = ()
+    """What a `select` offers, whose values are the positions here. None is any other text."""
+    reading: dict[str, Any] | None = None
+    """For form.js: the decimal mark, the unit and the training range of a number."""
+
+    @property
+    def options(self) -> list[str]:
+        return [
+            Message("(any other)")
+            if level is None
+            else shortened(level, LONGEST_LABEL) or Message("(empty)")
+            for level in self.levels
+        ]
+
+    @property
+    def wide(self) -> bool:
+        longest = max(map(width, [self.label, *self.options]))
+        return self.kind == "datetime-local" or longest > _NARROW_CELLS
+
+
+def field_of(result: Result, column: str) -> Field:
+    is_text = result.design.inputs[column].kind == "text"
+    return _choice(result, column) if is_text else _number(result, column)
+
+
+def commonest_first(result: Result, category: str) -> list[int]:
+    """Its levels' positions. Their shares are known only if it is a feature by itself."""
+    design = result.design
+    n_levels = len(design.levels[category])
+    if category not in design.spans:
+        return list(range(n_levels))
+    coding, shares = design.codings[category], result.predictor.mean[design.spans[category]]
+    by_level = np.where(coding.offsets >= 0, np.r_[shares, 0][coding.offsets], 1 - shares.sum())
+    return [int(level) for level in np.argsort(-by_level, kind="stable")]
+
+
+def _categories_of(result: Result, column: str) -> list[str]:
+    return [name for name, source in result.design.sources.items() if source == column]
+
+
+def _choice(result: Result, column: str) -> Field:
+    design, label = result.design, shortened(column, LONGEST_LABEL)
+    if not (categories := _categories_of(result, column)):
+        terms = (*design.formulas, *design.sources.values())
+        named = dict.fromkeys(level for term in terms for level in _compared_with(term, column))
+        return Field(label, "select", "0", levels=(*named, None))
+    levels = design.levels[categories[0]]
+    most = len(levels) if len(design.terms) < MOST_LEVELS else MOST_LEVELS // len(design.levels)
+    commonest = commonest_first(result, categories[0])[:most]
+    offered, hint = sorted(commonest), ""
+    if most < len(levels):
+        hint = Message("the {k} commonest of {n} levels", k=most, n=len(levels))
+    start = str(offered.index(commonest[0]))
+    return Field(label, "select", start, hint, tuple(levels[at] for at in offered))
+
+
+def _compared_with(term: Term, column: str) -> Iterator[str]:
+    match term:
+        case ("level", name, _, *levels):
+            yield from levels if name == column else ()
+        case (_, *operands):
+            for operand in operands:
+                yield from _compared_with(operand, column)
+
+
+def _range(result: Result, column: str) -> Floats | None:
+    """The lowest, the mean and the highest value in training."""
+    design, predictor = result.design, result.predictor
+    if column in design.ranges:
+        return np.array(design.ranges[column])
+    if column not in design.starts or column not in design.numeric:
+        return None
+    encoded = [
+        each[design.starts[column]] for each in (predictor.low, predictor.mean, predictor.high)
+    ]
+    return plain_values(result, design.numeric.index(column), np.array(encoded))
+
+
+def _number(result: Result, name: str) -> Field:
+    """It starts near the mean."""
+    column, label = result.design.inputs[name], with_unit(result, name, LONGEST_LABEL)
+    reading: dict[str, Any] = {"decimal": column.decimal or ".", "unit": column.unit or ""}
+    if (values := _range(result, name)) is None:
+        return Field(label, "date" if column.kind == "date" else "text", reading=reading)
+    low, mean, high = values.tolist()
+    reading |= {"low": low, "high": high}
+    whole = low.is_integer() and high.is_integer()
+    if column.kind == "date":
+        moments = np.round(values * 86_400).astype("datetime64[s]")
+        first, start, last = np.datetime_as_string(moments, "D" if whole else "s").tolist()
+        hint = Message("{low} to {high}", low=first.replace("T", " "), high=last.replace("T", " "))
+        return Field(label, "date" if whole else "datetime-local", start, hint, reading=reading)
+    decimals = 1 - int(np.floor(np.log10(high - low))) if high > low else 15
+    if whole and column.unit != "%":  # Probably a count, or 0 and 1 for no and yes.
+        decimals = min(decimals, 0)
+    middle = min(max(round(mean, decimals), low), high)
+    for category in _categories_of(result, name):
+        middle = float(
+            result.design.levels[category][commonest_first(result, category)[0]] or middle
+        )
+    digits = 12 if high - low < 1e-3 * abs(high) else 6
+    factor, sign = (100, "%") if column.unit == "%" else (1, "")
+    marks = str.maketrans(".,", ",.") if column.decimal == "," else {}
+    ends = [amount(factor * each, digits).translate(marks) + sign for each in (low, high)]
+    start = f"{factor * middle:.15g}{sign}".translate(marks)
+    hint = Message("{low} to {high}", low=ends[0], high=ends[1])
+    return Field(label, "text", start, hint, reading=reading)
