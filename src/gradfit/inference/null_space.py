@@ -38,7 +38,7 @@ class NullSpace:
 
     @property
     def directions(self) -> Floats:
-        """Centred vectors whose values lie within ±1 on any row that keeps the relations, constants apart."""
+        """Centred vectors whose values lie within ±1 on any row that keeps the relations."""
         return self.basis / self.scale[:, None] / self.tolerance
 
     def require_shapes(self, size: int) -> None:

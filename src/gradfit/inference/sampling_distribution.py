@@ -122,8 +122,8 @@ def infer(
         meat = rows_if_robust.score_products(
             standardization.origin[1:], optimum.centred, vectors, mild=mild
         )
-        values, vectors = np.linalg.eigh(meat * n_rows / df)
-        half = vectors * np.sqrt(np.maximum(values, 0))
+        values, turn = np.linalg.eigh(meat * n_rows / df)
+        half = turn * np.sqrt(np.maximum(values, 0))
         root, slopes = vectors @ half, slice(int(standardization.intercept), None)
         scores = np.linalg.lstsq(half[slopes], (factor.root @ optimum.beta)[slopes])[0]
         wald = float(scores @ scores) if mean_square else math.inf
