@@ -12,7 +12,8 @@ from gradfit.fitting import notes
 from gradfit.fitting.methods import Descent
 from gradfit.fitting.prepare import Problem
 from gradfit.fitting.redundancy import redundancies
-from gradfit.inference.sampling_distribution import Inference, infer
+from gradfit.inference.least_squares import infer
+from gradfit.inference.sampling_distribution import Inference
 from gradfit.messages import Message
 from gradfit.model import Model
 from gradfit.objectives.optimum import Optimum
@@ -125,8 +126,8 @@ def _exactly(values: Floats) -> Floats:
     return np.array([Fraction(value) for value in values.tolist()])
 
 
-def _inference(problem: Problem, options: Options) -> tuple[Inference | None, list[str]]:
-    identified, found = problem.standardization.nonconstant, list[str]()
+def _inference(problem: Problem, options: Options) -> tuple[Inference | None, list[Message | str]]:
+    identified, found = problem.standardization.nonconstant, list[Message]()
     if problem.quadratic and not options.penalised:
         null = problem.quadratic.optimum.factor.null
         identified, found = redundancies(
@@ -135,11 +136,16 @@ def _inference(problem: Problem, options: Options) -> tuple[Inference | None, li
     if reason := notes.why_no_inference(problem, options):
         return None, [*found, reason]
     assert problem.quadratic
-    rows = problem.rows if options.covariance == "robust" else None
-    inference = infer(
-        problem.standardization, problem.moments, problem.quadratic.optimum, identified, rows
+    inference, more = infer(
+        problem.design,
+        problem.standardization,
+        problem.moments,
+        problem.quadratic.optimum,
+        identified,
+        problem.rows.blocks,
+        options,
     )
-    return inference, [*found, *notes.on_inflation(problem, identified)]
+    return inference, [*found, *more]
 
 
 def _n_free(problem: Problem, beta: Floats) -> float:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Floats
 from gradfit.fitting.methods import Descent
@@ -105,21 +104,3 @@ def why_no_inference(problem: Problem, options: Options) -> str | None:
     else:
         return None
     return f"There are no standard errors, p-values or intervals: {reason}."
-
-
-def on_inflation(problem: Problem, identified: NDArray[np.bool_]) -> Iterator[str]:
-    assert problem.quadratic
-    design, inflation = problem.design, problem.quadratic.optimum.factor.inflation
-    # Powers of one feature, and columns that were never centred, overlap by their nature.
-    if inflation.max() <= _HIGH_INFLATION or design.powers or not design.intercept:
-        return
-    high = np.flatnonzero((inflation > _HIGH_INFLATION) & identified)
-    if len(high):
-        high = high[np.argsort(-inflation[high], kind="stable")]
-        names = [
-            f"{quoted(design.terms[each - 1])} ({number(inflation[each], 3)})" for each in high
-        ]
-        yield (
-            f"High variance inflation (VIF): {listed(names)}. Other columns nearly predict "
-            "these, so their separate coefficients are uncertain."
-        )

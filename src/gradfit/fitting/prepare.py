@@ -96,4 +96,5 @@ def prepared(data: Any, y: Any, options: Options) -> Iterator[Problem]:
             from gradfit.backends.dask_parts import connected
 
             stack.enter_context(connected(options.scheduler))
-        yield Problem(*first_pass(data, y, options), options, stack)
+        training, found = first_pass(data, y, options)
+        yield Problem(training, found, replace(options, fit_intercept=training.design.intercept), stack)

@@ -22,7 +22,7 @@ def steps_on_rows(training: Training, options: Options, n_rows: int | None) -> f
     needing = (
         "cv" if options.folds
         else "loss huber" if options.loss == "huber"
-        else "covariance robust" if options.covariance == "robust"
+        else f"covariance {options.errors}" if options.errors != "classical"
         else None
     )  # fmt: skip
     copies = options.folds or 1

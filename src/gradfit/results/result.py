@@ -10,11 +10,10 @@ import numpy as np
 from gradfit.backends.arrays import Floats, frozen
 from gradfit.design.design import Design
 from gradfit.errors import DataError
-from gradfit.inference.sampling_distribution import Inference, row_norms
+from gradfit.inference.sampling_distribution import Inference, standard_errors
 from gradfit.messages import Message
 from gradfit.moments.moments import Moments
 from gradfit.moments.sample import Sample
-from gradfit.objectives.standardization import theta_of
 from gradfit.results.cost_surface import CostSurface
 from gradfit.solvers.cross_validation import PenaltyPath
 from gradfit.solvers.history import History
@@ -120,8 +119,7 @@ class Result:
         """Standard errors of the optimum, in the order of `theta`; NaN where not identified."""
         if self.inference is None:
             return None
-        origin = np.r_[0.0, self.predictor.origin]
-        errors = row_norms(self.design.expand(theta_of(self.inference.root, origin)))
+        errors = standard_errors(self.design, self.predictor.origin, self.inference.root)
         return frozen(np.where(self.inference.identified, errors, np.nan))
 
     @property
@@ -159,7 +157,8 @@ class Result:
     def adj_r2(self) -> float | None:
         if self.inference is None:
             return None
-        return 1 - (1 - self.r2) * (self.n_rows - self.design.intercept) / self.inference.df
+        df = self.n_rows - self.inference.rank
+        return 1 - (1 - self.r2) * (self.n_rows - self.design.intercept) / df
 
     @property
     def f_value(self) -> float | None:

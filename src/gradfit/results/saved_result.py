@@ -4,12 +4,11 @@ import math
 from typing import Any
 
 from gradfit.design import saved_design
-from gradfit.inference.sampling_distribution import Inference
+from gradfit.inference.sampling_distribution import INFERENCE
 from gradfit.results.cost_surface import CostSurface
 from gradfit.results.result import Predictor, Result
 from gradfit.schema import (
     BOOLEAN,
-    BOOLEANS,
     INTEGER,
     INTEGERS,
     MESSAGE,
@@ -27,17 +26,6 @@ from gradfit.solvers.history import History
 
 _PREDICTOR = section(
     Predictor, level=NUMBER, coef=NUMBERS, origin=NUMBERS, mean=NUMBERS, low=NUMBERS, high=NUMBERS
-)
-_INFERENCE = section(
-    Inference,
-    covariance=TEXT,
-    root=NUMBERS,
-    identified=BOOLEANS,
-    sigma=NUMBER,
-    rank=INTEGER,
-    df=INTEGER,
-    f_value=NUMBER,
-    log_likelihood=NUMBER,
 )
 _HISTORY = section(History, step=INTEGERS, cost=NUMBERS, theta=NUMBERS)
 _SURFACE = section(
@@ -73,10 +61,8 @@ def _checked(**fields: Any) -> Result:
     vectors = [surface.optimum, surface.slope, surface.lasso]
     require(all(each.shape == (n_axes,) for each in vectors), "surface")
     if inference := result.inference:
-        require(result.exact is not None and 0 < inference.df <= result.n_rows, "inference")
-        require(all_finite((n_terms + 1, inference.rank), inference.root), "root")
-        require(inference.identified.shape == (n_terms + 1,), "identified")
-        require(0 <= inference.sigma < 1e150, "sigma")
+        require(result.exact is not None, "exact")
+        inference.require_shapes(n_terms, result.n_rows)
     if path := result.penalty_path:
         require(path.weights.shape == path.rmse.shape == (len(path.weights),), "penalty_path")
         require(path.coefficients.shape == (len(path.weights), n_terms), "penalty_path")
@@ -89,7 +75,7 @@ RESULT = section(
     predictor=_PREDICTOR,
     theta=NUMBERS,
     exact=NUMBERS,
-    inference=_INFERENCE,
+    inference=INFERENCE,
     n_rows=INTEGER,
     r2=NUMBER,
     residual_sd=NUMBER,
