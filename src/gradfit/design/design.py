@@ -85,10 +85,32 @@ class Design:
 
     def columns_of(self, features: Iterable[str]) -> list[str]:
         """The inputs that these features are worked out from."""
-        terms = {**dict(zip(self.numeric, self.formulas, strict=True)), **self.sources}
+        terms = self._variables
         variables = (name for feature in features for name in self.variables_of(feature))
         used = (column for name in variables for column in expressions.columns_of(terms[name]))
         return list(dict.fromkeys(used))
+
+    @cached_property
+    def _variables(self) -> Mapping[str, expressions.Term]:
+        return {**dict(zip(self.numeric, self.formulas, strict=True)), **self.sources}
+
+    @cached_property
+    def groups(self) -> Mapping[str, Sequence[str]]:
+        """The features by their names, except that the functions of one number go by its name."""
+        by_number: dict[str, list[str]] = {}
+        for name in self.features if {*self.features} - {*self.inputs} else ():
+            if name not in self.codings and len(columns := self.columns_of([name])) == 1:
+                by_number.setdefault(columns[0], []).append(name)
+        shared = {
+            name: column
+            for column, names in by_number.items()
+            if len(names) > 1 and self.columns[column].kind != "text"
+            for name in names
+        }
+        groups: dict[str, list[str]] = {}
+        for name in self.features:
+            groups.setdefault(shared.get(name, name), []).append(name)
+        return groups
 
     @cached_property
     def numeric(self) -> Sequence[str]:

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from gradfit.design.design import MOST_COMBINATIONS, Design
 from gradfit.design.powers import Powers
 from gradfit.options import MOST_DEGREE
@@ -38,6 +40,9 @@ def _checked(**fields: Any) -> Design:
     if powers := design.powers:
         require(1 <= powers.degree <= MOST_DEGREE, "degree")
         require(all_finite(shape, powers.centre, powers.unit) and powers.unit.all(), "powers")
+        # Each power of these must be a float, or `expand` overflows.
+        sizes = np.log10(np.abs([powers.unit, np.maximum(np.abs(powers.centre), powers.unit)]))
+        require((np.abs([*sizes, sizes[1] - sizes[0]]) * powers.degree < 300).all(), "powers")
     require(design.n_combinations <= MOST_COMBINATIONS, "interactions")
     for feature, unseen in design.unseen_combinations.items():
         sizes = (len(design.levels.get(name, [""])) for name in design.variables_of(feature))

@@ -1,0 +1,96 @@
+"""How much each feature adds to the predictions: in the training rows, and in each new row.
+
+Features that are all functions of one number, such as `x` and `x^2`, count as one.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradfit.analysis.meanings import Meanings
+from gradfit.backends.arrays import Floats, dense, is_on_device, to_host
+from gradfit.design.design import Design
+from gradfit.design.new_rows import open_new
+from gradfit.errors import DataError
+from gradfit.inputs.records import Records
+from gradfit.moments.moments import FullMoments, Moments
+from gradfit.results.result import Result
+from gradfit.table import Table
+from gradfit.tables import Reading
+
+
+def importances(design: Design, moments: Moments, coef: Floats) -> Floats:
+    """The standard deviation of each of `design.groups` in the training rows.
+
+    `coef` is that of the encoded columns. Without their products, a curve's deviation is NaN.
+    """
+    variances = coef**2 * moments.squares[1:] / moments.weight
+    if design.plain and (not design.columns or len(design.groups) == len(coef)):
+        return np.sqrt(variances)
+    found = []
+    for features in design.groups.values():
+        if len(terms := _terms_of(design, features)) == 1:
+            found.append(variances[terms[0]])
+        elif features[0] in design.codings:  # At most one of its terms is not zero in any row.
+            means = coef[terms] * (moments.shift + moments.offset)[terms + 1]
+            found.append(variances[terms].sum() + means @ means - means.sum() ** 2)
+        elif isinstance(moments, FullMoments):
+            cross = moments.cross[np.ix_(terms + 1, terms + 1)]
+            found.append(coef[terms] @ cross @ coef[terms] / moments.weight)
+        else:
+            found.append(np.nan)
+    return np.sqrt(np.maximum(found, 0))
+
+
+def _terms_of(design: Design, features: Sequence[str]) -> NDArray[np.intp]:
+    spans = [design.spans[feature] for feature in features]
+    return np.concatenate([np.arange(span.start, span.stop) for span in spans])
+
+
+def drivers(result: Result, most: int | None = None) -> Table:
+    """A row for each feature, or for the `most` important, with the most important first."""
+    if result.importance is None:
+        raise DataError(
+            "This model was saved without the spread of its features. Fit it again to rank them."
+        )
+    names, meanings = list(result.design.groups), Meanings(result)
+    order = np.argsort(-result.importance, kind="stable")[:most]
+    ranked = [names[at] for at in order.tolist()]
+    return Table(
+        {
+            "feature": ranked,
+            "importance": result.importance[order],
+            "meaning": [meanings.of(name) for name in ranked],
+        }
+    )
+
+
+def part_names(design: Design) -> list[str]:
+    """The columns of `explain`."""
+    return ["base", *("`base`" if name == "base" else name for name in design.groups)]
+
+
+def parts(result: Result, records: Records) -> Mapping[str, Floats]:
+    """By `part_names`, what adds up to each row's prediction, or to its logarithm."""
+    from scipy.sparse import csr_array
+
+    design, predictor = result.design, result.predictor
+    group_of = {name: at for at, each in enumerate(design.groups.values()) for name in each}
+    sizes = [span.stop - span.start for span in design.spans.values()]
+    groups = np.repeat([group_of[name] for name in design.features], sizes)
+    by_group = csr_array((predictor.coef, groups, np.arange(len(groups) + 1)))
+    X = design.encode(records, fill=False).X
+    X = to_host(X) if is_on_device(X) else X
+    with np.errstate(all="ignore"):
+        found = dense(X @ by_group) - predictor.mean @ by_group
+    found[np.isinf(found)] = np.nan
+    base = predictor.level + float((predictor.mean - predictor.origin) @ predictor.coef)
+    return dict(zip(part_names(design), [np.full(len(records), base), *found.T], strict=True))
+
+
+def explain(result: Result, new: object, reading: Reading) -> Table:
+    """A row for each new row. A feature that cannot be worked out in it is NaN."""
+    found = [parts(result, records) for records in open_new(result.design, new, reading)]
+    names = part_names(result.design)
+    return Table({name: np.concatenate([[], *(each[name] for each in found)]) for name in names})
