@@ -97,7 +97,7 @@ class Meanings:
 
     def _step(self, name: str) -> tuple[str, float]:
         """A round increase that fits in the range of a number, as text and as a value."""
-        low, high = self._range(name) if name in self._design.spans else (0, 0)
+        low, high = self._range(name) or (0, 0)
         extent = high - low
         if name in self._inputs and self._inputs[name].kind == "date":
             return (Message("one year"), 365.25) if extent > 730 else (Message("one day"), 1.0)
@@ -138,11 +138,11 @@ class Meanings:
 
     def _curve(self, name: str, features: Sequence[str]) -> Message:
         """Several features are functions of the column `name`. One alone has powers."""
-        if name not in features:  # Only the range of a feature is known.
+        if (ends := self._range(name)) is None:
             return Message(
                 "{name} is associated with {target} along a curve.", name=name, target=self._target
             )
-        grid = np.linspace(*self._range(name), 201)
+        grid = np.linspace(*ends, 201)
         curve = np.sum([self._part(feature, name, grid) for feature in features], axis=0)
         curve[~np.isfinite(curve)] = curve[0]
         overall = Message(
@@ -161,7 +161,10 @@ class Meanings:
             turns.append(Message("The curve is lowest near {x}.", x=self._value(name, grid[at])))
         return sentences([overall, *turns])
 
-    def _range(self, name: str) -> tuple[float, float]:
+    def _range(self, name: str) -> tuple[float, float] | None:
+        if name not in self._design.spans:
+            known = self._design.ranges.get(name)
+            return None if known is None else (known[0], known[-1])
         predictor, at = self._result.predictor, self._design.starts[name]
         centre, unit = self._basis(name)
         return predictor.low[at] * unit + centre, predictor.high[at] * unit + centre

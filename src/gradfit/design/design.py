@@ -7,7 +7,7 @@ are the columns of `X`.
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from gradfit.backends.arrays import Array, Floats, asarray_like, is_sparse, namespace
 from gradfit.backends.blocks import Block
 from gradfit.design.coding import UNSEEN, Coder, Coding
+from gradfit.design.extent import Extent
 from gradfit.design.levels import LevelIndex, labels_of
 from gradfit.design.powers import Powers
 from gradfit.inputs import expressions
@@ -59,6 +60,8 @@ class Design:
     powers: Powers | None = None
     fill: Floats | None = None
     """What stands in for a missing number in training, for each of `numeric`."""
+    ranges: Mapping[str, Floats] = field(default_factory=dict)
+    """The lowest, mean and highest value in training of each of `indirect`, where known."""
 
     @property
     def degree(self) -> int:
@@ -79,6 +82,20 @@ class Design:
         """By column, the target's included, the unit that its cells were written with."""
         columns = {**self.columns, **self.other_columns}
         return {name: column.unit for name, column in columns.items() if column.unit}
+
+    @cached_property
+    def indirect(self) -> Sequence[str]:
+        """The columns of numbers or dates that the features use, but that are not features."""
+        features = set(self.features)
+        unlisted = (name for name in self.columns if name not in features)
+        return [name for name in unlisted if self.columns[name].kind != "text"]
+
+    def with_ranges(self, extent: Extent | None) -> "Design":
+        """`extent` is that of `Records.indirect`."""
+        if extent is None:
+            return self
+        found = zip(self.indirect, np.c_[extent.low, extent.mean, extent.high], strict=True)
+        return replace(self, ranges={name: row for name, row in found if np.isfinite(row).all()})
 
     def variables_of(self, feature: str) -> Sequence[str]:
         return self.interactions.get(feature) or (feature,)

@@ -37,6 +37,7 @@ def _checked(**fields: Any) -> Design:
     require(not design.log_target or design.response is not None, "response")
     shape = (len(design.formulas),)
     require(design.fill is None or all_finite(shape, design.fill), "fill")
+    require(all_finite((3,), *design.ranges.values()), "ranges")
     if powers := design.powers:
         require(1 <= powers.degree <= MOST_DEGREE, "degree")
         require(all_finite(shape, powers.centre, powers.unit) and powers.unit.all(), "powers")
@@ -71,6 +72,7 @@ DESIGN = section(
     match_case=BOOLEAN,
     powers=section(Powers, degree=INTEGER, centre=NUMBERS, unit=NUMBERS),
     fill=NUMBERS,
+    ranges=map_of(NUMBERS),
 )
 
 

@@ -10,10 +10,10 @@ from itertools import accumulate
 
 import numpy as np
 
-from gradfit.backends.arrays import Floats, as_float, is_sparse, namespace, to_host
 from gradfit.backends.parts import Parts
 from gradfit.design.categories import with_levels
 from gradfit.design.design import MOST_COMBINATIONS, Design
+from gradfit.design.extent import Extent
 from gradfit.design.levels import LevelCounts
 from gradfit.design.planning import Plan
 from gradfit.design.powers import Powers
@@ -23,20 +23,6 @@ from gradfit.inputs.records import Records
 from gradfit.messages import Message, sentences
 from gradfit.options import Options
 from gradfit.tables.chunks import Labels
-
-
-@dataclass(frozen=True)
-class _Extent:
-    """Weighted sums and the range of each numeric feature, over the values that are there."""
-
-    total: Floats
-    weight: Floats
-    low: Floats
-    high: Floats
-
-    def __add__(self, other: "_Extent") -> "_Extent":
-        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
-        return _Extent(self.total + other.total, self.weight + other.weight, low, high)
 
 
 @dataclass(frozen=True)
@@ -97,7 +83,7 @@ def _crossed(design: Design) -> dict[str, list[str]]:
 
 def _survey(
     design: Design, missing: str, measure: bool, records: Records
-) -> tuple[RowCounts, _Extent | None, tuple[LevelCounts, ...], tuple[_Combinations, ...]]:
+) -> tuple[RowCounts, Extent | None, tuple[LevelCounts, ...], tuple[_Combinations, ...]]:
     records, row_counts = screen(design, missing, records)
     counts = {name: LevelCounts.of(records.labels[name]) for name in design.levels}
     crossed = _crossed(design).values()
@@ -111,35 +97,17 @@ def _survey(
         else _Combinations(None)
         for names, size in zip(crossed, sizes, strict=True)
     )
-    extent = _extent(records) if measure and len(records) else None
+    extent = Extent.of(records.numbers, records.weights) if measure else None
     return row_counts, extent, tuple(counts.values()), combinations
 
 
-def _extent(records: Records) -> _Extent:
-    X, xp = records.numbers, namespace(records.numbers)
-    weights = xp.ones_like(records.y) if records.weights is None else records.weights
-    if is_sparse(X):
-        values, gaps = X.astype(np.float64), X.astype(np.float64)
-        values.data, gaps.data = np.nan_to_num(X.data), np.isnan(X.data)
-        low, high = values.min(axis=0).toarray(), values.max(axis=0).toarray()
-        return _Extent(weights @ values, weights.sum() - weights @ gaps, low.ravel(), high.ravel())
-    X = as_float(X)
-    there = X == X
-    return _Extent(
-        to_host(weights @ xp.where(there, X, 0.0)),
-        to_host(weights @ as_float(there)),
-        to_host(xp.min(xp.where(there, X, xp.inf), axis=0)),
-        to_host(xp.max(xp.where(there, X, -xp.inf), axis=0)),
-    )
-
-
-def _with_extent(design: Design, extent: _Extent, options: Options) -> Design:
+def _with_extent(design: Design, extent: Extent, options: Options) -> Design:
     if options.degree > 1 and not (design.numeric_starts >= 0).any():
         raise DataError("degree has no effect here, as no feature is numeric. Leave it unset.")
     if (extent.low > extent.high).any():
         name = design.numeric[int(np.argmax(extent.low > extent.high))]
         raise DataError("Column {name:q} has no values to take the mean of. Exclude it.", name=name)
-    mean = np.clip(extent.total / extent.weight, extent.low, extent.high)
+    mean = extent.mean
     powers = None
     if options.degree > 1:
         # Centred powers have a constant part, which needs an intercept, and they would change
