@@ -112,15 +112,20 @@ def breaks_redundancy(result: Result, X: Array) -> Array:
     training rows and differ on this one. A row with NaN in it breaks nothing.
     """
     block = Block(X, asarray_like(np.zeros(X.shape[0]), X))
+    vectors = redundancy_vectors(result)
+    return block.y != 0 if vectors is None else squared_values(result, block, vectors) > 1
+
+
+def redundancy_vectors(result: Result) -> Floats | None:
+    """Centred vectors whose squared values add up to more than 1 on a row that breaks one."""
     null = result.inference.null_space if result.inference else None
     if null is None:
-        return block.y != 0
+        return None
     origin, constant = result.predictor.origin, np.flatnonzero(null.constant)
-    # Each vector is scaled to stay within ±1 where only rounding moves it.
     on_constants = np.zeros((len(origin) + 1, len(constant)))
     size = np.where(origin == 0, 1.0, np.abs(origin))[constant - 1]
     on_constants[constant, np.arange(len(constant))] = 1e12 / size
-    return squared_values(result, block, np.hstack([null.directions, on_constants])) > 1
+    return np.hstack([null.directions, on_constants])
 
 
 def bounds_of(result: Result, block: Block, interval: Interval) -> Array:

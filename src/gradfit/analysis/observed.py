@@ -1,0 +1,38 @@
+"""Rows with their target, to set beside a model, in passes that hold one part at a time."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from gradfit.backends.blocks import Block
+from gradfit.design.design import Design
+from gradfit.design.screening import RowCounts, screen
+from gradfit.design.training import Training
+from gradfit.errors import DataError, DataWarning
+from gradfit.inputs.records import Records
+from gradfit.messages import Caution, Message, sentences
+
+T = TypeVar("T")
+
+
+def summed(rows: Training, function: Callable[[Records, Block], T]) -> tuple[T, list[Message]]:
+    """One pass: `function` of the usable rows of each part, added up, and notes on the rest."""
+    found = rows.records.reduce(partial(_of_part, rows.design, function), "Reading")
+    counts, total = found or (RowCounts(0), None)
+    notes = [*rows.notes, *counts.notes()]
+    if total is None:
+        raise DataError(sentences([Message("None of the rows can be used."), *notes]))
+    return total, notes
+
+
+def _of_part(
+    design: Design, function: Callable[[Records, Block], T], records: Records
+) -> tuple[RowCounts, T | None]:
+    kept, counts = screen(design, "drop" if design.fill is None else "mean", records)
+    return counts, function(kept, design.encode(kept)) if len(kept) else None
+
+
+def warn_of(notes: list[Message]) -> None:
+    if cautions := [note for note in notes if isinstance(note, Caution)]:
+        warnings.warn(sentences(cautions), DataWarning, stacklevel=4)
