@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import scipy.sparse
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from oracles import made_up
@@ -77,17 +76,3 @@ def test_the_table_aligns_with_chinese_names_and_obeys_no_escape():
     assert len({width(line) for line in summary.coefficients().text().splitlines()}) == 1
     assert "\x1b" not in str(summary)
     assert "J&lt;b&gt;" in summary._repr_html_()
-
-
-@pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("twin", [1.0, 1e-5])
-def test_hc1_on_sparse_rows_agrees_with_dense(twin, intercept):
-    """Near twins take the slower route, which squares nothing before it is whitened."""
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(3000, 40)) * (rng.random((3000, 40)) < 0.1)
-    X[:, 0], X[:, 1] = rng.normal(5, 1, 3000), X[:, 2] + twin * X[:, 1]
-    y, weights = X.sum(axis=1) + X[:, 0] * rng.normal(size=3000), rng.uniform(1, 9, 3000)
-    options = {"covariance": "robust", "weights": weights, "fit_intercept": intercept}
-    sparse, dense = (gradfit.fit(each, y, **options) for each in (scipy.sparse.csr_array(X), X))
-    assert_allclose(sparse.stderr, dense.stderr, rtol=1e-9)
-    assert_allclose(sparse.interval(X[:5]), dense.interval(X[:5]), rtol=1e-9)

@@ -159,7 +159,7 @@ class Residuals:
             weighted = Products.of(scale_rows(X, roots), targets)
         weight, steps = len(fitted) if roots is None else roots @ roots, np.diff(residuals)
         return ResidualSums(
-            len(fitted), weight, weighted, unweighted, steps @ steps, *residuals[[0, -1]]
+            len(fitted), weight, weighted, unweighted, float(steps @ steps), *residuals[[0, -1]]
         )
 
 

@@ -169,11 +169,11 @@ def _pair_products(sandwich: Sandwich, pairs: GroupSums) -> tuple[Array, int]:
     if pairs.rows:
         return pairs.products()
     n_cells = sandwich.n_rows * (len(sandwich.scores.centred) + 2)
-    n_shares, total = -(-n_cells // _MOST_PAIR_CELLS), None
+    n_shares = -(-n_cells // _MOST_PAIR_CELLS)
+    total: tuple[Array, int] = (None, 0)
     for share in range(n_shares):
         if sums := sandwich.total(partial(_share_of_pairs, share, n_shares)):
             total = combine(total, sums.products())
-    assert total is not None
     return total
 
 

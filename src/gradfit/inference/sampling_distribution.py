@@ -11,12 +11,7 @@ from gradfit.backends.arrays import Floats
 from gradfit.design.design import Design
 from gradfit.inference.coordinates import BATCH, row_norms
 from gradfit.inference.null_space import NULL_SPACE, NullSpace
-from gradfit.moments.moments import Moments
-from gradfit.moments.rows import Rows
-from gradfit.objectives.optimum import Optimum
-from gradfit.objectives.standardization import Standardization, theta_of
-
-_MILD_INFLATION = 1e3  # Products of the raw columns then lose about three digits at most.
+from gradfit.objectives.standardization import theta_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,43 +94,3 @@ def standard_errors(design: Design, origin: Floats, root: Floats) -> Floats:
     for at in range(0, root.shape[1], BATCH):
         errors = np.hypot(errors, row_norms(as_thetas(design, origin, root[:, at : at + BATCH])))
     return errors
-
-
-def infer(
-    standardization: Standardization,
-    moments: Moments,
-    optimum: Optimum,
-    identified: NDArray[np.bool_],
-    rows_if_robust: Rows | None,
-) -> Inference:
-    """It needs more rows than the rank. Given the rows, it makes a pass for HC1."""
-    factor, n_rows, mean_square = optimum.factor, moments.n_rows, optimum.mean_square
-    df, n_slopes = n_rows - factor.rank, factor.rank - standardization.intercept
-    vectors = standardization.centred(factor.whitener)
-    if rows_if_robust is None:
-        root = np.multiply(vectors, math.sqrt(mean_square / df), out=vectors)
-        explained = max(standardization.y_variance - mean_square, 0.0)
-        wald = explained / mean_square * df if mean_square else math.inf * explained
-    else:
-        # In whitened coordinates the bread of the sandwich is the identity.
-        mild = factor.inflation.max() < _MILD_INFLATION
-        meat = rows_if_robust.score_products(
-            standardization.origin[1:], optimum.centred, vectors, mild=mild
-        )
-        values, turn = np.linalg.eigh(meat * n_rows / df)
-        half = turn * np.sqrt(np.maximum(values, 0))
-        root, slopes = vectors @ half, slice(int(standardization.intercept), None)
-        scores = np.linalg.lstsq(half[slopes], (factor.root @ optimum.beta)[slopes])[0]
-        wald = float(scores @ scores) if mean_square else math.inf
-    log_variance = math.log(2 * math.pi * mean_square) if mean_square else -math.inf
-    log_weights = moments.log_weights - n_rows * math.log(moments.weight / n_rows)
-    return Inference(
-        "classical" if rows_if_robust is None else "robust",
-        root,
-        identified,
-        math.sqrt(mean_square * n_rows / df),
-        factor.rank,
-        df,
-        wald / n_slopes if n_slopes else math.nan,
-        (log_weights - n_rows * (log_variance + 1)) / 2,
-    )

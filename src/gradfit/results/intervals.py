@@ -38,7 +38,7 @@ def centred_optimum(result: Result) -> Floats:
     """The optimum's value at the predictor's origin, then its coefficients, where it is known."""
     if result.inference is not None and result.inference.centred is not None:
         return result.inference.centred
-    return np.r_[result.predictor.level, result.predictor.coef]
+    return np.append(result.predictor.level, result.predictor.coef)
 
 
 def fitted(result: Result, block: Block) -> Array:
