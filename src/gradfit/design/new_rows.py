@@ -1,137 +1,237 @@
 """Open the rows that a fitted model is to be used on, and match their columns to its own."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gradfit import tables
-from gradfit.backends.arrays import Array, is_dask
+from gradfit.backends.arrays import namespace
 from gradfit.backends.parts import Parts
 from gradfit.design.design import Design
-from gradfit.design.planning import captions_of, columns_to_read
-from gradfit.design.training import Training
-from gradfit.design.training_input import as_columns, is_list_of_cells
+from gradfit.design.planning import columns_to_read
+from gradfit.design.training import TableRows, Training
 from gradfit.errors import DataError
-from gradfit.inputs import matrices
+from gradfit.inputs import matrices, vectors
+from gradfit.inputs.dispatch import NO_READING, MatrixSource, TableSource, open_input
 from gradfit.inputs.names import column_finder, match_column
 from gradfit.inputs.records import Records
-from gradfit.inputs.summary_rows import without_totals
-from gradfit.inputs.vectors import with_vectors
-from gradfit.tables import Chunk, Column, InputTable, Reading
-from gradfit.wording import counted, listed, quoted
+from gradfit.inputs.selection import Selection, with_given
+from gradfit.inputs.summary_rows import SummaryRowsSuspectedError
+from gradfit.messages import Message
+from gradfit.options import Options, Totals
+from gradfit.tables import Chunk, Column, InputTable, Labels, Reading
+
+_IDENTIFIER = re.compile(r"(?i)(^|[\W_])(id|no|code|key)\W?$|(序号|编号|编码|代码)$")
+_IDENTIFIER_COLUMNS, _IDENTIFIER_ROWS = 8, 1000
 
 
-def open_new(design: Design, data: Any, reading: Reading) -> Parts[Records]:
-    """The rows to predict, from a table or a matrix."""
-    if is_dask(data) and hasattr(data, "columns"):
-        from gradfit.inputs import remote
+@dataclass(frozen=True)
+class NewRows:
+    """Every row that was given, in order."""
 
-        table = remote.open_frame(data, reading)
-        found = matched(design, table, design.inputs)
-        chunks = remote.frame_chunks(data, table, _wanted(found, design.inputs), keep_total=True)
-        return chunks.map(partial(_records, design, found))
-    is_table = type(data) is not np.ndarray and tables.is_table(data)
-    if is_table and not (design.levels and is_list_of_cells(data)):
-        return table_records(design, tables.open_table(data, reading, design.inputs))
-    return matrix_records(design, matrices.as_matrix(data))
+    records: Parts[Records]
+    names: Sequence[str] = ()
+    """The columns of the table that they come from."""
+    notes: Sequence[Message] = ()
+    heights: Sequence[float] | None = None
+    """For a Dask array, the rows in each part."""
 
 
-def matrix_records(design: Design, X: Array, y: Array | None = None) -> Parts[Records]:
-    """A matrix has a column for each of the model's inputs, in order."""
-    if X.shape[1] != len(design.columns or design.features):
+def open_new(
+    design: Design,
+    data: Any,
+    reading: Reading,
+    *,
+    optional: Collection[str] = (),
+    weighted: bool = False,
+    weights: Any = None,
+    cells: bool = False,
+) -> NewRows:
+    """The rows to predict. A table may lack the `optional` columns, which are then all missing.
+
+    If `weighted`, the model's column of weights is read too, where the table has it.
+    """
+    given = {} if weights is None else {"weights": weights}
+    vectors.refuse_reordered(data, given)
+    source = _opened(design, data, reading, design.inputs)
+    if isinstance(source, MatrixSource):
+        records, whole = source.records(given, design.degree)
+        return NewRows(records, heights=source.X.chunks[0] if whole is None else None)
+    needed = dict(design.inputs)
+    if weighted and design.weights is not None:
+        needed[design.weights] = columns_to_read(design)[design.weights]
+        optional = [*optional, design.weights]
+    found = _matched(design, source.table, needed, optional)
+    chunks = source.stream({found[name]: needed[name] for name in found}, cells)
+    chunks = vectors.with_vectors(chunks, given, None, False)
+    records = chunks.map(partial(_records, design, found))
+    return NewRows(records, source.table.names, source.table.notes)
+
+
+def open_with_target(
+    design: Design,
+    data: Any,
+    y: Any,
+    reading: Reading,
+    *,
+    where: str | None = None,
+    totals: Totals = "drop",
+    identify: bool = False,
+) -> Training:
+    """Rows with their target, to set beside a model. They are chosen as a fit's are.
+
+    To `identify` them is to give each its number from 1, in the role `row`, and to read a column
+    that names them, if there is one.
+    """
+    given = {} if y is None else {"y": y}
+    vectors.refuse_reordered(data, given)
+    needed = columns_to_read(design)
+    if y is not None:
+        needed.pop(design.response or "", None)
+    source = _opened(design, data, reading, needed)
+    if y is None and (design.response is None or isinstance(source, MatrixSource)):
+        raise DataError("These rows need a target. Give its values as y, beside the data.")
+    finish = partial(_usable, design, design.log_target and y is not None)
+    if isinstance(source, MatrixSource):
+        records, whole = source.records(given, design.degree)
+        if identify:
+            records = records.numbered(len).map(_with_numbers)
+        sparse, n_rows = source.is_sparse, None if whole is None else len(whole)
+        return Training(design, records.map(finish), [], sparse, n_rows)
+
+    table = source.table
+    found = _matched(design, table, needed, [design.weights or ""])
+    used = {found[name]: needed[name] for name in found}
+    selection = Selection.of(table, used, Options(where=where, totals=totals))
+    if identifier := _identifier(table, selection.wanted) if identify else None:
+        selection = replace(selection, wanted={**selection.wanted, identifier: Column("text")})
+    chunks, n_rows = source.chunks(selection.wanted)
+    chunks = vectors.with_vectors(chunks, given, n_rows, False)
+    target = found[design.response] if y is None and design.response else vectors.column_of("y")
+    rows = TableRows(chunks, selection, partial(_records, design, found), target)
+    summaries = rows.summary_rows() if totals == "drop" and _is_suspect(rows) else None
+    records = rows.without(summaries, numbered=identify).map(finish)
+    notes = [*(summaries.notes if summaries else ()), *table.notes]
+    return Training(
+        design, records, notes, design.sparse, n_rows, paths=source.paths, identifier=identifier
+    )
+
+
+def _is_suspect(rows: TableRows) -> bool:
+    with suppress(SummaryRowsSuspectedError):
+        rows.watched().chunks.reduce(vectors.length)
+        return False
+    return True
+
+
+def _opened(
+    design: Design, data: Any, reading: Reading, expect: Mapping[str, Column]
+) -> MatrixSource | TableSource:
+    """A matrix stays one only if its columns are the model's numbers as they are."""
+    inputs = design.inputs
+    may_be_cells = len(inputs) == 1 and next(iter(inputs.values())).kind != "number"
+    if may_be_cells and _are_levels(design, data):
+        data = np.array(data, object)
+    source = open_input(data, reading, expect=expect, may_be_cells=may_be_cells)
+    if isinstance(source, TableSource):
+        return source
+    if source.X.shape[1] != len(inputs):
         raise DataError(
-            f"The model takes {_needs(design)}, and the new rows have {X.shape[1]:,}. "
-            "Give a list of rows, even for one row: [[...]]."
+            "The model takes {n:# column|# columns} ({names:q}), and the new rows have {width}. "
+            "Give a list of rows, even for one row: [[...]].",
+            n=len(inputs),
+            names=list(inputs),
+            width=source.X.shape[1],
         )
-    as_is = not design.columns or (not design.levels and list(design.columns) == [*design.features])
-    if as_is and is_dask(X):
-        from gradfit.inputs import remote
-
-        return remote.array_records(X, y, None)
-    if as_is and matrices.is_numeric(X):
-        return matrices.in_parts(matrices.block_of(X, y, None), design.degree)
-    if not isinstance(X, np.ndarray):
-        raise DataError("A model with categories or terms needs a table, or a NumPy array.")
-    columns = dict(zip(design.inputs, as_columns(X).values(), strict=True))
-    return table_records(design, tables.open_table(columns, Reading(), design.inputs))
+    as_is = not design.columns or (not design.codings and [*inputs] == [*design.features])
+    if as_is and matrices.is_numeric(source.X) and reading == NO_READING:
+        return source
+    return source.as_table(list(inputs), reading, inputs)
 
 
-def table_records(
-    design: Design, table: InputTable, *, cells: bool = False, with_target: bool = False
-) -> Parts[Records]:
-    needed = columns_to_read(design) if with_target else design.inputs
-    found = matched(design, table, needed)
-    wanted = _wanted(found, needed)
-    if with_target:
-        wanted |= captions_of(table, wanted)
-    chunks = Parts(partial(table.tasks, wanted, cells=cells))
-    if with_target and design.response:  # These rows stand in for those of the fit.
-        chunks = without_totals(chunks, found[design.response]).chunks
-    return chunks.map(partial(_records, design, found))
+def _are_levels(design: Design, data: Any) -> bool:
+    """Such a list is one of cells, even if files have the same names."""
+    return isinstance(data, list | tuple) and any(
+        all(isinstance(each, str) and index.position(each) >= 0 for each in data)
+        for index in design.indexes.values()
+    )
 
 
-def matched(design: Design, table: InputTable, needed: Mapping[str, Column]) -> dict[str, str]:
-    """For each column that the model needs, the table's name for it."""
+def _matched(
+    design: Design, table: InputTable, needed: Mapping[str, Column], optional: Collection[str]
+) -> dict[str, str]:
+    """For each column that the model needs, and each optional one that is there, the table's."""
     names = dict.fromkeys(table.names)
     find = column_finder(names)
     nameless = not design.named and not any(map(find, needed))
     if table.has_header and not nameless:
-        return {name: find(name) or match_column(name, names) for name in needed}
-    by_position = dict(zip(_layout(design, needed, len(names)), names, strict=True))
-    return {name: by_position[name] for name in needed}
+        present = [name for name in needed if name not in optional or find(name)]
+        found = {name: find(name) or match_column(name, names) for name in present}
+    else:
+        layout = _layout(design, [name for name in needed if name != design.weights], len(names))
+        found = {ours: theirs for ours, theirs in zip(layout, names, strict=True) if ours in needed}
+    if len(set(found.values())) < len(found):
+        raise DataError("Two of the model's columns differ only in case. Spell both exactly.")
+    return found
 
 
-def _layout(design: Design, needed: Mapping[str, Column], width: int) -> Sequence[str]:
+def _layout(design: Design, needed: Sequence[str], width: int) -> Sequence[str]:
     """The training table's columns, perhaps without the target, or only those that are needed."""
     without_target = [name for name in design.layout if name != design.response]
     without_weights = [name for name in without_target if name != design.weights]
-    for layout in (design.layout, without_target, without_weights, list(needed)):
-        if len(layout) == width and needed.keys() <= set(layout):
+    for layout in (design.layout, without_target, without_weights, needed):
+        if len(layout) == width and set(needed) <= set(layout):
             return layout
     raise DataError(
-        f"The model takes {_needs(design)}. The new rows have {width:,}, without those names, so "
-        "they cannot be matched. Give them a header."
+        "The model takes {n:# column|# columns} ({names:q}). The new rows have {width}, without "
+        "those names, so they cannot be matched. Give them a header.",
+        n=len(needed),
+        names=list(needed),
+        width=width,
     )
 
 
-def _needs(design: Design) -> str:
-    names = [quoted(name) for name in design.inputs]
-    return f"{counted(len(names), 'column')} ({listed(names)})"
-
-
-def _wanted(found: Mapping[str, str], needed: Mapping[str, Column]) -> dict[str, Column]:
-    if len(set(found.values())) < len(found):
-        raise DataError("Two of the model's columns differ only in case. Spell both exactly.")
-    return {found[name]: column for name, column in needed.items()}
-
-
 def _records(design: Design, found: Mapping[str, str], chunk: Chunk) -> Records:
-    numbers = {
-        name: chunk.numbers[theirs] for name, theirs in found.items() if name not in design.levels
-    }
-    labels = {name: chunk.labels[found[name]] for name in design.levels}
-    return design.records(replace(chunk, numbers=numbers, labels=labels))
+    numbers = {ours: chunk.numbers[name] for ours, name in found.items() if name in chunk.numbers}
+    labels = {ours: chunk.labels[name] for ours, name in found.items() if name in chunk.labels}
+    for name in design.inputs.keys() - found.keys():
+        if design.inputs[name].kind == "text":
+            labels[name] = Labels(np.zeros(chunk.n_rows, np.int32), [""])
+        else:
+            numbers[name] = np.full(chunk.n_rows, np.nan)
+    records = design.records(replace(chunk, numbers=numbers, labels={**chunk.labels, **labels}))
+    return with_given(replace(records, skipped=chunk.skipped), chunk)
 
 
-def open_with_target(design: Design, data: Any, y: Any, reading: Reading) -> Training:
-    """Rows with their target, to set beside a model that was not fitted to them."""
-    if y is not None:
-        records = with_vectors(open_new(design, data, reading), y, None)
-        if design.log_target:
-            records = records.map(lambda part: replace(part, y=np.log(part.y)))
-    elif design.response is not None and tables.is_table(data):
-        table = tables.open_table(data, reading, columns_to_read(design))
-        records = table_records(design, table, with_target=True)
-    else:
-        raise DataError("The points need a target. Give its values as y= beside data=.")
-    return Training(design, records.map(partial(_known_levels, design)), [], design.sparse)
+def _usable(design: Design, take_log: bool, records: Records) -> Records:
+    """Without the rows whose level the model has never seen."""
+    if take_log:
+        xp, y = namespace(records.y), records.y
+        records = replace(records, y=xp.where(y <= 0, xp.inf, xp.log(y)))
+    if not (unseen := list(design.unseen(records).values())):
+        return records
+    return records.only(~np.any(unseen, axis=0), "unseen")
 
 
-def _known_levels(design: Design, records: Records) -> Records:
-    known = np.ones(len(records), dtype=bool)
-    for name, index in design.indexes.items():
-        known &= index.positions(records.labels[name]) >= 0
-    return records if known.all() else records.take(np.flatnonzero(known))
+def _with_numbers(part: tuple[int, Records]) -> Records:
+    before, records = part
+    return replace(records, roles={"row": before + np.arange(1, len(records) + 1)[:, None]})
+
+
+def _identifier(table: InputTable, wanted: Mapping[str, Column]) -> str | None:
+    """The first of the leading columns, unused by the model, that tells most rows apart."""
+    names = [
+        name
+        for name in table.names[:_IDENTIFIER_COLUMNS]
+        if name not in wanted or wanted[name].kind == "caption"
+    ]
+    if table.has_row_labels and table.names[0] in names:
+        return table.names[0]
+    columns = table.describe([name for name in names if not _IDENTIFIER.search(name)])
+    names = [name for name in names if name not in columns or columns[name].kind == "text"]
+    counts = table.count_distinct(names, _IDENTIFIER_ROWS) if names else {}
+    return next((name for name, (distinct, n) in counts.items() if 2 * distinct > n), None)

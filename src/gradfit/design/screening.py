@@ -1,19 +1,19 @@
 """Decide which rows a fit can use, and keep count of the rest."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Array, as_float, is_sparse, namespace, to_host
-from gradfit.backends.parts import combine
 from gradfit.design.design import Design
 from gradfit.errors import DataError
-from gradfit.inputs.column_sums import ColumnSums
 from gradfit.inputs.records import Records
-from gradfit.wording import counted, listed, quoted
+from gradfit.messages import Caution, Message, sentences
+from gradfit.tables import Skipped
 
 Indices = NDArray[np.integer[Any]]
 
@@ -27,64 +27,91 @@ class RowCounts:
     """What became of the rows."""
 
     n_read: int
+    """Those that reached screening, and so without `left_out`."""
     n_incomplete: int = 0
     n_weightless: int = 0
     gaps: Counter[str] = field(default_factory=Counter)
     """By column, the missing numbers that cost a row."""
     filled: Counter[str] = field(default_factory=Counter)
-    skipped: tuple[str, ...] = ()
-    ledger: ColumnSums | None = None
-    """What the target adds up to, where the rows are too many to have been checked for totals."""
+    left_out: Counter[str] = field(default_factory=Counter)
+    """As in `Records`."""
+    skipped: Skipped = field(default_factory=Skipped)
+    remarks: tuple[Message, ...] = ()
 
     @classmethod
     def all_kept(cls, records: Records) -> "RowCounts":
-        return cls(len(records), skipped=records.notes, ledger=records.ledger)
+        return cls(
+            len(records), left_out=records.left_out, skipped=records.skipped, remarks=records.notes
+        )
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
-        return RowCounts(
-            self.n_read + other.n_read,
-            self.n_incomplete + other.n_incomplete,
-            self.n_weightless + other.n_weightless,
-            self.gaps + other.gaps,
-            self.filled + other.filled,
-            self.skipped + other.skipped,
-            combine(self.ledger, other.ledger),
-        )
+        return RowCounts(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
     @property
     def n_kept(self) -> int:
         return self.n_read - self.n_incomplete - self.n_weightless
 
-    def losses(self) -> list[str]:
+    def losses(self) -> list[Message]:
         """Sentences on the rows that were left out."""
-        of_all = f"of {counted(self.n_read, 'row')}"
-        sentences = []
+        total = self.n_read + self.left_out.total()
+        losses = [_loss(reason, n, total) for reason, n in self.left_out.items()]
         if self.n_incomplete:
-            sentences.append(
-                f"Left out {self.n_incomplete:,} {of_all} for a missing value: "
-                f"{_by_column(self.gaps)}."
+            losses.append(
+                Caution(
+                    "Left out {n} of {total:# row|# rows} for a missing value: {columns:50}.",
+                    n=self.n_incomplete,
+                    total=total,
+                    columns=_by_column(self.gaps),
+                )
             )
         if self.n_weightless:
-            sentences.append(f"Left out {self.n_weightless:,} {of_all} for a weight of zero.")
-        return sentences
+            losses.append(_loss("weight", self.n_weightless, total))
+        return losses
 
-    def notes(self) -> list[str]:
-        notes = [*self.skipped, *self.losses()]
-        if self.filled:
-            notes.append(f"Filled missing values with the mean: {_by_column(self.filled)}.")
+    def notes(self) -> list[Message]:
+        """Each that tells of rows left out is a `Caution`."""
+        notes = [*self.remarks, *self._skipped_notes, *self.losses()]
+        if columns := _by_column(self.filled):
+            notes.append(
+                Message("Filled missing values with the mean: {columns:50}.", columns=columns)
+            )
         return notes
+
+    @cached_property
+    def _skipped_notes(self) -> list[Message]:
+        return self.skipped.notes()
 
     def require(self, n_rows: int) -> None:
         """Raise unless this many rows were kept."""
         if self.n_kept >= n_rows:
             return
-        problem = f"A fit needs at least {counted(n_rows, 'row')}, and this has {self.n_kept}."
-        advice = ["Exclude the columns with most gaps, or set missing to mean."] * bool(self.gaps)
-        raise TooFewRowsError(" ".join([problem, *self.losses(), *advice]))
+        problem = Message(
+            "A fit needs at least {least:# row|# rows}, and this has {n}.",
+            least=n_rows,
+            n=self.n_kept,
+        )
+        advice = [Message("Exclude the columns with most gaps, or set missing to mean.")]
+        losses = [*self._skipped_notes, *self.losses()]
+        raise TooFewRowsError(sentences([problem, *losses, *advice * bool(self.gaps)]))
 
 
-def _by_column(counts: Counter[str]) -> str:
-    return listed([f"{count:,} in {quoted(name)}" for name, count in counts.most_common()], 50)
+def _loss(reason: str, n: int, total: int) -> Message:
+    counts = {"n": n, "total": total}
+    if reason == "where":
+        return Caution("Left out {n} of {total:# row|# rows} for not meeting where.", **counts)
+    if reason == "weight":
+        return Caution("Left out {n} of {total:# row|# rows} for a weight of zero.", **counts)
+    if reason == "unseen":
+        return Caution(
+            "Left out {n} of {total:# row|# rows} for a level not seen in training.", **counts
+        )
+    return Caution(
+        "Left out {n} of {total:# row|# rows} for a missing label in {role}.", role=reason, **counts
+    )
+
+
+def _by_column(counts: Counter[str]) -> list[Message]:
+    return [Message("{n} in {name:q}", n=n, name=name) for name, n in counts.most_common()]
 
 
 def screen(design: Design, missing: str, records: Records) -> tuple[Records, RowCounts]:
@@ -112,8 +139,13 @@ def screen(design: Design, missing: str, records: Records) -> tuple[Records, Row
         if not fills:
             keep[rows] = False
     n_left_out = len(records) - int(np.count_nonzero(keep))
-    counts_of_rows = len(records), n_left_out - n_weightless, n_weightless
-    row_counts = RowCounts(*counts_of_rows, gaps, filled, records.notes, records.ledger)
+    row_counts = replace(
+        RowCounts.all_kept(records),
+        n_incomplete=n_left_out - n_weightless,
+        n_weightless=n_weightless,
+        gaps=gaps,
+        filled=filled,
+    )
     return records.take(np.flatnonzero(keep)) if n_left_out else records, row_counts
 
 
@@ -136,25 +168,43 @@ def not_finite(matrix: Array) -> tuple[Indices, Indices, NDArray[Any]]:
 
 def _weighty(records: Records) -> NDArray[np.bool_]:
     weights = to_host(records.weights)
-    bad = np.flatnonzero(~np.isfinite(weights) | (weights < 0))
-    if len(bad):
-        value = "missing" if np.isnan(weights[bad[0]]) else f"{weights[bad[0]]:g}"
-        raise DataError(
-            f"The weight in {records.locate(int(bad[0]))} is {value}. Weights must be finite and "
-            "not negative; a weight of 0 leaves a row out."
-        )
+    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise bad_weight(records, int(bad[0]))
     return weights > 0
 
 
-def _bad_value(design: Design, name: str, place: str, value: float) -> DataError:
+def bad_weight(records: Records, row: int) -> DataError:
+    value = float(to_host(records.weights)[row])
+    return DataError(
+        "The weight in {place} is {value}. Weights must be finite and not negative; a weight of 0 "
+        "leaves a row out.",
+        place=records.locate(row),
+        value=Message("missing") if np.isnan(value) else value,
+    )
+
+
+def _bad_value(design: Design, name: str, place: Message, value: float) -> DataError:
     if np.isnan(value):
         return DataError(
-            f"Column {quoted(name)} has a missing value (NaN) in {place}. Fill it in, or set "
-            "missing to drop or mean."
+            "Column {name:q} has a missing value (NaN) in {place}. Fill it in, or set missing to "
+            "drop or mean.",
+            name=name,
+            place=place,
         )
     if design.log_target if name == design.target else name not in design.inputs:
         return DataError(
-            f"The term {quoted(name)} has no finite value in {place}, as with a logarithm of "
-            "zero or less, or a division by zero. Correct the row, or use another term."
+            "The term {name:q} has no finite value in {place}, as with a logarithm of zero or "
+            "less, or a division by zero. Correct the row, leave it out with where, or use another "
+            "term.",
+            name=name,
+            place=place,
         )
-    return DataError(f"Column {quoted(name)} has infinity in {place}. Correct or remove the row.")
+    return infinite_value(name, place)
+
+
+def infinite_value(name: str, place: Message) -> DataError:
+    return DataError(
+        "Column {name:q} has infinity in {place}. Correct or remove the row.",
+        name=name,
+        place=place,
+    )

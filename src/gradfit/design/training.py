@@ -1,105 +1,93 @@
 """The rows of a fit, and how a table's chunks become them."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 from gradfit.backends.blocks import Block
 from gradfit.backends.parts import Parts
 from gradfit.design.design import Design
-from gradfit.design.planning import Plan
-from gradfit.design.survey import complete
-from gradfit.inputs.column_sums import ColumnSums
+from gradfit.inputs import summary_rows
+from gradfit.inputs.expressions import Term
 from gradfit.inputs.records import Records
-from gradfit.inputs.summary_rows import kept_note, may_have_totals, without_totals
-from gradfit.inputs.vectors import with_vectors
-from gradfit.options import Options
-from gradfit.tables import Chunk, is_total_label, total_labels
+from gradfit.inputs.selection import Selection
+from gradfit.inputs.summary_rows import SummaryRows
+from gradfit.inputs.vectors import length
+from gradfit.messages import Message
+from gradfit.tables import Chunk
 
 
 @dataclass(frozen=True)
 class Training:
-    """The rows of a fit, ready to be screened and encoded."""
+    """Rows with their target, ready to be screened and encoded."""
 
     design: Design
     records: Parts[Records]
-    notes: list[str]
+    notes: list[Message]
     sparse: bool
     n_rows: int | None = None
     """How many rows there are, if they are all in this machine's memory."""
     whole: Block | None = None
     """The caller's own matrix, if that is what was given."""
     paths: tuple[str, ...] = ()
-    audited: Callable[["Training"], "Training"] | None = None
-    """Takes this one's totals out. It is to be called if a pass's ledger suggests any."""
+    roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The columns of each role that was given by name."""
+    identifier: str | None = None
+    """A column among the records' labels that tells the rows apart, if one was asked for."""
 
     @property
     def entries_per_row(self) -> float:
         """How many numbers an encoded row holds."""
         if self.sparse and self.whole:
-            return float(self.whole.X.nnz / len(self.whole))
-        design = self.design
-        return (
-            len(design.numeric) * design.degree + len(design.levels)
-            if self.sparse
-            else len(design.terms)
-        )
+            return float(self.whole.X.nnz / max(len(self.whole), 1))
+        return self.design.entries_per_row
 
 
 @dataclass(frozen=True)
-class PlannedTable:
-    """A table whose columns are chosen, and some of whose rows may be totals of the others."""
+class TableRows:
+    """A table's chunks, and what makes records of them."""
 
-    plan: Plan
     chunks: Parts[Chunk]
-    y: Any
-    options: Options
-    n_rows: int | None = None
-    paths: tuple[str, ...] = ()
+    selection: Selection
+    build: Callable[[Chunk], Records]
+    target: str
+    """The target's name among a chunk's numbers."""
 
-    def checked(self) -> Training:
-        """Look for totals now, as the rows are at hand."""
-        if not (target := self._summed_target()):
-            levels = (each.levels for chunk in self.chunks for each in chunk.labels.values())
-            return _noting_totals(self._training(), levels)
-        ledger = self.chunks.reduce(partial(ColumnSums.of, names=[target]))
-        return self._audited(target) if may_have_totals(ledger) else self._training()
+    def all(self) -> Parts[Records]:
+        return self.chunks.map(partial(self.selection.records, self.build))
 
-    def watched(self) -> Training:
-        """Have the fit's own pass look for totals, so that a clean table is read no more often."""
-        if not (target := self._summed_target()):
-            training = self._training()
-            return _noting_totals(training, training.design.levels.values())
-        return replace(self._training(watched=target), audited=partial(self._audited, target))
+    def watched(self) -> "TableRows":
+        """A pass over these raises `SummaryRowsSuspectedError` if some row may have to go."""
+        return replace(self, chunks=self.chunks.map(partial(summary_rows.watch, self.target)))
 
-    def _summed_target(self) -> str | None:
-        """None if the caller gave a target or weights apart, and so counted all rows as data."""
-        return self.plan.design.response if isinstance(self.options.weights, str | None) else None
+    def summary_rows(self) -> SummaryRows:
+        """Rows that `where` asks for by their label are not among them."""
+        return summary_rows.find(self.chunks, self.target, [*_levels_in(self.selection.where)])
 
-    def _audited(self, target: str, so_far: Training | None = None) -> Training:
-        chunks, n_left_out, notes = without_totals(self.chunks, target)
-        training = so_far
-        if training is None or n_left_out:
-            n_rows = self.n_rows and self.n_rows - n_left_out
-            training = replace(self, chunks=chunks, n_rows=n_rows)._training()
-        return replace(training, notes=[*notes, *training.notes])
-
-    def _training(self, watched: str | None = None) -> Training:
-        records = self.chunks.map(partial(_records, self.plan.design, watched))
-        weights = None if isinstance(self.options.weights, str) else self.options.weights
-        records = with_vectors(records, self.y, weights, self.n_rows)
-        design, notes = complete(self.plan, records, self.options)
-        return Training(design, records, notes, design.sparse, self.n_rows, paths=self.paths)
+    def without(self, summaries: SummaryRows | None, numbered: bool = False) -> Parts[Records]:
+        """If `numbered`, each row has its number in the role `row`."""
+        if not numbered and (summaries is None or not len(summaries.rows)):
+            return self.all()
+        convert = partial(_records, self.selection, self.build, summaries, numbered)
+        return self.chunks.numbered(length).map(convert)
 
 
-def _noting_totals(training: Training, levels: Iterable[Sequence[str]]) -> Training:
-    labels = [
-        texts[at] for texts in levels for at in total_labels(texts) if is_total_label(texts[at])
-    ]
-    return replace(training, notes=[kept_note(labels), *training.notes]) if labels else training
+def _records(
+    selection: Selection,
+    build: Callable[[Chunk], Records],
+    summaries: SummaryRows | None,
+    numbered: bool,
+    part: tuple[int, Chunk],
+) -> Records:
+    start, chunk = part
+    dropped = summaries.within(start, chunk) if summaries else ()
+    return selection.records(build, chunk, dropped, start + 1 if numbered else 0)
 
 
-def _records(design: Design, watched: str | None, chunk: Chunk) -> Records:
-    records = design.records(chunk)
-    return replace(records, ledger=ColumnSums.of(chunk, [watched])) if watched else records
+def _levels_in(term: "Term | None") -> Iterator[str]:
+    match term:
+        case ("level", _, _, *levels):
+            yield from levels
+        case (_, *operands):
+            for operand in operands:
+                yield from _levels_in(operand)

@@ -1,19 +1,31 @@
 """Matrices and vectors from the caller: checked, and cut into parts without a copy."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gradfit.backends import threads
-from gradfit.backends.arrays import Array, asarray_like, is_dask, is_on_device, is_sparse, namespace
+from gradfit.backends.arrays import (
+    Array,
+    asarray_like,
+    is_dask,
+    is_on_device,
+    is_sparse,
+    namespace,
+    to_host,
+)
 from gradfit.backends.blocks import Block
 from gradfit.backends.parts import Parts
 from gradfit.errors import DataError
+from gradfit.inputs.keys import MISSING
 from gradfit.inputs.records import Records
-from gradfit.wording import counted, quoted
+from gradfit.messages import Message
+from gradfit.tables import as_days
 
 _LEAST_PART_CELLS = 1 << 17  # Below this, a thread costs more than it saves.
 _MOST_PART_CELLS = 1 << 23
@@ -32,12 +44,13 @@ def as_matrix(data: Any) -> Array:
     if is_sparse(data):
         matrix = (data.reshape(-1, 1) if data.ndim == 1 else data).tocsr()
     else:
-        matrix = _as_array(data, "The features")
+        matrix = _as_array(data, "X")
         matrix = matrix[:, None] if matrix.ndim == 1 else matrix
     if matrix.ndim != 2 or not matrix.shape[1]:
         raise DataError(
-            f"The features have shape {tuple(matrix.shape)}. Give one row for each observation "
-            "and one column for each feature."
+            "The features have shape {shape}. Give one row for each observation and one column "
+            "for each feature.",
+            shape=str(tuple(matrix.shape)),
         )
     if "complex" in str(getattr(matrix.dtype, "type", matrix.dtype)):
         raise DataError("The features are complex numbers. Give real ones.")
@@ -48,62 +61,85 @@ def is_numeric(matrix: Array) -> bool:
     return is_on_device(matrix) or matrix.dtype.kind in "fiub"
 
 
-def as_vector(values: Any, what: str, n_rows: int | None = None) -> Array:
-    """One number for each row, as the target and the weights must be."""
-    if is_dask(values) and n_rows is not None:  # The rows are here, so their values must be.
-        values = values.compute()
-    vector = _as_array(values.toarray() if is_sparse(values) else values, what)
+def is_dask_array(value: object) -> bool:
+    # A frame has an attribute for each column, so only its type can be asked.
+    return is_dask(value) and hasattr(type(value), "chunks")
+
+
+def as_vector(values: Any, name: str) -> Array:
+    """One number for each row. `name` is that of the argument: `y` or `weights`."""
+    vector = _as_array(values.toarray() if is_sparse(values) else values, name)
     if vector.ndim == 2 and vector.shape[1] == 1:
         vector = vector[:, 0]
     if vector.ndim != 1:
-        raise DataError(f"{what} must be one value for each row, not shape {tuple(vector.shape)}.")
-    if not is_numeric(vector):
-        vector = np.array([_number(value, what, row) for row, value in enumerate(vector.tolist())])
-    if n_rows is not None and vector.shape[0] != n_rows:
-        raise unequal_lengths(what, vector.shape[0], n_rows)
-    return vector
+        raise DataError(
+            "{name} must be one value for each row, not shape {shape}.",
+            name=name,
+            shape=str(tuple(vector.shape)),
+        )
+    if isinstance(vector, np.ndarray) and vector.dtype.kind in "mM":
+        return as_days(vector)
+    if is_dask(vector) or is_numeric(vector):
+        return vector
+    return np.array([_number(value, name, row) for row, value in enumerate(vector.tolist())])
 
 
-def unequal_lengths(what: str, n_values: int, n_rows: int) -> DataError:
-    return DataError(
-        f"The lengths differ: the features have {counted(n_rows, 'row')}, and {what.lower()} "
-        f"{counted(n_values, 'value')}. Give one for each row."
-    )
-
-
-def _number(value: Any, what: str, row: int) -> float:
+def _number(value: Any, name: str, row: int) -> float:
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return np.nan
     try:
-        return np.nan if value is None or type(value).__name__ == "NAType" else float(value)
+        return value / timedelta(days=1) if isinstance(value, timedelta) else float(value)
     except (TypeError, ValueError, OverflowError):
         raise DataError(
-            f"{what} must be numbers, but row {row + 1:,} has {quoted(str(value))}. Correct it."
+            "{name} must be numbers, but row {row} has {value:q}. Correct it.",
+            name=name,
+            row=row + 1,
+            value=str(value),
         ) from None
 
 
-def _as_array(data: Any, what: str) -> Array:
+def _as_array(data: Any, name: str) -> Array:
     if type(data) is np.ndarray:
         return data
     if is_on_device(data):
-        return data.detach() if hasattr(data, "detach") else data
+        data = data.detach() if hasattr(data, "detach") else data
+        return data if _holds_float64(data) else to_host(data)
     if is_dask(data):
-        return data if hasattr(data, "chunks") else data.to_dask_array()
-    if hasattr(data, "filled") and hasattr(data, "mask"):  # Masked entries are missing.
-        return data.astype(np.float64).filled(np.nan)
+        return data if is_dask_array(data) else data.to_dask_array()
+    if isinstance(data, np.ma.MaskedArray):  # Masked entries are missing.
+        values = as_days(np.asarray(data))
+        return np.where(data.mask, np.nan if is_numeric(values) else None, values)  # type: ignore[arg-type]
     try:
         array = np.asarray(data)
     except ValueError:
-        raise DataError(f"{what} have rows of unequal length. Make them equal.") from None
+        raise DataError("{name} has rows of unequal length. Make them equal.", name=name) from None
     # NumPy turns every cell into text if one is, which would hide which one.
     return np.asarray(data, dtype=object) if array.dtype.kind in "US" else array
 
 
-def block_of(X: Array, y: Array | None, weights: Array | None) -> Block:
-    """Put the target and the weights where `X` is."""
+def _holds_float64(array: Array) -> bool:
+    """Apple's GPUs refuse it, and JAX by default gives float32 in its place."""
+    xp = namespace(array)
+    if array.dtype == xp.float64:
+        return True
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return bool(xp.zeros(1, dtype=xp.float64, device=array.device).dtype == xp.float64)
+        except (TypeError, ValueError, RuntimeError):
+            return False
+
+
+def block_of(
+    X: Array, y: Array | None = None, weights: Array | None = None, **roles: Array
+) -> Block:
+    """Put the other columns where `X` is. Without a target, `y` is zero."""
+    xp = namespace(X)
     if y is None:
-        xp = namespace(X)
-        zero = asarray_like(np.zeros(1), X)
-        return Block(X, xp.broadcast_to(zero, (X.shape[0],)))
-    return Block(X, asarray_like(y, X), None if weights is None else asarray_like(weights, X))
+        y = xp.broadcast_to(asarray_like(np.zeros(1), X), (X.shape[0],))
+    if xp is not np:
+        roles = {role: xp.asarray(keys, device=X.device) for role, keys in roles.items()}
+    weights = None if weights is None else asarray_like(weights, X)
+    return Block(X, asarray_like(y, X), weights, roles)
 
 
 def records_of(block: Block, first_row: int = 0) -> Records:
@@ -111,11 +147,19 @@ def records_of(block: Block, first_row: int = 0) -> Records:
     if is_sparse(X) and not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
-    return Records(X, block.y, block.weights, partial(_row_number, first_row))
+    locate = partial(_row_number, first_row)
+    return with_all_keys(Records(X, block.y, block.weights, locate, roles=block.roles))
 
 
-def _row_number(first_row: int, row: int) -> str:
-    return f"row {first_row + row + 1:,}"
+def with_all_keys(records: Records) -> Records:
+    """Without the rows that belong to no group."""
+    for role in records.roles:
+        records = records.only((to_host(records.roles[role]) != MISSING).all(axis=1), role)
+    return records
+
+
+def _row_number(first_row: int, row: int) -> Message:
+    return Message("row {row}", row=first_row + row + 1)
 
 
 def in_parts(block: Block, growth: int = 1) -> Parts[Records]:

@@ -1,7 +1,8 @@
 """Rows between the input and the encoding: their numbers and labels, gaps included."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,24 +10,26 @@ from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Array
 from gradfit.backends.blocks import Block
-from gradfit.inputs.column_sums import ColumnSums
-from gradfit.tables.chunks import Labels
+from gradfit.messages import Message
+from gradfit.tables import Labels, Skipped
 
 
 @dataclass(frozen=True)
 class Records:
-    """Rows before encoding. `numbers` has a column for each numeric feature, and may have gaps."""
+    """Rows before encoding. `numbers` has a column for each numeric variable, and may have gaps."""
 
     numbers: Array
     y: Array
     weights: Array | None
-    locate: Callable[[int], str]
+    locate: Callable[[int], Message]
     labels: Mapping[str, Labels] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
     cells: Any = None
-    ledger: ColumnSums | None = None
     roles: Mapping[str, Array] = field(default_factory=dict)
     """As in `Block`."""
+    skipped: Skipped = field(default_factory=Skipped)
+    left_out: Counter[str] = field(default_factory=Counter)
+    """How many rows are already gone, by reason: `where`, `unseen`, or the role that they lack."""
 
     def __len__(self) -> int:
         return int(self.numbers.shape[0])
@@ -34,11 +37,21 @@ class Records:
     def take(self, rows: NDArray[np.integer[Any]]) -> "Records":
         kept = Block(self.numbers, self.y, self.weights, self.roles).take(rows)
         labels = {name: Labels(each.codes[rows], each.levels) for name, each in self.labels.items()}
-        return Records(
-            kept.X,
-            kept.y,
-            kept.weights,
-            lambda row: self.locate(rows[row]),
-            labels,
+        locate = self.locate
+        return replace(
+            self,
+            numbers=kept.X,
+            y=kept.y,
+            weights=kept.weights,
+            locate=lambda row: locate(int(rows[row])),
+            labels=labels,
+            cells=None,
             roles=kept.roles,
         )
+
+    def only(self, keep: NDArray[np.bool_], reason: str) -> "Records":
+        """These rows, with the others counted as left out."""
+        if keep.all():
+            return self
+        kept = self.take(np.flatnonzero(keep))
+        return replace(kept, left_out=self.left_out + Counter({reason: len(self) - len(kept)}))

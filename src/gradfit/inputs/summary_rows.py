@@ -1,147 +1,322 @@
-"""Rows that add up others, told by their arithmetic: a first or last row, and subtotals."""
+"""Rows that summarise others: a label suggests one, and arithmetic confirms it.
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+Most tables have none, so they get no pass of their own. `watch` looks at each chunk that a fit
+reads, and ends that pass if it sees a candidate. `find` then reads the table as segments, each a
+candidate or a run of other rows, and judges from those, so chunks and routes make no difference.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Floats
 from gradfit.backends.parts import Parts
-from gradfit.inputs.column_sums import ColumnSums
-from gradfit.tables import Chunk, Labels, is_total_label
-from gradfit.wording import counted, listed, quoted
+from gradfit.errors import DataError
+from gradfit.inputs.names import level_key
+from gradfit.inputs.summary_labels import Label, find_labels, label_of
+from gradfit.messages import Caution, Message, Private
+from gradfit.tables import Chunk
 
-# A sheet adds up numbers that it then shows rounded. A label earns more benefit of the doubt.
-_ROUNDING, _LABELLED_ROUNDING = 1e-4, 5e-3
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+_MOST_COLUMNS, _MOST_SEGMENTS, _LAST_SEGMENTS, _MOST_NESTED = 16, 20_000, 50, 4
+# A sheet adds up numbers that it then shows rounded.
+_ROUNDING = 5e-3
 # By (Σv)² / Σv². Each of 1, 2, 4, 8, … is nearly the sum of those before, which count as 3.
 _LEAST_SUMMANDS = 3.2
-_SMALL_COUNTS = np.arange(20)  # These are too often equal to be evidence alone.
-# A row that merely equals its neighbour may be a rival's price. It counts among real sums only.
-_MOST_PER_PROOF = 4
-_MOST_LEVELS = 4  # Of subtotals within subtotals.
+# Evidence is in bits: 12 means that ordinary rows match so well about once in 2¹² times.
+_ENOUGH_BITS, _ENOUGH_UNLABELLED, _LEAST_ROW_BITS, _MOST_CELL_BITS = 12, 22, 4, 14
+_ROWS, _COUNT, _SUM, _SQUARES, _LOW, _HIGH = range(6)
+_MERGES = (np.add, np.add, np.add, np.add, np.fmin, np.fmax)
+_NO_LABEL = Label("", False, True, False)
 
 
-class Audit(NamedTuple):
-    """A table's rows without its totals."""
-
-    chunks: Parts[Chunk]
-    n_left_out: int
-    notes: list[str]
+class SummaryRowsSuspectedError(DataError):
+    """Ends a pass that may have met a summary row. It never reaches the user."""
 
 
-def may_have_totals(ledger: ColumnSums | None) -> bool:
-    """Going by a ledger of the target alone."""
-    return ledger is not None and bool(
-        ledger.n_marked or _summed_by(ledger.first, ledger) or _summed_by(ledger.last, ledger)
-    )
+def watch(target: str, chunk: Chunk) -> Chunk:
+    """The chunk, unless it has a label, or a first or last row that could be the table's sum."""
+    values = np.asarray(chunk.numbers[target], np.float64)
+    if np.isnan(squares := values @ values):
+        squares = np.nansum(values**2)
+    ends = values[[0, -1]] if chunk.n_rows else values
+    if _is_large(ends, squares - ends**2).any() or any(_labelled_rows(chunk)):
+        raise SummaryRowsSuspectedError("Some rows may summarise others.")
+    return chunk
 
 
-def without_totals(chunks: Parts[Chunk], target: str) -> Audit:
-    ledger, n_ends = chunks.reduce(ColumnSums.of), 0
-    if ledger is None:
-        return Audit(chunks, 0, [])
-    for at, row in ((ledger.n_rows - 1, ledger.last), (0, ledger.first)):
-        summed = _summed_by(row, ledger)
-        if target in summed and _differ([*summed.values()]):
-            chunks, n_ends = chunks.numbered(_n_rows).map(partial(_without_end, at, [*summed])), 1
-            break
-    if n_ends and ledger.n_marked:
-        ledger = chunks.reduce(ColumnSums.of) or ledger
-    is_total, notes = _subtotals(ledger, ledger.names.index(target)), []
-    rows, labels = ledger.marked.rows[is_total], ledger.marked.labels
-    if len(rows):
-        chunks = chunks.numbered(_n_rows).map(partial(_without, rows))
-        notes.append(
-            f"Left out {counted(len(rows), 'row')} labelled {_listed(labels[is_total])}, as totals "
-            "of the neighbouring rows. To keep such a row as data, change its label."
+def _is_large(values: Floats, other_squares: Floats) -> Mask:
+    return values**2 > _LEAST_SUMMANDS * other_squares
+
+
+def _labelled_rows(chunk: Chunk) -> Iterator[tuple[str, dict[int, str]]]:
+    """Each column that has labels, with the text in each such row. All captions count as one."""
+    if chunk.captions:
+        yield "", dict(chunk.captions)
+    for name, column in chunk.labels.items():
+        if codes := find_labels(column.levels):
+            rows = np.flatnonzero(np.isin(column.codes, codes))
+            texts = (column.levels[code] for code in column.codes[rows].tolist())
+            yield name, dict(zip(rows.tolist(), texts, strict=True))
+
+
+def _labels(chunk: Chunk, ignored: Collection[str]) -> tuple[dict[int, str], Counter[str]]:
+    """A label for each row that has any, and how many rows each column labels."""
+    labels: dict[int, str] = {}
+    counts: Counter[str] = Counter()
+    for name, found in _labelled_rows(chunk):
+        counts[name] = len(found)
+        for row, text in found.items() if name not in ignored else ():
+            if row not in labels or _label(text).is_certain:
+                labels[row] = text
+    return labels, counts
+
+
+def _label(text: str | None) -> Label:
+    return label_of(text or "") or _NO_LABEL
+
+
+@dataclass(frozen=True)
+class _Segments:
+    """Consecutive rows, cut before and after each candidate. Those of two chunks add with `+`."""
+
+    figures: Floats
+    """Shape (6, segments, columns): rows, values, their sum, squares, lowest and highest."""
+    texts: NDArray[Any]
+    """A segment's label; "" if it has none; None if it holds candidates that were too many."""
+    counts: Counter[str]
+
+    @classmethod
+    def of(cls, target: str, ignored: Collection[str], chunk: Chunk) -> "_Segments | None":
+        if not chunk.n_rows:
+            return None
+        labels, counts = _labels(chunk, ignored)
+        others = [name for name, each in chunk.numbers.items() if each.ndim == 1 and name != target]
+        names = [target, *others][:_MOST_COLUMNS]
+        values = np.column_stack([chunk.numbers[name] for name in names]).astype(np.float64)
+        single = np.array([0, *labels, chunk.n_rows - 1])
+        starts = np.union1d(single, single + 1)[:-1]
+        filled = np.nan_to_num(values)
+        figures = np.ones_like(values), 1.0 - np.isnan(values), filled, filled**2, values, values
+        texts = np.array([labels.get(start, "") for start in starts.tolist()], object)
+        return cls(_merged(figures, starts), texts, counts)._bounded()
+
+    def __add__(self, below: "_Segments") -> "_Segments":
+        figures = np.concatenate([self.figures, below.figures], axis=1)
+        texts = np.append(self.texts, below.texts)
+        # Rows that were set apart only for ending a chunk join their neighbours again.
+        is_plain = texts == ""
+        starts = np.flatnonzero(np.r_[True, True, ~(is_plain[1:-1] & is_plain[2:])])
+        starts = np.union1d(starts, [len(texts) - 1])
+        counts = self.counts + below.counts
+        return _Segments(_merged(figures, starts), texts[starts], counts)._bounded()
+
+    def _bounded(self) -> "_Segments":
+        n_segments = len(self.texts)
+        if n_segments <= _MOST_SEGMENTS + _LAST_SEGMENTS + 1:
+            return self
+        starts = np.r_[: _MOST_SEGMENTS + 1, n_segments - _LAST_SEGMENTS : n_segments]
+        texts = self.texts[starts]
+        texts[_MOST_SEGMENTS] = None
+        return _Segments(_merged(self.figures, starts), texts, self.counts)
+
+
+def _merged(figures: Any, starts: Indices) -> Floats:
+    return np.array([f.reduceat(each, starts) for f, each in zip(_MERGES, figures, strict=True)])
+
+
+@dataclass(frozen=True)
+class SummaryRows:
+    """The rows to leave out."""
+
+    rows: Indices
+    notes: tuple[Message, ...] = ()
+    unchecked: range = range(0)
+    """In a table with too many candidates: the rows that are judged by their labels alone."""
+    statistics: frozenset[str] = frozenset()
+    """Those whose labels have proved right in every row that was checked."""
+    ignored: frozenset[str] = frozenset()
+
+    def within(self, start: int, chunk: Chunk) -> Indices:
+        """The positions of those in a chunk that starts at this row of the table."""
+        first, last = self.rows.searchsorted([start, start + chunk.n_rows])
+        rows = self.rows[first:last] - start
+        if self.unchecked.start < start + chunk.n_rows and start < self.unchecked.stop:
+            further = [
+                row
+                for row, text in _labels(chunk, self.ignored)[0].items()
+                if start + row in self.unchecked
+                and ((label := _label(text)).is_certain or label.statistic in self.statistics)
+            ]
+            rows = np.append(rows, further).astype(np.intp)
+        return rows
+
+
+def find(chunks: Parts[Chunk], target: str, spared: Collection[str] = ()) -> SummaryRows:
+    """Read the table for its summary rows. Those with a `spared` label are left in."""
+    segments = chunks.reduce(partial(_Segments.of, target, ()))
+    if segments is None:
+        return SummaryRows(np.empty(0, np.intp))
+    # A label that nearly every row has, as where one column says "All", singles none out.
+    n_rows = segments.figures[_ROWS, :, 0].sum()
+    if ignored := frozenset(name for name, n in segments.counts.items() if n > 0.75 * n_rows):
+        segments = chunks.reduce(partial(_Segments.of, target, ignored))
+        assert segments is not None
+    texts, sizes = segments.texts, segments.figures[_ROWS, :, 0].astype(np.intp)
+    labels = Label(*map(np.array, zip(*map(_label, texts), strict=True)))
+    with np.errstate(all="ignore"):
+        found = _judged(segments.figures, labels)
+    is_spared = np.isin([level_key(text or "") for text in texts], [*map(level_key, spared)])
+    found, doubted = found & ~is_spared, ~found & ~is_spared & (labels.statistic != "")
+    starts = sizes.cumsum() - sizes
+    summary = SummaryRows(starts[found], ignored=ignored)
+    n_labelled = int(np.count_nonzero(texts[found]))
+    if len(unchecked := np.flatnonzero(np.equal(texts, None))):  # type: ignore[call-overload]
+        summary = replace(
+            summary,
+            unchecked=range(starts[unchecked[0]], starts[unchecked[-1] + 1]),
+            statistics=frozenset(labels.statistic[found]) - set(labels.statistic[~found]),
         )
-    # A label such as `Total knee` needs no remark, unless others like it proved to be totals.
-    doubted = [label for label in set(labels[~is_total]) if len(rows) or is_total_label(label)]
-    if doubted or (len(rows) and ledger.n_marked > len(labels)):
-        notes.append(kept_note(sorted(doubted or set(labels))))
-    return Audit(chunks, n_ends + len(rows), notes)
-
-
-def kept_note(labels: Sequence[str]) -> str:
-    return f"Kept as data the rows labelled {_listed(labels)}. Remove any that sum up others."
-
-
-def _listed(texts: Iterable[str]) -> str:
-    return listed([*map(quoted, dict.fromkeys(texts))], 4)
-
-
-def _summed_by(row: Floats, ledger: ColumnSums) -> dict[str, float]:
-    """The columns in which this row is the sum of all others, or of the unmarked others.
-
-    Each comes with a figure for its shape, which no unit changes. Only amounts count: with signs
-    mixed, a sum is no larger than any other value.
-    """
-    miss = np.minimum(abs(ledger.total - 2 * row), abs(ledger.unmarked - 2 * row))
-    is_spread = row**2 > _LEAST_SUMMANDS * (ledger.squares - row**2)
-    is_sum = (miss < _ROUNDING * row) & (ledger.low >= 0) & is_spread
-    return {ledger.names[j]: ledger.squares[j] / row[j] ** 2 for j in np.flatnonzero(is_sum[:-1])}
-
-
-def _differ(shapes: Sequence[float]) -> bool:
-    """Whether some column is no multiple of another, and so a second witness."""
-    return max(shapes) - min(shapes) > 1e-13
-
-
-def _subtotals(ledger: ColumnSums, target: int) -> NDArray[np.bool_]:
-    """Which marked rows are the sum of the group above them, or of the group below.
-
-    A group ends at a marked row. Once the innermost subtotals are known they end no group, and so
-    on outwards. Among many rows some match by chance, so at least half of them have to.
-    """
-    marked = ledger.marked
-    is_total, is_proved = np.zeros((2, len(marked.rows)), bool)
-    evidence = 0.0
-    for _ in range(_MOST_LEVELS):
-        left = np.flatnonzero(~is_total)
-        own, above = marked.values[left, :-1], marked.above[left]
-        bounds = np.vstack([np.zeros_like(ledger.unmarked), above, ledger.unmarked])
-        # The nearest bounds that have unmarked rows between them and this row.
-        before = np.maximum(bounds[:, -1].searchsorted(above[:, -1], "left") - 1, 0)
-        after = np.minimum(bounds[:, -1].searchsorted(above[:, -1], "right"), len(bounds) - 1)
-        for group in (above - bounds[before], bounds[after] - above):
-            equal = abs(own - group[:, :-1]) < _LABELLED_ROUNDING * abs(own)
-            # A group of one row proves nothing: its year and month are its neighbour's too.
-            is_group, is_twice = group[:, -1] > 1, equal.sum(axis=1) > 1
-            by_target = equal[:, target] & (is_twice | ~np.isin(own[:, target], _SMALL_COUNTS))
-            found = (by_target | (is_twice & is_group)) & ~is_total[left]
-            evidence += (group[:, -1] + is_twice)[found & is_group].sum()
-            is_total[left[found]] = is_proved[left[found & is_group]] = True
-    if is_total.sum() > _MOST_PER_PROOF * is_proved.sum():
-        is_total = is_proved
-    return is_total & (evidence >= 4 and 2 * is_total.sum() >= len(is_total))
-
-
-def _n_rows(chunk: Chunk) -> int:
-    return chunk.n_rows
-
-
-def _without_end(at: int, summed: Sequence[str], numbered: tuple[int, Chunk]) -> Chunk:
-    start, chunk = numbered
-    if not start <= at < start + chunk.n_rows:
-        return chunk
-    note = (
-        f"Left out {chunk.locate(at - start)} as a totals row: it is the sum of the other rows in "
-        f"{_listed(summed)}. If it is data, move it among them."
+        numbered = chunks.numbered(lambda chunk: chunk.n_rows)
+        n_labelled += numbered.reduce(lambda pair: len(summary.within(*pair))) - len(summary.rows)
+    # `Total knee` or `Average` needs no remark, unless others like it proved to be summaries.
+    doubted &= np.isin(labels.statistic, labels.statistic[found]) | (
+        labels.is_bare & (labels.statistic == "sum")
     )
-    return _without(np.array([at]), (start, replace(chunk, notes=(note, *chunk.notes))))
+    return replace(summary, notes=tuple(_notes(texts, found, doubted, n_labelled)))
 
 
-def _without(rows: NDArray[np.intp], numbered: tuple[int, Chunk]) -> Chunk:
-    start, chunk = numbered
-    first, stop = rows.searchsorted([start, start + chunk.n_rows])
-    kept = np.delete(np.arange(chunk.n_rows), rows[first:stop] - start)
-    return replace(
-        chunk,
-        n_rows=len(kept),
-        numbers={name: values[kept] for name, values in chunk.numbers.items()},
-        labels={name: Labels(each.codes[kept], each.levels) for name, each in chunk.labels.items()},
-        locate=lambda row: chunk.locate(int(kept[row])),
-    )
+def _notes(texts: NDArray[Any], found: Mask, doubted: Mask, n_labelled: int) -> Iterator[Message]:
+    if n_labelled:
+        yield Caution(
+            "Left out {n:# row that summarises|# rows that summarise} others: {labels:q4}. To fit "
+            "every row, set totals to keep.",
+            n=n_labelled,
+            labels=Private([*dict.fromkeys(filter(None, texts[found]))]),
+        )
+    if found[0] and not texts[0]:
+        yield Caution(
+            "Left out the first row, which is the total of the others. To fit every row, set "
+            "totals to keep."
+        )
+    if found[-1] and not texts[-1]:
+        yield Caution(
+            "Left out the last row, which is the total of the others. To fit every row, set "
+            "totals to keep."
+        )
+    if doubted.any():
+        yield Message(
+            "Kept as data the rows labelled {labels:q4}, whose numbers summarise no others. To "
+            "leave them out, use where.",
+            labels=Private([*dict.fromkeys(texts[doubted])]),
+        )
+
+
+def _judged(figures: Floats, labels: Any) -> Mask:
+    """Which segments are summary rows. `labels` is a `Label` of arrays."""
+    statistic, found = labels.statistic, labels.is_certain.copy()
+    is_plain, position = statistic == "", np.arange(len(found))
+    if not is_plain.any():
+        return found
+    is_closing = is_plain[::-1].cumsum()[::-1] == 0
+    is_opening = is_plain.cumsum() == 0
+    # These are too plain a sign to need arithmetic, which cannot check a weighted mean anyway.
+    for name in set(statistic[is_closing & ~labels.may_be_name]):
+        same = (statistic == name) & ~labels.may_be_name
+        found |= same & (is_closing[same].all() and same.sum() == 1)
+    for _ in range(_MOST_NESTED):
+        n_found = found.sum()
+        for name in sorted(set(statistic)):
+            own = np.flatnonzero((statistic == name) & ~found)
+            ends = [*own[:1], *own[1:][-1:]]
+            at_edge = is_opening | is_closing if name else np.isin(position, [0, len(found) - 1])
+            trials = [own] if name else []
+            for tested in (*trials, *(np.array([end]) for end in ends if at_edge[end])):
+                # Other candidates may be summaries too, or rows of data that belong to the group.
+                for members in (is_plain & ~found, ~found):
+                    if len(left := tested[~found[tested]]):
+                        is_edge = len(left) == 1 and bool(at_edge[left[0]])
+                        found[left] = _confirmed(figures, name, left, members, is_edge)
+        # Statistics that no arithmetic confirms, such as a median, come in a block with others.
+        for _ in range(len(_MERGES)):
+            follows = np.r_[False, found[:-1]] & ~is_opening
+            for name in set(statistic[follows & ~found]) - {"", "sum"}:
+                same = (statistic == name) & labels.is_bare
+                run = np.maximum.accumulate(np.where(same, 0, position))
+                found |= same & bool((found[run] & ~is_opening)[same].all())
+        if found.sum() == n_found:
+            break
+    return found
+
+
+def _confirmed(figures: Floats, name: str, tested: Indices, members: Mask, is_edge: bool) -> Mask:
+    """Which tested rows hold this statistic of the members between them and the next such row.
+
+    Among many rows some match by chance, so at least half of them have to.
+    """
+    is_member = members.copy()
+    is_member[tested] = False
+    nothing = np.array([0, 0, 0, 0, np.nan, np.nan])[:, None, None]
+    kept = np.concatenate([nothing * np.ones_like(figures[:, :1]), figures], axis=1)
+    kept[:, 1:][:, ~is_member] = nothing
+    groups = _merged(kept, np.r_[0, tested + 1])
+    spread = np.fmax.reduce(groups[_HIGH]) - np.fmin.reduce(groups[_LOW])
+    values = figures[_LOW, tested]
+    sides = [_evidence(name, values, group, spread) for group in (groups[:, :-1], groups[:, 1:])]
+    if name == "sum" and is_edge:  # The table may list only some of what its total adds up.
+        rest = groups.sum(axis=1)
+        is_whole = _is_large(values[0], rest[_SQUARES]) & (values[0] >= 0.9 * abs(rest[_SUM]))
+        if (is_whole & (rest[_COUNT] > 3) & (spread > 0)).any():
+            return np.ones(1, bool)
+    bits = np.maximum(*sides)
+    matches, is_proved = bits > 0, bits >= _LEAST_ROW_BITS
+    if matches.sum() > 4 * is_proved.sum():  # Mostly rows that only equal their one neighbour.
+        matches = is_proved
+    enough = (_ENOUGH_BITS if name else _ENOUGH_UNLABELLED) + 2 * (len(tested) - 1)
+    total = np.maximum(bits[matches], 2).sum()
+    return matches & bool(2 * matches.sum() >= len(tested) and total >= enough)
+
+
+def _evidence(name: str, values: Floats, group: Floats, spread: Floats) -> Floats:
+    """For each row, the bits in favour of its being that statistic of its group, or 0."""
+    n_rows, count, total, squares, low, high = group
+    # The last decimal place that a value uses: it may be rounded to that, and is chance within it.
+    places = 10.0 ** np.arange(-9, 7)[:, None, None]
+    is_multiple = abs(values / places - np.round(values / places)) < 1e-6
+    unit = np.where(is_multiple & (places <= abs(values)), places, 1e-9 * abs(values)).max(axis=0)
+
+    def bits(expected: Floats, slack: Any, scale: Floats) -> Floats:
+        miss = abs(values - expected)
+        is_hit = (miss <= np.maximum(0.51 * np.minimum(unit, 1), slack)) & (values != 0)
+        surprise = np.log2(scale / np.maximum(2 * miss, unit))
+        return np.where(is_hit & (count > 0), np.clip(surprise, 0.01, _MOST_CELL_BITS), 0)
+
+    mean = total / count
+    as_sum = bits(total, _ROUNDING * abs(values), np.maximum(spread, abs(values)))
+    # A row of data is seldom several times the size of the others.
+    as_sum *= 1 + np.log2(np.fmax(values**2 * count / squares, 1)) / np.fmax(as_sum, 1e-9)
+    if not name:
+        as_sum *= _is_large(values, squares) & (spread > 0)
+        is_twice = (as_sum[:, 0] > 0) & (np.count_nonzero(as_sum, axis=1) > 1)
+        return np.where(is_twice, as_sum.sum(axis=1), 0)
+    sd = np.sqrt((squares - total * mean) / (count - 1))
+    expected = {"max": high, "min": low, "count": count, "sd": sd, "median": mean * np.nan}
+    cells = bits(expected.get(name, mean), 0, np.maximum(spread, abs(values) * (name == "count")))
+    as_sum *= name == "sum"
+    # Only amounts can be added, but any other statistic would have been taken of most columns.
+    n_filled = np.count_nonzero((np.nan_to_num(values) != 0) & (spread > 0), axis=1)
+    is_most = 2 * np.count_nonzero((cells + as_sum) * (spread > 0), axis=1) > n_filled
+    cells = np.maximum(as_sum, cells * is_most[:, None]) * (spread > 0)
+    n_hits = np.count_nonzero(cells, axis=1)
+    # The more columns there are, the likelier it is that a few of them match.
+    evidence = cells.sum(axis=1) - n_hits * np.log2(np.maximum(n_filled / np.maximum(n_hits, 1), 1))
+    # A row that equals the single row beside it may be its subtotal, but that proves nothing.
+    is_copy = (cells[:, 0] > 0) & (2 * n_hits >= n_filled)
+    return np.where(n_rows[:, 0] > 1, evidence * (evidence >= _LEAST_ROW_BITS), is_copy)

@@ -2,141 +2,282 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.backends.arrays import Array, namespace, stack_rows
-from gradfit.backends.parts import Parts
-from gradfit.design.design import Design
-from gradfit.design.new_rows import open_new
-from gradfit.design.screening import not_finite
+from gradfit.backends.arrays import Array, asarray_like, is_sparse, namespace, stack_rows, to_host
+from gradfit.backends.blocks import Block
+from gradfit.design.new_rows import NewRows, open_new
+from gradfit.design.screening import bad_weight, infinite_value, not_finite
 from gradfit.errors import DataError, DataWarning
+from gradfit.inputs import expressions
 from gradfit.inputs.records import Records
-from gradfit.results.intervals import Interval, bounds_of, fitted
+from gradfit.messages import Caution, Message, sentences
+from gradfit.results.intervals import Interval, bounds_of, breaks_redundancy, fitted
 from gradfit.results.result import Result
-from gradfit.tables import Reading
-from gradfit.wording import counted, listed, quoted
+from gradfit.tables import Reading, Skipped
 
-Doubt = tuple[NDArray[np.integer[Any]], str]
+Doubt = tuple[NDArray[np.integer[Any]], Message]
 """Some rows of a part, and what is the matter with them."""
+
+
+def idle_features(result: Result, interval: Interval | None = None) -> list[str]:
+    """Those whose coefficients are all zero. An interval can do only without constant ones."""
+    predictor = result.predictor
+    matters = predictor.coef != 0
+    if interval is not None:
+        matters |= predictor.low != predictor.high
+    if matters.all():
+        return []
+    return [name for name, span in result.design.spans.items() if not matters[span].any()]
+
+
+def required(result: Result, interval: Interval | None = None) -> list[str]:
+    """The columns without which there is no prediction."""
+    design, idle = result.design, set(idle_features(result, interval))
+    if not idle:
+        return list(design.inputs)
+    active = [name for name in design.features if name not in idle]
+    needed = set(design.columns_of(active) if design.columns else active)
+    return [name for name in design.inputs if name in needed]
+
+
+def open_rows(
+    result: Result,
+    new: Any,
+    interval: Interval | None,
+    reading: Reading,
+    *,
+    weights: Any = None,
+    cells: bool = False,
+) -> NewRows:
+    """With `cells`, the records of a table also hold its columns as they were written."""
+    design = result.design
+    if interval is not None:
+        interval.check(result)
+    weighted = interval is not None and interval.kind == "prediction"
+    if weights is not None and not (weighted and result.inference and result.inference.mean_weight):
+        raise DataError(
+            "weights only affect the prediction interval of a model that was fitted with weights. "
+            "Leave them unset."
+        )
+    optional = design.inputs.keys() - required(result, interval)
+    return open_new(
+        design, new, reading, optional=optional, weighted=weighted, weights=weights, cells=cells
+    )
+
+
+def encoded(result: Result, records: Records, interval: Interval | None = None) -> Block:
+    """Rows of `X`, in which a gap that makes no difference has its term's usual value."""
+    block = result.design.encode(records)
+    if not (idle := idle_features(result, interval)):
+        return block
+    rows, columns, _ = not_finite(block.X)
+    if not len(rows):
+        return block
+    is_idle = np.zeros(len(result.predictor.coef), bool)
+    for name in idle:
+        is_idle[result.design.spans[name]] = True
+    X, usual = block.X, result.predictor.origin
+    if is_sparse(X):
+        X = X.astype(np.float64)
+        X.data = np.where(is_idle[X.indices] & ~np.isfinite(X.data), usual[X.indices], X.data)
+        return replace(block, X=X)
+    xp = namespace(X)
+    is_free = (asarray_like(is_idle, X) > 0) & ~xp.isfinite(X)
+    return replace(block, X=xp.where(is_free, asarray_like(usual, X), X))
 
 
 def forecast(
     result: Result, interval: Interval | None, records: Records
 ) -> tuple[Array, Array | None, list[Doubt]]:
     """The predictions of a part, their bounds if asked for, and why any of them is NaN."""
-    design = result.design
-    block = design.encode(records, fill=False)
+    return _forecast(result, interval, records, encoded(result, records, interval))
+
+
+def _forecast(
+    result: Result, interval: Interval | None, records: Records, block: Block
+) -> tuple[Array, Array | None, list[Doubt]]:
     values, xp = fitted(result, block), namespace(block.y)
     failures = []
-    if not xp.all(xp.isfinite(values)):
-        failures = list(_failures(design, records))
-        values = xp.where(xp.isfinite(values), values, xp.nan)
+    if not xp.all(is_finite := xp.isfinite(values)):
+        failures = list(_failures(result, interval, records, ~to_host(is_finite)))
+        values = xp.where(is_finite, values, xp.nan)
     bounds = None
     if interval is not None:
+        if block.weights is not None and xp.any(is_negative := block.weights < 0):
+            raise bad_weight(records, int(to_host(is_negative).argmax()))
         bounds = bounds_of(result, block, interval)
         bounds = xp.where(xp.isnan(values)[:, None], xp.nan, bounds)
-    if design.log_target:
+    if result.design.log_target:
         values, bounds = xp.exp(values), None if bounds is None else xp.exp(bounds)
     return values, bounds, failures
 
 
-def _failures(design: Design, records: Records) -> Iterator[Doubt]:
+def _failures(
+    result: Result, interval: Interval | None, records: Records, failed: NDArray[np.bool_]
+) -> Iterator[Doubt]:
+    design, idle = result.design, set(idle_features(result, interval))
+    active = {name for f in design.features if f not in idle for name in (f, *design.variables_of(f))}
+    for category in active & design.sources.keys():
+        active.update(expressions.columns_of(design.sources[category]))
     rows, columns, values = not_finite(records.numbers)
     for column in np.unique(columns).tolist():
-        name, here = design.numeric[column], columns == column
+        name, here = design.numeric[column], (columns == column) & failed[rows]
+        if name not in active:
+            continue
         undefined = rows[here & np.isinf(values)]
         if len(undefined) and name in design.inputs:
-            place = records.locate(int(undefined.min()))
-            raise DataError(f"Column {quoted(name)} has infinity in {place}. Correct the row.")
-        yield undefined, f"{quoted(name)} is undefined"
-        yield rows[here & np.isnan(values)], f"{quoted(name)} is missing"
-    for name, index in design.indexes.items():
-        unseen = np.flatnonzero(index.positions(records.labels[name]) < 0)
-        yield unseen, f"{quoted(name)} has a level not seen in training"
+            raise infinite_value(name, records.locate(int(undefined.min())))
+        yield undefined, Message("{name:q} is undefined", name=name)
+        if design.fill is None:
+            yield rows[here & np.isnan(values)], Message("{name:q} is missing", name=name)
+    for name, unseen in design.unseen(records).items():
+        if name in active:
+            reason = Message("{name:q} has a level not seen in training", name=name)
+            yield np.flatnonzero(unseen & failed), reason
 
 
-def extrapolations(result: Result, records: Records) -> Iterator[Doubt]:
-    """The rows of a table in which a number lies outside what training saw."""
-    design, predictor = result.design, result.predictor
-    numbers = design.powers.of(records.numbers)[0] if design.powers else records.numbers
-    starts = design.numeric_starts
-    outside = (numbers < predictor.low[starts]) | (numbers > predictor.high[starts])
-    outside &= np.isfinite(numbers)
-    for column in np.flatnonzero(outside.any(axis=0)).tolist():
-        name = quoted(design.numeric[column])
-        yield np.flatnonzero(outside[:, column]), f"{name} is outside the training range"
+def extrapolations(result: Result, records: Records, margin: float = 0) -> Iterator[Doubt]:
+    """The rows in which a number lies outside what training saw, by `margin` times its range."""
+    design, predictor, numbers = result.design, result.predictor, records.numbers
+    if is_sparse(numbers) or not len(records):
+        return
+    xp, starts = namespace(numbers), design.numeric_starts
+    low, high = predictor.low[starts], predictor.high[starts]
+    low, high = low - margin * (high - low), high + margin * (high - low)
+    if design.powers:
+        numbers = design.powers.of(numbers)[0]
+    matters = starts >= 0
+    if idle := set(idle_features(result)):
+        matters &= [name not in idle for name in design.numeric]
+    low, high = np.where(matters, low, -np.inf), np.where(matters, high, np.inf)
+    outside = numbers < asarray_like(low, records.y)
+    outside |= numbers > asarray_like(high, records.y)
+    if not xp.any(outside):
+        return
+    found = to_host(outside & xp.isfinite(numbers))
+    for column in np.flatnonzero(found.any(axis=0)).tolist():
+        name = design.numeric[column]
+        reason = Message("{name:q} is outside the training range", name=name)
+        if margin:
+            reason = Message("{name:q} is far outside the training range", name=name)
+        yield np.flatnonzero(found[:, column]), reason
+
+
+def undetermined(result: Result, block: Block) -> Iterator[Doubt]:
+    """The rows on which fits that are equally good would differ."""
+    if result.inference is not None and result.inference.null_space is not None:
+        rows = np.flatnonzero(to_host(breaks_redundancy(result, block.X)))
+        yield rows, Message("a relation that held in every training row is broken")
+
+
+def notes_on(result: Result, records: Records) -> Iterator[Doubt]:
+    """All that is worth knowing about rows that do have a prediction."""
+    yield from extrapolations(result, records)
+    if result.inference is not None and result.inference.null_space is not None:
+        yield from undetermined(result, encoded(result, records))
+    if result.design.fill is not None:
+        rows, columns, values = not_finite(records.numbers)
+        for column in np.unique(columns).tolist():
+            reason = Message("{name:q} is filled with the mean", name=result.design.numeric[column])
+            yield rows[(columns == column) & np.isnan(values)], reason
 
 
 @dataclass
 class Failures:
-    """Counts the rows that could not be predicted."""
+    """Counts the rows that some doubts concern."""
 
     n_rows: int = 0
     n_failed: int = 0
-    reasons: Counter[str] = field(default_factory=Counter)
+    reasons: Counter[Message] = field(default_factory=Counter)
 
-    def add(self, n_rows: int, doubts: list[Doubt]) -> None:
+    def add(self, n_rows: int, doubts: Sequence[Doubt]) -> None:
         self.n_rows += n_rows
         if doubts:
             self.n_failed += len(np.unique(np.concatenate([rows for rows, _ in doubts])))
             self.reasons += Counter({reason: len(rows) for rows, reason in doubts})
 
-    def sentence(self) -> str | None:
+    @property
+    def values(self) -> dict[str, Any]:
+        by_count = self.reasons.most_common()
+        reasons = [Message("{reason} in {n}", reason=reason, n=n) for reason, n in by_count]
+        return {"n": self.n_failed, "total": self.n_rows, "reasons": reasons}
+
+    def sentence(self) -> Message | None:
         if not self.reasons:
             return None
-        reasons = [f"{reason} in {count:,}" for reason, count in self.reasons.most_common()]
-        return (
-            f"Could not predict {self.n_failed:,} of {counted(self.n_rows, 'row')}: "
-            f"{listed(reasons)}."
-        )
+        return Caution("Could not predict {n} of {total:# row|# rows}: {reasons}.", **self.values)
 
 
 def predict(
-    result: Result, new: Any, interval: Interval | None, reading: Reading, strict: bool = False
+    result: Result,
+    new: Any,
+    interval: Interval | None,
+    reading: Reading,
+    strict: bool = False,
+    *,
+    weights: Any = None,
+    quiet: bool = False,
 ) -> Array:
     """The predictions or, given an interval, their bounds, in the same kind of array as `new`.
 
-    If `strict`, a row that cannot be predicted is an error.
+    If `strict`, a row that cannot be predicted is an error. If `quiet`, rows that have a
+    prediction are not checked against those of training.
     """
-    if interval is not None:
-        interval.check(result)
-    records = open_new(result.design, new, reading)
-    one_part = partial(_part, result, interval)
-    if records.remote:
-        return _lazily(records.map(one_part), interval, new)
-    failures, parts, skipped = Failures(), list[Array](), list[str]()
-    for values, doubts, notes in records.map(one_part):
-        failures.add(values.shape[0], doubts)
-        parts.append(values)
-        skipped += notes
-    if strict and failures.n_failed:
-        raise DataError(f"{failures.sentence()} Fill in or remove the NaN values.")
-    if sentences := [*filter(None, [failures.sentence()]), *skipped]:
-        warnings.warn(" ".join(sentences), DataWarning, stacklevel=3)
+    rows = open_rows(result, new, interval, reading, weights=weights)
+    if rows.records.remote:
+        from gradfit.backends.dask_parts import as_array
+
+        lazy = rows.records.map(partial(_output, result, interval))
+        return as_array(lazy, rows.heights, (2,) if interval else ())
+    failures, doubts, skipped, parts = Failures(), Failures(), Skipped(), list[Array]()
+    notes: list[Message] = [note for note in rows.notes if isinstance(note, Caution)]
+    for part in rows.records.map(partial(_Part.of, result, interval, quiet)):
+        failures.add(part.output.shape[0], part.failures)
+        doubts.add(part.output.shape[0], part.doubts)
+        parts.append(part.output)
+        notes, skipped = [*notes, *part.notes], skipped + part.skipped
+    if strict and (failed := failures.sentence()):
+        raise DataError("{failed} Fill in or remove the NaN values.", failed=failed)
+    notes = [*filter(None, [failures.sentence()]), *notes]
+    notes += [note for note in skipped.notes() if isinstance(note, Caution)]
+    if doubts.reasons:
+        doubted = Caution(
+            "The prediction is in doubt for {n} of {total:# row|# rows}: {reasons}.",
+            **doubts.values,
+        )
+        notes.append(doubted)
+    if notes:
+        warnings.warn(sentences(notes), DataWarning, stacklevel=3)
     if not parts:
         return np.empty((0, 2) if interval else 0)
     return parts[0] if len(parts) == 1 else stack_rows(parts)
 
 
-def _part(
-    result: Result, interval: Interval | None, records: Records
-) -> tuple[Array, list[Doubt], tuple[str, ...]]:
-    values, bounds, failures = forecast(result, interval, records)
-    return values if bounds is None else bounds, failures, records.notes
+@dataclass(frozen=True)
+class _Part:
+    output: Array
+    failures: list[Doubt]
+    doubts: list[Doubt]
+    notes: tuple[Message, ...]
+    skipped: Skipped
+
+    @classmethod
+    def of(
+        cls, result: Result, interval: Interval | None, quiet: bool, records: Records
+    ) -> "_Part":
+        block = encoded(result, records, interval)
+        values, bounds, failures = _forecast(result, interval, records, block)
+        doubts = [] if quiet else [*extrapolations(result, records, 1), *undetermined(result, block)]
+        output = values if bounds is None else bounds
+        return cls(output, failures, doubts, records.notes, records.skipped)
 
 
-def _lazily(parts: Parts[Any], interval: Interval | None, new: Any) -> Array:
-    from gradfit.backends.dask_parts import as_array
-
-    heights = new.chunks[0] if hasattr(new, "chunks") else None
-    return as_array(parts.map(_values), heights, (2,) if interval else ())
-
-
-def _values(part: tuple[Array, ...]) -> Array:
-    return part[0]
+def _output(result: Result, interval: Interval | None, records: Records) -> Array:
+    return _Part.of(result, interval, True, records).output

@@ -1,0 +1,208 @@
+"""Tell what the caller passed, once, for fitting and predicting alike: a matrix or a table."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gradfit import tables
+from gradfit.backends.arrays import Array, is_dask, is_on_device, is_sparse
+from gradfit.backends.blocks import Block
+from gradfit.backends.parts import Parts
+from gradfit.errors import DataError
+from gradfit.inputs import matrices, vectors
+from gradfit.inputs.records import Records
+from gradfit.inputs.summary_labels import find_labels
+from gradfit.inputs.vectors import Vectors
+from gradfit.options import Options
+from gradfit.tables import Chunk, Column, InputTable, Reading
+
+T = TypeVar("T")
+Columns = Mapping[str, Column]
+
+# A file this small is parsed once, however many passes follow.
+_MOST_KEPT_BYTES = 16 << 20
+NO_READING = Reading()
+
+
+def reading_of(options: Options) -> Reading:
+    return Reading(**{name: getattr(options, name) for name in vars(NO_READING)})
+
+
+def paths_of(data: Any) -> list[str]:
+    """The files that `data` names, if it does."""
+    given = data if isinstance(data, list | tuple) else [data]
+    if all(isinstance(each, str | os.PathLike) for each in given):
+        return [os.fspath(path) for path in given]
+    return []
+
+
+@dataclass(frozen=True)
+class MatrixSource:
+    """Columns that are known by position: dense, sparse, on a device or in Dask."""
+
+    X: Array
+    names: Sequence[str] = ()
+
+    @property
+    def is_local(self) -> bool:
+        """Whether single rows are cheap to reach."""
+        return not (is_dask(self.X) or is_on_device(self.X))
+
+    @property
+    def is_sparse(self) -> bool:
+        if is_dask(self.X):
+            from gradfit.inputs import remote
+
+            return remote.has_sparse_chunks(self.X)
+        return is_sparse(self.X)
+
+    def records(
+        self, given: Vectors, growth: int = 1, match_case: bool = False
+    ) -> tuple[Parts[Records], Block | None]:
+        """The rows in parts, and in one block too if they are in this machine's memory."""
+        if is_dask(self.X):
+            from gradfit.inputs import remote
+
+            arrays = {
+                name: each if is_dask(each) else np.asanyarray(each) for name, each in given.items()
+            }
+            ranges = remote.row_ranges(self.X, arrays, vectors.require_length)
+            return ranges.map(partial(_range_records, match_case)), None
+        whole = _block(self.X, given, match_case)
+        records = matrices.in_parts(whole, growth)
+        if whole.roles:  # Like the parts, it must be without the rows that lack a label.
+            kept = matrices.records_of(whole)
+            whole = Block(kept.numbers, kept.y, kept.weights, kept.roles)
+        return records, whole
+
+    def as_table(self, names: Sequence[str], reading: Reading, expect: Any = None) -> "TableSource":
+        if not isinstance(self.X, np.ndarray):
+            raise DataError(
+                "Text, terms, a formula, and options that name columns need a table or a NumPy "
+                "array. For a sparse, Dask or GPU matrix, prepare the columns beforehand."
+            )
+        return _local(dict(zip(names, self.X.T, strict=True)), reading, expect)
+
+
+def _block(X: Array, given: Vectors, match_case: bool) -> Block:
+    n_rows = X.shape[0]
+    columns = {name: vectors.checked(name, v, n_rows, match_case) for name, v in given.items()}
+    return matrices.block_of(X, **columns)
+
+
+def _range_records(match_case: bool, part: tuple[int, Any, Vectors]) -> Records:
+    first_row, X, given = part
+    return matrices.records_of(_block(matrices.as_matrix(X), given, match_case), first_row)
+
+
+@dataclass(frozen=True)
+class TableSource:
+    """Columns that are known by name, in files or a frame on this machine."""
+
+    table: Any
+    paths: tuple[str, ...] = ()
+    is_local = True
+
+    def inspect(self, function: Callable[[InputTable], T]) -> T:
+        """Call a function on the table, wherever that is."""
+        return function(self.table)
+
+    def stream(self, wanted: Columns, cells: bool = False) -> Parts[Chunk]:
+        return Parts(partial(self.table.tasks, wanted, cells=cells))
+
+    def chunks(self, wanted: Columns) -> tuple[Parts[Chunk], int | None]:
+        """For several passes. They come with the number of rows, if all are in memory."""
+        if not self.is_local:
+            return self.stream(wanted), None
+        if self.table.n_bytes is None:
+            if len(list(islice(self.table.tasks(wanted), 2))) > 1:
+                return self.stream(wanted), self.table.n_rows
+        elif self.table.n_bytes > _MOST_KEPT_BYTES:
+            return self.stream(wanted), None
+        kept = list(self.stream(wanted))
+        return Parts.of(kept), sum(chunk.n_rows for chunk in kept)
+
+
+@dataclass(frozen=True)
+class _DaskFrame(TableSource):
+    frame: Any = None
+    is_local = False
+
+    def stream(self, wanted: Columns, cells: bool = False) -> Parts[Chunk]:
+        from gradfit.inputs import remote
+
+        return remote.frame_chunks(self.frame, self.table.converter(wanted, cells))
+
+
+class _WorkerFiles(TableSource):
+    """Files that only a scheduler's workers read. `table` is the function that opens them."""
+
+    is_local = False
+
+    def inspect(self, function: Callable[[InputTable], T]) -> T:
+        from gradfit.inputs import remote
+
+        return remote.on_a_worker(self.table, function)
+
+    def stream(self, wanted: Columns, cells: bool = False) -> Parts[Chunk]:
+        from gradfit.inputs import remote
+
+        return remote.file_chunks(self.table, wanted)
+
+
+def open_input(
+    data: Any,
+    reading: Reading,
+    *,
+    expect: Columns | None = None,
+    may_be_cells: bool = False,
+    on_workers: bool = False,
+) -> MatrixSource | TableSource:
+    """`expect` has a model's columns, when the rows are new.
+
+    If a list of strings `may_be_cells` of one column, it names files only if they all exist.
+    """
+    paths = [] if type(data) is np.ndarray else paths_of(data)
+    is_cells = may_be_cells and isinstance(data, list | tuple) and not all(map(_is_file, data))
+    if on_workers:
+        if not paths or "-" in paths:
+            raise DataError(
+                "scheduler is for files that its workers can read. For a Dask array or frame, "
+                "make a distributed.Client, and leave scheduler unset."
+            )
+        whole = tuple(map(os.path.abspath, paths))
+        return _WorkerFiles(partial(tables.open_table, whole, reading, None, find_labels), whole)
+    if isinstance(data, matrices.Named):
+        return MatrixSource(matrices.as_matrix(data.matrix), data.names)
+    if is_dask(data) and hasattr(type(data), "columns") and data.ndim == 2:
+        from gradfit.inputs import remote
+
+        table = tables.open_partitions(partial(remote.heads, data), reading, expect, find_labels)
+        return _DaskFrame(table, frame=data)
+    if expect and _is_one_row(data, expect):
+        return _local({name: [cell] for name, cell in data.items()}, reading, expect)
+    if type(data) is np.ndarray or (paths and is_cells) or not tables.is_table(data):
+        return MatrixSource(matrices.as_matrix(data))
+    return _local(data, reading, expect)
+
+
+def _local(data: Any, reading: Reading, expect: Columns | None) -> TableSource:
+    table = tables.open_table(data, reading, expect, find_labels)
+    return TableSource(table, tuple(map(os.path.abspath, paths_of(data))))
+
+
+def _is_file(item: Any) -> bool:
+    return not isinstance(item, str) or os.path.isfile(item)
+
+
+def _is_one_row(data: Any, expect: Columns) -> bool:
+    """Whether this is a pandas Series that runs across columns, as `frame.iloc[0]` does."""
+    if not isinstance(data, getattr(sys.modules.get("pandas"), "Series", ())):
+        return False
+    return len(expect) > 1 or (next(iter(expect)) in data.index and data.index.is_unique)

@@ -1,0 +1,115 @@
+"""Which of a table's rows are used, and the columns that are read only to decide or to group."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from gradfit.errors import DataError
+from gradfit.inputs import expressions
+from gradfit.inputs.keys import keys_of
+from gradfit.inputs.matrices import with_all_keys
+from gradfit.inputs.names import match_column
+from gradfit.inputs.records import Records
+from gradfit.inputs.vectors import column_of
+from gradfit.options import Options
+from gradfit.tables import Chunk, Column, InputTable
+
+ROLES = ("cluster",)
+"""The options whose columns put rows in groups. Each names columns, or holds the rows' labels."""
+_CAPTION_COLUMNS = 8  # People put a row's label in one of its first cells.
+
+
+def role_names(options: Options) -> dict[str, tuple[str, ...]]:
+    given = {role: getattr(options, role) for role in ROLES}
+    return {role: each for role, each in given.items() if _are_names(each)}
+
+
+def _are_names(given: Any) -> bool:
+    return isinstance(given, tuple) and all(isinstance(each, str) for each in given)
+
+
+def vectors_of(y: Any, options: Options) -> dict[str, Any]:
+    """What is given as values, and not by the name of a column."""
+    given = {"y": y, "weights": None if isinstance(options.weights, str) else options.weights}
+    given |= {role: each for role in ROLES if not _are_names(each := getattr(options, role))}
+    return {name: each for name, each in given.items() if each is not None}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """It is sent to Dask's workers, so it holds no rows."""
+
+    wanted: Mapping[str, Column]
+    """All columns to read."""
+    where: "expressions.Term | None" = None
+    roles: Mapping[str, Mapping[str, bool]] = field(default_factory=dict)
+    """Each role's columns, and whether case tells their labels apart."""
+
+    @classmethod
+    def of(cls, table: InputTable, used: Mapping[str, Column], options: Options) -> "Selection":
+        """`used` has the columns that the model reads."""
+        names, wanted, where = dict.fromkeys(table.names), dict(used), None
+        if options.where is not None:
+            where = expressions.parse(options.where, names)
+            needed = dict.fromkeys(expressions.columns_of(where))
+            wanted |= table.describe([name for name in needed if name not in wanted])
+            where = expressions.typed(where, options.where, wanted, options.match_case)
+            if not expressions.is_condition(where):
+                raise DataError(
+                    "where must be a condition, such as year < 2010, and not {text:q}.",
+                    text=options.where,
+                )
+        roles = {}
+        for role, given in role_names(options).items():
+            found = {match_column(name, names): False for name in given}
+            for name in found:
+                column = wanted.setdefault(name, _as_keys(table, name))
+                found[name] = bool(options.match_case) or column.levels is not None
+            roles[role] = found
+        if options.totals == "drop":
+            unread = [name for name in table.names[:_CAPTION_COLUMNS] if name not in wanted]
+            captions = [*table.names[:1], *table.grouping(unread)]
+            wanted = dict.fromkeys(captions, Column("caption")) | wanted
+        return cls(wanted, where, roles)
+
+    def records(
+        self, build: Callable[[Chunk], Records], chunk: Chunk, dropped: Any = (), first_row: int = 0
+    ) -> Records:
+        """The rows to use, of those that `build` makes of a chunk.
+
+        `dropped` has the positions of summary rows. A `first_row` gives each row its number.
+        """
+        roles = {
+            role: np.column_stack([keys_of(chunk, *pair) for pair in columns.items()])
+            for role, columns in self.roles.items()
+        }
+        given = {name: chunk.numbers.get(column_of(name)) for name in ROLES}
+        roles |= {role: keys for role, keys in given.items() if keys is not None}
+        if first_row:
+            roles["row"] = np.arange(first_row, first_row + chunk.n_rows)[:, None]
+        records = replace(with_given(build(chunk), chunk), roles=roles, skipped=chunk.skipped)
+        kept = np.ones(chunk.n_rows, bool)
+        kept[chunk.bad_rows] = kept[np.asarray(dropped, np.intp)] = False
+        if not kept.all():
+            records = records.take(np.flatnonzero(kept))
+        if self.where is not None:
+            holds = expressions.evaluate(self.where, chunk.numbers, chunk.labels) == 1
+            records = records.only(holds[kept], "where")
+        return with_all_keys(records)
+
+
+def with_given(records: Records, chunk: Chunk) -> Records:
+    """Put in the target and the weights that were added to the chunk as vectors."""
+    for name in ("y", "weights"):
+        if (values := chunk.numbers.get(column_of(name))) is not None:
+            records = replace(records, **{name: np.asarray(values, np.float64)})
+    return records
+
+
+def _as_keys(table: InputTable, name: str) -> Column:
+    """Numbers that are written out are read as text, so that long identifiers keep each digit."""
+    if table.is_stored_as_number(name):
+        return table.describe([name])[name]
+    return table.describe([name], [name])[name]

@@ -1,0 +1,70 @@
+"""What people call a row that summarises others."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+# For each statistic: its names in alphabets, and in scripts that put no space between words.
+_NAMES = {
+    "sum": (
+        "(grand |sub[ -]?)?totals?|sum|summe|gesamt|insgesamt|ergebnis|totale|totaal|all|overall",
+        "[合总總総小共累集] *[计計]|汇总|彙總|加總|总[和额数体]|全[国省市县区年部]|[합소]계|итого|всего",
+    ),
+    "mean": ("mean|average|avg|mittelwert|durchschnitt|moyenne|promedio", "平均[值数]?|均值|평균"),
+    "max": ("max|maximum|highest", "最[大高]值?"),
+    "min": ("min|minimum|lowest", "最[小低]值?"),
+    "count": ("count", "计数|个数|样本[量数]"),
+    "sd": ("std|sd|stdev|std[. ]+dev|standard deviation", "标准差"),
+    "median": ("median", "中位数|中值"),
+}
+_QUARTILES = ("25%", "50%", "75%")  # As pandas' describe calls them.
+_WORDS = {name: rf"\b({words})\b|{signs}" for name, (words, signs) in _NAMES.items()}
+_ANYWHERE = "|".join([*_WORDS.values(), *_QUARTILES])
+_NEVER_DATA = r"(grand |sub[ -]?)totals?|.*([合总總総小] *[计計]|汇总)|共计|总和|[합소]계"
+# These are also a brand, people, or a group of rows like any other.
+_ALSO_NAMES = r"total|all|overall|max|min|count|sd|highest|lowest|最[大小高低]|全.|总[额数体]|..%"
+_MOST_CHARACTERS = 60
+_LEAST_FOR_ARROW = 200
+
+
+class Label(NamedTuple):
+    """What a cell's text suggests about its row."""
+
+    statistic: str
+    is_bare: bool
+    """Whether the text is the statistic's name and no more, unlike `Total knee`."""
+    may_be_name: bool
+    is_certain: bool
+    """Whether no row of data is ever called so."""
+
+
+@lru_cache(maxsize=4096)
+def label_of(text: str) -> Label | None:
+    """The statistic's name must begin or end the text. A unit in brackets may follow."""
+    if len(text) > _MOST_CHARACTERS:
+        return None
+    text = " ".join(re.sub(r"(?<=.)[(（].*[)）]", "", text).casefold().split()).strip(":：*. ")
+    if text in _QUARTILES:
+        return Label("median", True, True, False)
+    for statistic, words in _WORDS.items():
+        if re.search(f"^({words})|({words})$", text, re.ASCII):
+            is_bare = re.fullmatch(words, text, re.ASCII) is not None
+            may_be_name = not is_bare or re.fullmatch(_ALSO_NAMES, text) is not None
+            return Label(statistic, is_bare, may_be_name, bool(re.fullmatch(_NEVER_DATA, text)))
+    return None
+
+
+def find_labels(texts: Sequence[str] | Any) -> list[int]:
+    """The positions of the texts that have a label. It takes an Arrow array of strings too."""
+    if not isinstance(texts, Sequence) or len(texts) >= _LEAST_FOR_ARROW:
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        cells = pa.array(texts, pa.large_string()) if isinstance(texts, Sequence) else texts
+        rows = pc.indices_nonzero(pc.match_substring_regex(cells, _ANYWHERE, ignore_case=True))
+        found = zip(rows.to_pylist(), cells.take(rows).to_pylist(), strict=True)
+        return [at for at, text in found if label_of(text)]
+    if not re.search(_ANYWHERE, "\n".join(texts).casefold(), re.ASCII):
+        return []
+    return [at for at, text in enumerate(texts) if label_of(text)]
