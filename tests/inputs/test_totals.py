@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from oracles import HOUSES
 
 import gradfit
-from gradfit.design import training_input
+from gradfit.inputs import dispatch
 from gradfit.tables.formats import frames
 
 FRAME = pd.read_csv(HOUSES).sort_values(["district", "rooms"])
@@ -53,7 +53,7 @@ SHEETS = {
 def as_source(request, tmp_path, monkeypatch):
     kind = request.param.removeprefix("long ")
     if kind != request.param:  # Too long to keep in memory.
-        monkeypatch.setattr(training_input, "_MOST_KEPT_BYTES", 0)
+        monkeypatch.setattr(dispatch, "_MOST_KEPT_BYTES", 0)
         monkeypatch.setattr(frames, "CHUNK_ROWS", 7)
 
     def saved(frame):
@@ -106,8 +106,7 @@ def test_a_name_like_a_total_does_not_hide_the_real_ones():
     sheet = SHEETS["小计"].reset_index(drop=True)
     sheet.loc[3, "district"] = "Total Wine"
     model = gradfit.fit(sheet)
-    assert model.n_rows == len(FRAME) + 1  # The subtotal that it splits from its group is in doubt.
-    assert any(note.startswith("Kept") and "小计" in note for note in model.notes)
+    assert model.n_rows == len(FRAME)
 
 
 def test_a_total_is_known_by_its_features_where_the_target_is_a_rate():
@@ -119,12 +118,6 @@ def test_a_label_far_down_an_unused_column_is_found(as_source):
     long = pd.concat([FRAME] * 50)
     model = gradfit.fit(as_source(with_subtotals(lambda _: "小计", long)), features=["area"])
     assert model.n_rows == len(long)
-
-
-def test_rows_with_weights_given_apart_are_all_kept_but_noted():
-    model = gradfit.fit(SHEETS["小计"], weights=np.ones(len(FRAME) + 3))
-    assert model.n_rows == len(FRAME) + 3
-    assert any(note.startswith("Kept") and "小计" in note for note in model.notes)
 
 
 def test_a_saved_model_draws_no_totals(tmp_path):

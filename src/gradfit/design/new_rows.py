@@ -1,7 +1,7 @@
 """Open the rows that a fitted model is to be used on, and match their columns to its own."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -39,6 +39,15 @@ class NewRows:
     notes: Sequence[Message] = ()
     heights: Sequence[float] | None = None
     """For a Dask array, the rows in each part."""
+
+    def __iter__(self) -> Iterator[Records]:
+        return iter(self.records)
+
+
+def table_records(design: Design, table: InputTable, *, cells: bool = False) -> Parts[Records]:
+    found = _matched(design, table, design.inputs, ())
+    chunks = TableSource(table).stream({found[name]: design.inputs[name] for name in found}, cells)
+    return chunks.map(partial(_records, design, found))
 
 
 def open_new(

@@ -19,7 +19,7 @@ from gradfit.inputs.records import Records
 from gradfit.inputs.selection import Selection, role_names, vectors_of
 from gradfit.inputs.summary_rows import SummaryRowsSuspectedError
 from gradfit.messages import Message
-from gradfit.options import STOCHASTIC, Options
+from gradfit.options import Options
 from gradfit.tables import InputTable
 
 T = TypeVar("T")
@@ -39,12 +39,6 @@ def with_training(data: Any, y: Any, options: Options, first_pass: Callable[[Tra
     vectors.refuse_reordered(data, given)
     reading, on_workers = reading_of(options), options.scheduler is not None
     source = open_input(data, reading, may_be_cells=y is not None, on_workers=on_workers)
-    if options.descent in STOCHASTIC and not source.is_local:
-        raise DataError(
-            "Method {method} takes one step after another on single rows, so it cannot use a Dask "
-            "cluster or a GPU. Use method auto, batch, momentum or conjugate.",
-            method=options.descent,
-        )
     if isinstance(source, TableSource):
         return _from_table(source, given, options, first_pass)
     if y is None:
@@ -68,7 +62,7 @@ def _from_matrix(
 ) -> Training:
     if (reading := reading_of(options)) != NO_READING:
         raise DataError(
-            "This is a matrix, and {names} can only say how to read a table. Leave that unset.",
+            "{names} can only say how to read a table, and this is a matrix. Leave that unset.",
             names=[name for name, each in vars(reading).items() if each != vars(NO_READING)[name]],
         )
     if (sparse := source.is_sparse) and options.degree > 1:
@@ -87,8 +81,8 @@ def _from_table(
 ) -> T:
     target = vectors.target_name(given["y"]) if "y" in given else None
     # A worker may do the planning, and needs none of the arrays.
-    travelling = replace(options, **{name: None for name in given if name != "y"})
-    planned, selection = source.inspect(partial(_planned, travelling, target))
+    unset: dict[str, Any] = dict.fromkeys(given.keys() - {"y"})
+    planned, selection = source.inspect(partial(_planned, replace(options, **unset), target))
     if not named:
         planned = replace(planned, design=replace(planned.design, named=False))
     chunks, n_rows = source.chunks(selection.wanted)

@@ -6,10 +6,12 @@ from typing import Any
 
 from gradfit.design.training import Training
 from gradfit.design.training_input import with_training
+from gradfit.errors import DataError
 from gradfit.fitting.route import steps_on_rows
 from gradfit.fitting.suspect_values import suspect_values
+from gradfit.inputs.dispatch import is_elsewhere
 from gradfit.moments.scan import Scan, scan
-from gradfit.options import Options
+from gradfit.options import STOCHASTIC, Options
 
 
 def first_pass(data: Any, y: Any, options: Options) -> tuple[Training, Scan]:
@@ -21,3 +23,12 @@ def _scanned(options: Options, training: Training) -> tuple[Training, Scan]:
     if cautions := suspect_values(training, found, options):
         training = replace(training, notes=[*cautions, *training.notes])
     return training, found
+
+
+def refuse_remote_epochs(data: Any, options: Options) -> None:
+    if options.descent in STOCHASTIC and (options.scheduler or is_elsewhere(data)):
+        raise DataError(
+            "Method {method} takes one step after another on single rows, so it cannot use a Dask "
+            "cluster or a GPU. Use method auto, batch, momentum or conjugate.",
+            method=options.descent,
+        )

@@ -105,13 +105,18 @@ def _candidates(design: Design, scan: Scan, options: Options) -> Iterator[_Candi
     at = np.r_[0, design.numeric_starts[variables[1:]] + 1]
     centre, unit = np.zeros(len(at)), np.ones(len(at))
     if design.powers:
-        centre[1:], unit[1:] = design.powers.centre[variables[1:]], design.powers.unit[variables[1:]]
+        centre[1:], unit[1:] = (
+            design.powers.centre[variables[1:]],
+            design.powers.unit[variables[1:]],
+        )
     mean = (moments.shift + moments.offset)[at] * unit + centre
     squares, n_rows = moments.squares[at] * unit**2, moments.n_rows
     ends = np.array([moments.low[at], moments.high[at]])
     values = ends * unit + centre
     held = moments.heaviest * (values - mean) ** 2 * n_rows / (n_rows - 1)
-    dominates = held > squares * max(0.5, 0.9 * _LEAST_DEVIATIONS**2 / (n_rows + _LEAST_DEVIATIONS**2))
+    dominates = held > squares * max(
+        0.5, 0.9 * _LEAST_DEVIATIONS**2 / (n_rows + _LEAST_DEVIATIONS**2)
+    )
     if options.loss != "squared":  # It was chosen because the target has outliers.
         dominates[:, 0] = False
     # Measured values have more digits than anyone would give a placeholder.
@@ -145,7 +150,9 @@ def _look(
     weights = np.ones(len(records)) if records.weights is None else to_host(records.weights)
     found = []
     for each in candidates:
-        values = to_host(as_float(records.y if each.column < 0 else records.numbers[:, each.column]))
+        values = to_host(
+            as_float(records.y if each.column < 0 else records.numbers[:, each.column])
+        )
         is_equal = abs(values - each.value) <= 1e-9 * abs(each.value - each.mean)
         is_other = ~is_equal & ~np.isnan(values)
         others, weight = values[is_other], weights[is_other]

@@ -42,17 +42,17 @@ def paths_of(data: Any) -> list[str]:
     return []
 
 
+def is_elsewhere(data: Any) -> bool:
+    """Whether the rows are on a cluster or a device, where single ones are slow to reach."""
+    return is_dask(data) or is_on_device(data)
+
+
 @dataclass(frozen=True)
 class MatrixSource:
     """Columns that are known by position: dense, sparse, on a device or in Dask."""
 
     X: Array
     names: Sequence[str] = ()
-
-    @property
-    def is_local(self) -> bool:
-        """Whether single rows are cheap to reach."""
-        return not (is_dask(self.X) or is_on_device(self.X))
 
     @property
     def is_sparse(self) -> bool:
@@ -203,6 +203,6 @@ def _is_file(item: Any) -> bool:
 
 def _is_one_row(data: Any, expect: Columns) -> bool:
     """Whether this is a pandas Series that runs across columns, as `frame.iloc[0]` does."""
-    if not isinstance(data, getattr(sys.modules.get("pandas"), "Series", ())):
+    if (pandas := sys.modules.get("pandas")) is None or not isinstance(data, pandas.Series):
         return False
     return len(expect) > 1 or (next(iter(expect)) in data.index and data.index.is_unique)

@@ -61,7 +61,9 @@ def label_keys(texts: Sequence[str], match_case: bool = False) -> Keys:
     positions = np.arange(1, len(characters) + 1) - np.repeat(ends - lengths, lengths)
     running = np.zeros(len(characters) + 1, np.uint64)
     np.cumsum(_mixed(((positions << 32) | characters).view(np.uint64)), out=running[1:])
-    blanks, keys = np.split((running[ends] - running[ends - lengths]).view(np.int64), [len(_BLANKS)])
+    blanks, keys = np.split(
+        (running[ends] - running[ends - lengths]).view(np.int64), [len(_BLANKS)]
+    )
     return np.where(np.isin(keys, blanks), MISSING, keys)
 
 

@@ -12,8 +12,8 @@ from dask.array.utils import meta_from_array
 
 from gradfit.backends.arrays import is_dask, is_sparse
 from gradfit.backends.dask_parts import DaskParts
-from gradfit.errors import DataError
 from gradfit.backends.parts import Parts
+from gradfit.errors import DataError
 from gradfit.inputs.matrices import is_dask_array
 from gradfit.tables import Chunk, Column
 

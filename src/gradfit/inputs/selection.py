@@ -70,8 +70,8 @@ class Selection:
             roles[role] = found
         if options.totals == "drop":
             unread = [name for name in table.names[:_CAPTION_COLUMNS] if name not in wanted]
-            captions = [*table.names[:1], *table.grouping(unread)]
-            wanted = dict.fromkeys(captions, Column("caption")) | wanted
+            captions = unread
+            wanted = dict.fromkeys(table.grouping(captions), Column("text")) | wanted
         return cls(wanted, where, roles)
 
     def records(
@@ -102,14 +102,14 @@ class Selection:
 
 def with_given(records: Records, chunk: Chunk) -> Records:
     """Put in the target and the weights that were added to the chunk as vectors."""
-    for name in ("y", "weights"):
-        if (values := chunk.numbers.get(column_of(name))) is not None:
-            records = replace(records, **{name: np.asarray(values, np.float64)})
-    return records
+    y, weights = (chunk.numbers.get(column_of(name)) for name in ("y", "weights"))
+    if y is not None:
+        records = replace(records, y=np.asarray(y, np.float64))
+    return records if weights is None else replace(records, weights=np.asarray(weights, np.float64))
 
 
 def _as_keys(table: InputTable, name: str) -> Column:
     """Numbers that are written out are read as text, so that long identifiers keep each digit."""
-    if table.is_stored_as_number(name):
+    if table.n_bytes is None:
         return table.describe([name])[name]
     return table.describe([name], [name])[name]

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 _NAMES = {
     "sum": (
         "(grand |sub[ -]?)?totals?|sum|summe|gesamt|insgesamt|ergebnis|totale|totaal|all|overall",
-        "[合总總総小共累集] *[计計]|汇总|彙總|加總|总[和额数体]|全[国省市县区年部]|[합소]계|итого|всего",
+        "[合总總総小共累集] *[计計]|汇总|彙總|加總|总[和额数体]|全[国省市县区年部]"
+        "|[합소]계|итого|всего",
     ),
     "mean": ("mean|average|avg|mittelwert|durchschnitt|moyenne|promedio", "平均[值数]?|均值|평균"),
     "max": ("max|maximum|highest", "最[大高]值?"),

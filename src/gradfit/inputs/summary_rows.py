@@ -44,7 +44,8 @@ class SummaryRowsSuspectedError(DataError):
 def watch(target: str, chunk: Chunk) -> Chunk:
     """The chunk, unless it has a label, or a first or last row that could be the table's sum."""
     values = np.asarray(chunk.numbers[target], np.float64)
-    if np.isnan(squares := values @ values):
+    squares: Any = values @ values
+    if np.isnan(squares):
         squares = np.nansum(values**2)
     ends = values[[0, -1]] if chunk.n_rows else values
     if _is_large(ends, squares - ends**2).any() or any(_labelled_rows(chunk)):
@@ -170,7 +171,7 @@ def find(chunks: Parts[Chunk], target: str, spared: Collection[str] = ()) -> Sum
         segments = chunks.reduce(partial(_Segments.of, target, ignored))
         assert segments is not None
     texts, sizes = segments.texts, segments.figures[_ROWS, :, 0].astype(np.intp)
-    labels = Label(*map(np.array, zip(*map(_label, texts), strict=True)))
+    labels: Any = Label._make(map(np.array, zip(*map(_label, texts), strict=True)))
     with np.errstate(all="ignore"):
         found = _judged(segments.figures, labels)
     is_spared = np.isin([level_key(text or "") for text in texts], [*map(level_key, spared)])
@@ -221,7 +222,8 @@ def _notes(texts: NDArray[Any], found: Mask, doubted: Mask, n_labelled: int) -> 
 
 def _judged(figures: Floats, labels: Any) -> Mask:
     """Which segments are summary rows. `labels` is a `Label` of arrays."""
-    statistic, found = labels.statistic, labels.is_certain.copy()
+    statistic = labels.statistic
+    found: Mask = labels.is_certain.copy()
     is_plain, position = statistic == "", np.arange(len(found))
     if not is_plain.any():
         return found
@@ -275,7 +277,7 @@ def _confirmed(figures: Floats, name: str, tested: Indices, members: Mask, is_ed
         is_whole = _is_large(values[0], rest[_SQUARES]) & (values[0] >= 0.9 * abs(rest[_SUM]))
         if (is_whole & (rest[_COUNT] > 3) & (spread > 0)).any():
             return np.ones(1, bool)
-    bits = np.maximum(*sides)
+    bits: Floats = np.maximum(*sides)
     matches, is_proved = bits > 0, bits >= _LEAST_ROW_BITS
     if matches.sum() > 4 * is_proved.sum():  # Mostly rows that only equal their one neighbour.
         matches = is_proved

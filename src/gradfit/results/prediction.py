@@ -77,8 +77,7 @@ def encoded(result: Result, records: Records, interval: Interval | None = None) 
     block = result.design.encode(records)
     if not (idle := idle_features(result, interval)):
         return block
-    rows, columns, _ = not_finite(block.X)
-    if not len(rows):
+    if not len(not_finite(block.X)[0]):
         return block
     is_idle = np.zeros(len(result.predictor.coef), bool)
     for name in idle:
@@ -123,7 +122,9 @@ def _failures(
     result: Result, interval: Interval | None, records: Records, failed: NDArray[np.bool_]
 ) -> Iterator[Doubt]:
     design, idle = result.design, set(idle_features(result, interval))
-    active = {name for f in design.features if f not in idle for name in (f, *design.variables_of(f))}
+    active = {
+        name for f in design.features if f not in idle for name in (f, *design.variables_of(f))
+    }
     for category in active & design.sources.keys():
         active.update(expressions.columns_of(design.sources[category]))
     rows, columns, values = not_finite(records.numbers)
@@ -274,7 +275,9 @@ class _Part:
     ) -> "_Part":
         block = encoded(result, records, interval)
         values, bounds, failures = _forecast(result, interval, records, block)
-        doubts = [] if quiet else [*extrapolations(result, records, 1), *undetermined(result, block)]
+        doubts = (
+            [] if quiet else [*extrapolations(result, records, 1), *undetermined(result, block)]
+        )
         output = values if bounds is None else bounds
         return cls(output, failures, doubts, records.notes, records.skipped)
 
