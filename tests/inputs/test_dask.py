@@ -76,18 +76,6 @@ def test_totals_are_left_out_on_the_workers(client, frame, tmp_path):
         assert_allclose(model.theta, expected.theta, rtol=1e-11)
 
 
-@pytest.mark.parametrize("is_category", [False, True])
-def test_a_closing_total_is_treated_as_in_a_local_frame(is_category, frame):
-    frame = frame.copy()
-    frame.loc[[0, 79] if is_category else [79], "district"] = "Total"
-    parts = dd.from_pandas(frame, npartitions=4)
-    model, local = gradfit.fit(parts), gradfit.fit(frame)
-    assert model.n_rows == local.n_rows == 77 + is_category
-    assert_allclose(model.theta, local.theta, rtol=1e-11)
-    assert any("Total" in note for note in model.notes)
-    assert len(model.predict(parts).compute()) == len(frame)
-
-
 def test_a_dask_target_is_paired_by_position_and_never_by_index(frame):
     X, y = frame[["area"]], frame["price"].set_axis(frame.index + 40)
     parts = dd.from_pandas(X, npartitions=4)

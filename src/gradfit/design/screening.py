@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Array, as_float, is_sparse, namespace, to_host
 from gradfit.design.design import Design
+from gradfit.design.extent import Extent
 from gradfit.errors import DataError
 from gradfit.inputs.records import Records
 from gradfit.messages import Caution, Message, sentences
@@ -37,15 +38,24 @@ class RowCounts:
     """As in `Records`."""
     skipped: Skipped = field(default_factory=Skipped)
     remarks: tuple[Message, ...] = ()
+    extent: Extent | None = None
+    """Of the kept rows' `Records.indirect`."""
 
     @classmethod
     def all_kept(cls, records: Records) -> "RowCounts":
         return cls(
-            len(records), left_out=records.left_out, skipped=records.skipped, remarks=records.notes
+            len(records),
+            left_out=records.left_out,
+            skipped=records.skipped,
+            remarks=records.notes,
+            extent=Extent.of(records.indirect, records.weights),
         )
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
-        return RowCounts(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+        pairs = ((getattr(self, each.name), getattr(other, each.name)) for each in fields(self))
+        return RowCounts(
+            *(left + right if left and right else left or right for left, right in pairs)
+        )
 
     @property
     def n_kept(self) -> int:
@@ -139,14 +149,16 @@ def screen(design: Design, missing: str, records: Records) -> tuple[Records, Row
         if not fills:
             keep[rows] = False
     n_left_out = len(records) - int(np.count_nonzero(keep))
+    kept = records.take(np.flatnonzero(keep)) if n_left_out else records
     row_counts = replace(
-        RowCounts.all_kept(records),
+        RowCounts.all_kept(kept),
+        n_read=len(records),
         n_incomplete=n_left_out - n_weightless,
         n_weightless=n_weightless,
         gaps=gaps,
         filled=filled,
     )
-    return records.take(np.flatnonzero(keep)) if n_left_out else records, row_counts
+    return kept, row_counts
 
 
 def not_finite(matrix: Array) -> tuple[Indices, Indices, NDArray[Any]]:

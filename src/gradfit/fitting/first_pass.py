@@ -20,9 +20,9 @@ def first_pass(data: Any, y: Any, options: Options) -> tuple[Training, Scan]:
 
 def _scanned(options: Options, training: Training) -> tuple[Training, Scan]:
     found = scan(training, options, diagonal=steps_on_rows(training, options, training.n_rows) > 0)
-    if cautions := suspect_values(training, found, options):
-        training = replace(training, notes=[*cautions, *training.notes])
-    return training, found
+    notes = [*suspect_values(training, found, options), *training.notes]
+    design = training.design.with_ranges(found.row_counts.extent)
+    return replace(training, design=design, notes=notes), found
 
 
 def refuse_remote_epochs(data: Any, options: Options) -> None:

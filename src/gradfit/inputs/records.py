@@ -27,6 +27,8 @@ class Records:
     cells: Any = None
     roles: Mapping[str, Array] = field(default_factory=dict)
     """As in `Block`."""
+    indirect: Array | None = None
+    """A column for each of `Design.indirect`: the numbers behind the terms."""
     skipped: Skipped = field(default_factory=Skipped)
     left_out: Counter[str] = field(default_factory=Counter)
     """How many rows are already gone, by reason: `where`, `unseen`, or the role that they lack."""
@@ -46,6 +48,7 @@ class Records:
             locate=lambda row: locate(int(rows[row])),
             labels=labels,
             cells=None,
+            indirect=None if self.indirect is None else self.indirect[rows],
             roles=kept.roles,
         )
 

@@ -321,4 +321,4 @@ def _evidence(name: str, values: Floats, group: Floats, spread: Floats) -> Float
     evidence = cells.sum(axis=1) - n_hits * np.log2(np.maximum(n_filled / np.maximum(n_hits, 1), 1))
     # A row that equals the single row beside it may be its subtotal, but that proves nothing.
     is_copy = (cells[:, 0] > 0) & (2 * n_hits >= n_filled)
-    return np.where(n_rows[:, 0] > 1, evidence * (evidence >= _LEAST_ROW_BITS), is_copy)
+    return np.asarray(np.where(n_rows[:, 0] > 1, evidence * (evidence >= _LEAST_ROW_BITS), is_copy))
