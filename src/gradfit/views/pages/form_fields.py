@@ -107,7 +107,7 @@ def _range(result: Result, column: str) -> Floats | None:
 def _number(result: Result, name: str) -> Field:
     """It starts near the mean."""
     column, label = result.design.inputs[name], with_unit(result, name, LONGEST_LABEL)
-    reading: dict[str, Any] = {"decimal": column.decimal or ".", "unit": column.unit or ""}
+    reading: dict[str, Any] = {"decimal": column.decimal, "unit": column.unit or ""}
     if (values := _range(result, name)) is None:
         return Field(label, "date" if column.kind == "date" else "text", reading=reading)
     low, mean, high = values.tolist()

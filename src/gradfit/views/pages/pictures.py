@@ -57,7 +57,7 @@ class Player:
 
     def data(self) -> dict[str, Any]:
         runs = [
-            {"captions": frames.captions(), "motions": self._motions[run]}
+            {"captions": frames.captions(), "motions": self._motions.get(run, [])}
             for run, frames in enumerate(self.frames)
         ]
         return {"runs": runs, "words": {"play": Message("Play"), "pause": Message("Pause")}}

@@ -43,6 +43,7 @@ function typedNumber(typed, { decimal, unit }) {
   if (unit && text.endsWith(plain(unit))) text = text.slice(0, -plain(unit).length).trim();
   else if (unit === "%") return NaN;
   else if (unit && text.startsWith(plain(unit))) text = text.slice(plain(unit).length).trim();
+  if (!decimal && /^[^,.]*,[^,.]*$/.test(text)) return NaN; // One comma alone may be either mark.
   if (decimal === ",") text = text.replace(/[.,]/g, (mark) => (mark === "," ? "." : ","));
   if (!/^[-+]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i.test(text)) return NaN;
   return Number(text.replaceAll(",", "")) / (unit === "%" ? 100 : 1);
