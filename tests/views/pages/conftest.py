@@ -43,6 +43,7 @@ def open_report(browser, tmp_path):
         page.goto(path.as_uri())
         return page
 
+    page.set_default_timeout(10_000)
     page.on("console", lambda message: trouble.append(message.text))
     page.on("pageerror", trouble.append)
     page.on("request", requested)
