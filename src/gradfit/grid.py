@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from html import escape
 from itertools import zip_longest
 
-from gradfit.wording import encodable, printable, width
+from gradfit.wording import encodable, printable, width, wrapped
 
+_WIDTH = 100
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {
@@ -34,6 +35,12 @@ class Grid:
 
     def text(self) -> str:
         (header, *rows), widths = self._aligned(encodable)
+        indent = sum(widths[:-1]) + 2 * len(widths[:-1])
+        if len(widths) > 1 and len(widths) - 1 in self.left:  # A last column of sentences wraps.
+            widths[-1] = min(widths[-1], max(_WIDTH - indent, _WIDTH // 2))
+            for row in rows:
+                if len(row) == len(widths):
+                    row[-1] = f"\n{' ' * indent}".join(wrapped(row[-1], widths[-1]))
         rule = [encodable("─") * each for each in widths]
         body, footer = rows[: len(self.rows)], rows[len(self.rows) :]
         lines = [header, rule, *body, *[rule] * bool(footer), *footer]

@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 from gradfit import atomic
-from gradfit.analysis import hypotheses
+from gradfit.analysis import drivers, hypotheses
 from gradfit.atomic import AnyPath
 from gradfit.backends.arrays import Array, Floats
-from gradfit.design.training_input import paths_of, reading_of
 from gradfit.errors import DataError
+from gradfit.inputs.dispatch import paths_of, reading_of
 from gradfit.messages import Message
 from gradfit.options import Options
 from gradfit.results import prediction, storage
@@ -23,6 +23,9 @@ from gradfit.wording import encodable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from gradfit.analysis.diagnostics import Diagnosis
+    from gradfit.analysis.scoring import Score
 
 
 class Model(Result):
@@ -48,10 +51,21 @@ class Model(Result):
         return prediction.predict(self, new, None, _reading(reading))
 
     def interval(
-        self, new: Any, level: float = 0.95, kind: str = "prediction", **reading: Any
+        self,
+        new: Any,
+        level: float = 0.95,
+        kind: str = "prediction",
+        *,
+        weights: Any = None,
+        **reading: Any,
     ) -> Array:
-        """Lower and upper bounds, shape (rows, 2), for a new observation or for the `mean`."""
-        return prediction.predict(self, new, Interval(level, kind), _reading(reading))
+        """Lower and upper bounds, shape (rows, 2), for a new observation or for the `mean`.
+
+        For a model that was fitted with an array of weights, `weights` gives those of the new rows.
+        """
+        return prediction.predict(
+            self, new, Interval(level, kind), _reading(reading), weights=weights
+        )
 
     @property
     def cov(self) -> Floats | None:
@@ -69,6 +83,35 @@ class Model(Result):
     def anova(self) -> Table:
         """An F test of each feature (type II), under the model's covariance."""
         return hypotheses.anova(self)
+
+    def score(self, data: Any, y: Any = None, **reading: Any) -> "Score":
+        """How well it predicts these rows, in the target's own units, even for a log target."""
+        from gradfit.analysis.scoring import score
+
+        return score(self, data, y, _reading(reading))
+
+    def diagnose(self, data: Any, y: Any = None, *, top: int = 10, **reading: Any) -> "Diagnosis":
+        """The `top` rows that sway the fit the most, and checks on its residuals."""
+        from gradfit.analysis.diagnostics import diagnose
+
+        return diagnose(self, data, y, _reading(reading), top)
+
+    def drivers(self) -> Table:
+        """Each feature's importance and its meaning in a sentence, the most important first."""
+        return drivers.drivers(self)
+
+    def explain(self, new: Any, **reading: Any) -> Table:
+        """Each new row's prediction as a sum: `base`, and each feature's part.
+
+        With a log target, the sum is the prediction's logarithm.
+        """
+        return drivers.explain(self, new, _reading(reading))
+
+    def to_sql(self, dialect: str = "ansi") -> str:
+        """One SQL expression that gives the prediction, and NULL where `predict` gives NaN."""
+        from gradfit.analysis.sql import to_sql
+
+        return to_sql(self, dialect)
 
     def summary(self, all: bool = False) -> Summary:
         """Warnings, the equation, the fit, the coefficients and notes, to print or for a notebook.

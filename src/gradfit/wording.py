@@ -1,9 +1,12 @@
 """Users' text, counts and numbers, as they appear in messages and notes."""
 
+import re
 import sys
 from collections.abc import Sequence
 
 _ASCII_SYMBOLS = {"²": "2", "·": "*", "─": "-", "−": "-", "…": "...", "×": "x", "√": "sqrt "}
+_HAN, _OPENING, _CLOSING = "\u3400-\u9fff", "（“《", "，。、；：？！）”》"
+_UNBROKEN = rf"[{_OPENING}]*(?:[{_HAN}]|[^ {_HAN}{_OPENING}{_CLOSING}]+|.)[{_CLOSING}]* *"
 
 
 def printable(text: str) -> str:
@@ -47,6 +50,20 @@ def width(text: str) -> int:
     from rich.cells import cell_len
 
     return cell_len(text)
+
+
+def wrapped(text: str, room: int) -> list[str]:
+    """Lines of at most `room` cells. One may end at a space, or beside a Chinese character.
+
+    >>> wrapped("one two three", 8), wrapped("梯度下降，学习率", 8)
+    (['one two', 'three'], ['梯度下', '降，学习', '率'])
+    """
+    lines = [""]
+    for word in re.findall(_UNBROKEN, text):
+        if lines[-1] and width(lines[-1] + word.rstrip()) > room:
+            lines.append("")
+        lines[-1] += word
+    return [line.rstrip() for line in lines]
 
 
 def encodable(text: str) -> str:

@@ -17,7 +17,7 @@ from gradfit.options import DECLARED, Options
 if TYPE_CHECKING:
     from gradfit.tables import Reading
 
-PLOT_KINDS = ("fit", "cost", "path", "surface", "residuals", "penalty")
+PLOT_KINDS = ("fit", "cost", "path", "surface", "residuals", "influence", "drivers", "penalty")
 COMPARED = ("method", "scaling", "learning_rate", "momentum", "batch_size", "max_iter")
 
 _READING = [name for name, each in DECLARED.items() if each.metadata["group"] == "Reading"]
@@ -31,6 +31,7 @@ _json_and_csv = together(
 )
 _tables = together(
     flag("Tables", "--all", Message("Print every term, however many there are.")),
+    flag("Tables", "--drivers", Message("Add what matters most, and by how much.")),
     flag("Tables", "--anova", Message("Add an F test of each feature.")),
     flag("Tables", "--test", Message("Add a joint test of hypotheses such as: a = b."),
          multiple=True, metavar="TEXT"),
@@ -108,6 +109,7 @@ def fit(files: tuple[str, ...], **flags: Any) -> None:
       metavar="LEVEL")
 @flag("Output", "--kind", Message("The kind of interval: prediction (default) or mean."),
       metavar="KIND")
+@flag("Output", "--explain", Message("Add each feature's part of the prediction."))
 @flag("Output", "-o --output", Message("Write the CSV to a file."), metavar="FILE")
 @options(_READING)
 def predict(model: str, files: tuple[str, ...], row: tuple[str, ...], **flags: Any) -> None:
@@ -119,18 +121,51 @@ def predict(model: str, files: tuple[str, ...], row: tuple[str, ...], **flags: A
     from gradfit.cli import predictions
     from gradfit.cli.csv_output import csv_output
     from gradfit.results.intervals import Interval
-    from gradfit.tables import open_table
+    from gradfit.results.prediction import open_rows
 
     loaded, interval = gradfit.load(model), None
     if flags["interval"] is not None:
         interval = Interval(flags["interval"], flags["kind"] or "prediction")
-        interval.check(loaded)
-    data = files or predictions.one_row(loaded, row)
-    table = open_table(data, _reading(flags), loaded.design.inputs)
+    data = files or predictions.one_row(loaded, interval, row)
+    rows = open_rows(loaded, data, interval, _reading(flags), cells=True)
     with csv_output(flags["output"]) as output, progress_bar(not output.terminal):
-        notes = predictions.write(loaded, table, interval, output)
+        notes = predictions.write(loaded, rows, interval, flags["explain"], output)
     for note in notes:
         print(Message("Note: {note}", note=note), file=sys.stderr)
+
+
+@app.command(about=[
+    Message("Measure how well a saved model predicts the rows of a table."),
+    Message("With a log target the figures are in the original units, so that any two models of "
+            "one column can be compared."),
+])
+@click.argument("model")
+@_files
+@_json_and_csv
+@options(_READING)
+def score(model: str, files: tuple[str, ...], **flags: Any) -> None:
+    presentation = Presentation.of(flags, [model, *files])
+    with progress_bar():
+        found = gradfit.load(model).score(files, **parsed(flags))
+    figures = {name: [value] for name, value in vars(found).items() if name != "notes"}
+    presentation.figures(found, gradfit.Table(figures))
+
+
+@app.command(about=[
+    Message("Name the rows that sway a saved model the most, and check its residuals."),
+    Message("FILES are usually those that it was fitted to."),
+])
+@click.argument("model")
+@_files
+@flag("Output", "--top", Message("How many rows to name. Default: 10."), type=click.IntRange(0),
+      default=10, metavar="N")
+@_json_and_csv
+@options(_READING)
+def diagnose(model: str, files: tuple[str, ...], top: int, **flags: Any) -> None:
+    presentation = Presentation.of(flags, [model, *files])
+    with progress_bar():
+        found = gradfit.load(model).diagnose(files, top=top, **parsed(flags))
+    presentation.figures(found, found.rows)
 
 
 @app.command(about=[
@@ -162,6 +197,9 @@ def compare(files: tuple[str, ...], **flags: Any) -> None:
       metavar="FILE")
 @flag("Output", "--format", Message("Print a column for each model, as text, markdown or latex."),
       type=click.Choice(["text", "markdown", "latex"]), metavar="FORMAT")
+@flag("Output", "--sql", Message("Print one SQL expression that gives the prediction."))
+@flag("Output", "--dialect", Message("That of --sql: ansi (default), duckdb, postgresql or "
+                                     "sqlite."), metavar="NAME")
 @_json_and_csv
 @_tables
 @_pictures
@@ -177,12 +215,14 @@ def show(models: tuple[str, ...], data: tuple[str, ...], **flags: Any) -> None:
         loaded = [observing(gradfit.load(path), data or None, None, reading) for path in models]
     if len(models) > 1 or presentation.format:
         presentation.side_by_side(models, loaded)
+    elif presentation.sql:
+        presentation.expression(*loaded)
     else:
         presentation.model(*loaded)
 # fmt: on
 
 
 def _reading(flags: dict[str, Any]) -> "Reading":
-    from gradfit.design.training_input import reading_of
+    from gradfit.inputs.dispatch import reading_of
 
     return reading_of(Options.of(parsed(flags)))

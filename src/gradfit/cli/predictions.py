@@ -1,76 +1,95 @@
 """The output of `predict`: the user's own cells, then the prediction, as a stream of CSV."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from gradfit.analysis import drivers
 from gradfit.cli.csv_output import CsvOutput
-from gradfit.design.new_rows import table_records
+from gradfit.design.new_rows import NewRows
 from gradfit.errors import DataError
 from gradfit.inputs.names import match_column
 from gradfit.inputs.records import Records
+from gradfit.messages import Message
 from gradfit.results.intervals import Interval
-from gradfit.results.prediction import Doubt, Failures, extrapolations, forecast
+from gradfit.results.prediction import Doubt, Failures, forecast, notes_on, required
 from gradfit.results.result import Result
-from gradfit.tables import InputTable
+from gradfit.tables import Skipped
 from gradfit.tables.writing import csv_bytes
 
 
-def one_row(result: Result, settings: Sequence[str]) -> dict[str, list[str]]:
+def one_row(
+    result: Result, interval: Interval | None, settings: Sequence[str]
+) -> Mapping[str, list[str]]:
     """The table that `--set name=value` describes."""
-    row, inputs = {}, result.design.inputs
+    design, row = result.design, {}
+    known = dict.fromkeys([*design.inputs, *filter(None, [design.weights])])
     for setting in settings:
         # A name may have an equals sign in it, and so may a value.
-        named = [name for name in inputs if setting.startswith(f"{name}=")]
+        named = [name for name in known if setting.startswith(f"{name}=")]
         name = max(named, key=len) if named else setting.partition("=")[0]
         if name == setting:
             raise DataError("--set takes name=value, not {setting:q}.", setting=setting)
-        if (column := match_column(name, inputs)) in row:
+        if (column := match_column(name, known)) in row:
             raise DataError("{column:q} is set twice.", column=column)
         row[column] = [setting[len(name) + 1 :]]
-    if unset := [name for name in inputs if name not in row]:
+    if unset := [name for name in required(result, interval) if name not in row]:
         raise DataError("The model also needs {names:q}. Give a --set for each.", names=unset)
     return row
 
 
 def write(
-    result: Result, table: InputTable, interval: Interval | None, output: CsvOutput
-) -> list[str]:
-    """Write a row for each row of the table, and return what the user should be told."""
-    added = ["prediction", *["lower", "upper"] * bool(interval), "note"]
+    result: Result, rows: NewRows, interval: Interval | None, explain: bool, output: CsvOutput
+) -> list[Message]:
+    """Write a row for each row given, and return what the user should be told."""
+    parts = [f"part:{name}" for name in drivers.part_names(result.design)] if explain else []
+    added = ["prediction", *["lower", "upper"] * bool(interval), *parts, "note"]
     for position in range(len(added)):
-        while added[position] in table.names:  # The user's own column keeps its name.
+        while added[position] in rows.names:  # The user's own column keeps its name.
             added[position] += "_new"
-    failures, notes = Failures(), list(table.notes)
-    as_csv = partial(csv_bytes, terminal=output.terminal)
-    header = as_csv({name: [] for name in (*table.names, *added)}, header=True)
-    parts = table_records(result.design, table, cells=True)
-    for text, n_rows, doubts, skipped in parts.map(
-        partial(_rendered, result, interval, added, as_csv)
-    ):
-        output.write(header + text if header else text)  # Not before the first rows prove sound.
+    header = csv_bytes(
+        [(name, []) for name in (*rows.names, *added)], True, terminal=output.terminal
+    )
+    failures, notes, skipped = Failures(), list(rows.notes), Skipped()
+    for lines in rows.records.map(_Renderer(result, interval, explain, output.terminal)):
+        # The header waits until the first rows have proved sound.
+        output.write(header + lines.text if header else lines.text)
         header = b""
-        failures.add(n_rows, doubts)
-        notes += skipped
+        failures.add(lines.n_rows, lines.failures)
+        notes, skipped = [*notes, *lines.notes], skipped + lines.skipped
     output.write(header)
-    return [*notes, *filter(None, [failures.sentence()])]
+    if explain and result.design.log_target:
+        notes.append(Message("The parts add up to the logarithm of the prediction."))
+    return [*notes, *skipped.notes(), *filter(None, [failures.sentence()])]
 
 
-def _rendered(
-    result: Result,
-    interval: Interval | None,
-    added: Sequence[str],
-    as_csv: Callable[..., bytes],
-    records: Records,
-) -> tuple[bytes, int, list[Doubt], tuple[str, ...]]:
-    values, bounds, failures = forecast(result, interval, records)
-    notes = np.full(len(records), "", dtype=object)
-    for rows, reason in (*failures, *extrapolations(result, records)):
-        before = notes[rows]
-        notes[rows] = np.where(before == "", before, before + "; ") + reason.replace('"', "")
-    ours: list[Any] = [values, *([] if bounds is None else bounds.T), notes.tolist()]
-    theirs = dict(zip(records.cells.column_names, records.cells.columns, strict=True))
-    text = as_csv(theirs | dict(zip(added, ours, strict=True)), header=False)
-    return text, len(records), failures, records.notes
+@dataclass(frozen=True)
+class _Lines:
+    text: bytes
+    n_rows: int
+    failures: list[Doubt]
+    notes: tuple[Message, ...]
+    skipped: Skipped
+
+
+@dataclass(frozen=True)
+class _Renderer:
+    result: Result
+    interval: Interval | None
+    explain: bool
+    terminal: bool
+
+    def __call__(self, records: Records) -> _Lines:
+        values, bounds, failures = forecast(self.result, self.interval, records)
+        notes = np.full(len(records), "", dtype=object)
+        for rows, reason in (*failures, *notes_on(self.result, records)):
+            before = notes[rows]
+            notes[rows] = np.where(before == "", before, before + "; ") + reason.replace('"', "")
+        columns: list[Any] = [*records.cells.columns, values, *([] if bounds is None else bounds.T)]
+        if self.explain:
+            columns += drivers.parts(self.result, records).values()
+        unnamed = [("", column) for column in (*columns, notes.tolist())]
+        text = csv_bytes(unnamed, header=False, terminal=self.terminal)
+        return _Lines(text, len(records), failures, records.notes, records.skipped)

@@ -1,6 +1,7 @@
 """What a command prints, writes and opens of its result."""
 
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import PurePath
@@ -9,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 from gradfit.cli import outputs
 from gradfit.errors import DataError
 from gradfit.messages import Message
-from gradfit.wording import encodable
+from gradfit.wording import encodable, printable
 
 if TYPE_CHECKING:
+    from gradfit.analysis.diagnostics import Diagnosis
+    from gradfit.analysis.scoring import Score
     from gradfit.comparison import Comparison
     from gradfit.grid import Grid
     from gradfit.model import Model
@@ -24,9 +27,12 @@ class Presentation:
 
     as_json: bool = False
     format: str | None = None
+    sql: bool = False
+    dialect: str | None = None
     output: str | None = None
     save: str | None = None
     all: bool = False
+    drivers: bool = False
     anova: bool = False
     test: Sequence[str] = ()
     steps: int | None = None
@@ -42,8 +48,11 @@ class Presentation:
         asked = cls(**{each.name: flags[each.name] for each in fields(cls) if each.name in flags})
         if asked.kind and not (asked.plot or asked.show):
             raise DataError("--kind picks the plot for --plot or --show. Give one of those too.")
-        if asked.as_json and asked.format:
-            raise DataError("--json and --format each choose what is printed. Give one.")
+        if asked.dialect and not asked.sql:
+            raise DataError("--dialect is that of --sql. Give that too.")
+        printed = {"--json": asked.as_json, "--format": asked.format, "--sql": asked.sql}
+        if len(given := [name for name in printed if printed[name]]) > 1:
+            raise DataError("{flags} each choose what is printed. Give one.", flags=given)
         if asked.output and len(asked._added) > 1:
             raise DataError(
                 "--output writes one table. Give one of {flags:or}.", flags=asked._added
@@ -63,7 +72,12 @@ class Presentation:
     @property
     def _added(self) -> list[str]:
         """The flags that ask for a table beside the summary."""
-        return ["--anova"] * self.anova + ["--steps"] * (self.steps is not None)
+        given = {
+            "--drivers": self.drivers,
+            "--anova": self.anova,
+            "--steps": self.steps is not None,
+        }
+        return [name for name in given if given[name]]
 
     def model(self, model: "Model") -> None:
         from gradfit.results import storage
@@ -81,9 +95,21 @@ class Presentation:
             shown = shown | {"test": test.to_dict()} if self.as_json else f"{shown}\n\n{test}"
         self._finish(files | self._pictures(model), shown, model)
 
+    def expression(self, model: "Model") -> None:
+        """The SQL alone. It holds the names of levels as they are, which a file must keep."""
+        if self.draws or self._added or self.test:
+            raise DataError("--sql prints the expression alone. Ask for the rest separately.")
+        sql = model.to_sql(self.dialect or "ansi")
+        if self.output:
+            outputs.write_all({self.output: f"{sql}\n".encode()})
+        elif sys.stdout.isatty():
+            print("\n".join(map(printable, sql.split("\n"))))
+        else:
+            sys.stdout.buffer.write(f"{sql}\n".encode())
+
     def divergence(self, run: "Model") -> None:
         """The pictures and the steps, which show the blow-up. There is no model to save."""
-        tables = replace(self, anova=False)._tables(run)
+        tables = replace(self, drivers=False, anova=False)._tables(run)
         files = {self.output: _csv(tables["steps"])} if self.output and tables else {}
         shown = self._with_tables({} if self.as_json else "", tables)
         self._finish(files | self._pictures(run), shown, run)
@@ -91,9 +117,9 @@ class Presentation:
     def side_by_side(self, paths: Sequence[str], models: Sequence["Model"]) -> None:
         from gradfit.views.side_by_side import side_by_side
 
-        if self.draws or self._added or self.test:
+        if self.draws or self._added or self.test or self.sql:
             raise DataError(
-                "Pictures and further tables are of one model at a time, without --format."
+                "Pictures, SQL and further tables are of one model at a time, without --format."
             )
         stems = [PurePath(path).stem for path in paths]
         names = stems if len(set(stems)) == len(stems) else paths
@@ -112,8 +138,14 @@ class Presentation:
             files[self.report] = comparison.report().content
         self._finish(files, comparison.to_dict() if self.as_json else comparison, comparison)
 
+    def figures(self, found: "Score | Diagnosis", table: "Table") -> None:
+        files = {self.output: _csv(table)} if self.output else {}
+        self._finish(files, found.to_dict() if self.as_json else found)
+
     def _tables(self, model: "Model") -> dict[str, "Table"]:
-        tables = {"anova": model.anova()} if self.anova else {}
+        tables = {"drivers": model.drivers()} if self.drivers else {}
+        if self.anova:
+            tables["anova"] = model.anova()
         if self.steps is not None:
             steps = model.steps()
             tables["steps"] = steps.head(int((steps["step"] <= self.steps).sum()))
@@ -123,6 +155,7 @@ class Presentation:
         if self.as_json:
             return shown | {name: table.to_dict() for name, table in tables.items()}
         headings = {
+            "drivers": Message("What matters most (associations, and not causes)"),
             "anova": Message("Analysis of variance (type II)"),
             "steps": Message("Steps, in the scaled parameters"),
         }

@@ -48,12 +48,17 @@ def scientific(value: float, digits: int) -> str:
 
 
 def grouped(value: float, digits: int) -> str:
-    """With thousands separators from five digits on, as `amount` and the report's form have them.
+    """With thousands separators, as every figure on a page has them.
 
     >>> grouped(14601.2, 4), grouped(-26569.14, 6), grouped(2394.74, 6)
-    ('14,601', '-26,569.1', '2394.74')
+    ('14,601', '-26,569.1', '2,394.74')
     """
-    return re.sub(r"^-?\d{5,}", lambda whole: f"{int(whole[0]):,}", number(value, digits))
+    return re.sub(r"^-?\d{4,}", lambda whole: f"{int(whole[0]):,}", number(value, digits))
+
+
+def rounded(value: float, digits: int) -> str:
+    """As `grouped`, but with the last digits of a whole number rounded too: 14,600."""
+    return grouped(float(f"{value:.{digits}g}"), 6)
 
 
 def with_unit(result: Result, name: str, room: int = 40) -> str:

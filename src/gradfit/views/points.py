@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Floats
 from gradfit.backends.blocks import Block
@@ -55,6 +56,12 @@ class FitPoints:
         weights = self.rows.weights
         return None if weights is None else np.asarray(weights / weights.mean())
 
+    @property
+    def row_numbers(self) -> NDArray[np.int64] | None:
+        """From 1, among the data's rows, as `diagnose` counts them."""
+        numbers = self.rows.roles.get("row")
+        return None if numbers is None else np.asarray(numbers)[:, 0]
+
     @cached_property
     def positions(self) -> Floats:
         """Where each point lies along the horizontal axis."""
@@ -78,7 +85,7 @@ class FitPoints:
     def _rows_at_x(self) -> Block:
         if self.feature is None:
             return self.rows
-        records = Records(self.x[:, None], np.zeros(len(self.x)), None, str)
+        records = Records(self.x[:, None], np.zeros(len(self.x)), None, _nowhere)
         return self.result.design.encode(records, fill=False)
 
     def heights(self) -> Floats:
@@ -100,6 +107,11 @@ class FitPoints:
         return [Message("A sample of {k} of the {n} rows", k=n_drawn, n=n_rows)] * (
             n_drawn < n_rows
         )
+
+
+def _nowhere(row: int) -> Message:
+    """The place of a point on the line, which no error can name."""
+    return Message("row {n}", n=row + 1)
 
 
 def plain_target(result: Result) -> str:

@@ -1,7 +1,6 @@
 """The summary: warnings, the equation, how good it is, the coefficients, the descent and notes."""
 
 import math
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +13,7 @@ from gradfit.views import descent_words
 from gradfit.views.coefficient_rows import CoefficientRow, coefficient_rows
 from gradfit.views.equation import equation_pieces
 from gradfit.views.labels import NumberStyle, p_value, r2_name, r2_text
-from gradfit.wording import encodable, number, printable, width
+from gradfit.wording import encodable, number, printable, width, wrapped
 
 _MOST_TERMS = 12
 _WIDTH = 88
@@ -170,7 +169,7 @@ def kind_of_errors(result: Result) -> Message:
 
 def notes_text(heading: Message, notes: Sequence[str]) -> list[str]:
     """A paragraph that lists the notes, or no paragraph."""
-    lines = [heading, *(_wrapped(note, "- ", "  ") for note in notes)]
+    lines = [heading, *(_wrapped(note, "- ") for note in notes)]
     return [encodable("\n".join(lines))] if notes else []
 
 
@@ -184,10 +183,8 @@ def _in_a_line(figures: Figures, separator: str = "   ") -> str:
     return separator.join(f"{name} {value}" for name, value in figures)
 
 
-def _wrapped(text: str, first: str = "", later: str = "") -> str:
-    wrapper = textwrap.TextWrapper(_WIDTH, first, later, break_long_words=False)
-    wrapper.break_on_hyphens = False
-    return wrapper.fill(printable(text))
+def _wrapped(text: str, bullet: str = "") -> str:
+    return bullet + f"\n{' ' * len(bullet)}".join(wrapped(printable(text), _WIDTH - len(bullet)))
 
 
 def _wrapped_equation(pieces: Sequence[str]) -> str:

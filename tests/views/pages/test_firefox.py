@@ -1,4 +1,4 @@
-"""The form in a second engine. Playwright cannot drive a stock Firefox, and Mozilla's driver can."""
+"""The form in Firefox, through Mozilla's driver, since Playwright cannot drive a stock build."""
 
 import shutil
 import socket
@@ -48,5 +48,8 @@ def test_the_form_predicts_refuses_and_survives_back(firefox, tmp_path):
     firefox.go_back()
     assert figures() == expected
     firefox.refresh()  # Firefox may keep what was typed, and the figures must then follow it.
-    row = {"area": [find("#field-1").get_property("value")], "district": [find(".choice span").text]}
+    row = {
+        "area": [find("#field-1").get_property("value")],
+        "district": [find(".choice span").text],
+    }
     assert figures()[0] == pytest.approx(model.predict(row)[0])

@@ -130,8 +130,13 @@ def test_the_wheel_leaves_a_field_alone(open_report):
 def test_every_field_and_level_shows_whole(open_report):
     rng, long = np.random.default_rng(0), "the old town, between the river and the station, " * 2
     table = {f"x{k}": rng.normal(size=90) for k in range(20)}
-    page = open_report(gradfit.fit({**table, "zone": [long + "east"] * 80 + ["b"] * 10, "y": range(90)}, target="y"))
-    clipped = "all => all.filter(e => e.scrollHeight > e.clientHeight + 1 || e.scrollWidth > e.clientWidth + 1).length"
+    page = open_report(
+        gradfit.fit(
+            {**table, "zone": [long + "east"] * 80 + ["b"] * 10, "y": range(90)}, target="y"
+        )
+    )
+    clipped = """all => all.filter(
+        e => e.scrollHeight > e.clientHeight + 1 || e.scrollWidth > e.clientWidth + 1).length"""
     for media, width in ("screen", 1366), ("screen", 340), ("print", 700):
         page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": 700})
@@ -151,7 +156,9 @@ def test_a_row_far_out_of_range_gets_no_figure_in_large_type(open_report):
 
 def test_a_column_that_only_terms_use_has_its_range(open_report):
     table, page = houses(), open_report(of_houses("log(area)", "age/area"))
-    assert f"{table['area'].min():g} to {table['area'].max():g}" in page.locator("#form").inner_text()
+    assert (
+        f"{table['area'].min():g} to {table['area'].max():g}" in page.locator("#form").inner_text()
+    )
     assert doubts(page) == ""
     enter(page, {"area": 0})
     assert "log(area) is undefined" in doubts(page)

@@ -61,7 +61,7 @@ def test_the_worst_rows_and_the_checks_hold_no_cell_of_an_unused_column(open_rep
 def test_numbers_have_one_style_and_a_phone_cuts_none(open_report):
     table = houses()
     page = open_report(gradfit.fit(table | {"price": table["price"] * 1000}, exclude="sold"))
-    assert re.findall(r"(?<![.\d])\d{5,}", page.locator("main").inner_text()) == []
+    assert re.findall(r"(?<![.\d])\d{4,}", page.locator("main").inner_text()) == []
     page.set_viewport_size(PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
     edges = page.locator("td").evaluate_all("all => all.map(e => e.getBoundingClientRect().right)")

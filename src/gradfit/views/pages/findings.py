@@ -3,9 +3,12 @@
 import math
 from typing import NamedTuple
 
-from gradfit.messages import Message
+import numpy as np
+
+from gradfit.analysis.drivers import drivers
+from gradfit.messages import Message, sentences
 from gradfit.results.result import Result
-from gradfit.views.labels import grouped, shortened
+from gradfit.views.labels import rounded, shortened
 from gradfit.views.points import plain_target
 
 _MOST_DRIVERS = 5
@@ -53,25 +56,37 @@ def _accuracy(result: Result) -> tuple[Message, Message]:
     if not result.design.log_target:
         values["error"] = _in_units(result, error)
     elif (share := math.expm1(min(error, 600))) <= _MOST_PERCENT_ERROR:
-        values["error"] = f"{_rounded(100 * share, 1 if share < 0.1 else 2)}%"
+        values["error"] = f"{rounded(100 * share, 1 if share < 0.1 else 2)}%"
     else:
-        values["error"] = Message("a factor of {factor}", factor=_rounded(1 + share, 2))
+        values["error"] = Message("a factor of {factor}", factor=rounded(1 + share, 2))
     return Message("A prediction of {target} is usually off by about {error}.", **values), basis
 
 
 def _in_units(result: Result, error: float) -> str:
     match result.design.units.get(result.target):
         case None:
-            return _rounded(error, 3)
+            return rounded(error, 3)
         case "%":
-            return Message("{n} percentage points", n=_rounded(100 * error, 2))
+            return Message("{n} percentage points", n=rounded(100 * error, 2))
         case unit:
-            return f"{_rounded(error, 3)} {unit}"
-
-
-def _rounded(value: float, digits: int) -> str:
-    return grouped(float(f"{value:.{digits}g}"), 6)
+            return f"{rounded(error, 3)} {unit}"
 
 
 def _drivers(result: Result) -> tuple[list[Driver], Message]:
-    return [], Message("")
+    about = Message(
+        "A bar is how far the feature usually moves a prediction. These are associations in the "
+        "data, and not causes."
+    )
+    if result.importance is None:  # A file of format 1.
+        return [], about
+    table, n_features = drivers(result, _MOST_DRIVERS), len(result.design.groups)
+    sizes = np.nan_to_num(table["importance"])
+    shares = sizes / (sizes.max(initial=0) or 1)
+    found = [
+        Driver(shortened(name, _LONGEST_NAME), share, shortened(meaning, _LONGEST_MEANING))
+        for name, share, meaning in zip(table["feature"], shares, table["meaning"], strict=True)
+    ]
+    if len(table) < n_features:
+        more = Message("These are the first {k} of {n} features.", k=len(table), n=n_features)
+        about = sentences([more, about])
+    return found, about

@@ -12,7 +12,7 @@ from gradfit.design.coding import UNSEEN
 from gradfit.inputs.expressions import Term
 from gradfit.inputs.names import level_key
 from gradfit.messages import Message
-from gradfit.results.intervals import centred_optimum
+from gradfit.results.intervals import centred_optimum, redundancy_vectors
 from gradfit.results.result import Result
 from gradfit.views.labels import shortened, with_unit
 from gradfit.views.pages.form_fields import LONGEST_LABEL, MOST_LEVELS, Field, field_of
@@ -76,7 +76,12 @@ def form_of(result: Result) -> Form | None:
             shift = centred_optimum(result) - np.r_[predictor.level, predictor.coef]
             model["toOptimum"] = _packed(shift[rows])
             remarks.append(Message("The descent is unfinished. The interval is the optimum's."))
-        if inference.mean_weight is not None:
+        if (vectors := redundancy_vectors(result)) is not None:
+            model["redundancies"] = _packed(vectors[rows])
+        if inference.mean_weight is not None and design.weights in design.inputs:
+            position = list(design.inputs).index(design.weights or "")
+            model["weight"] = {"field": position, "mean": inference.mean_weight}
+        elif inference.mean_weight is not None:
             remarks.append(Message("The interval is for a row of average weight."))
         confidence = [(level, inference.critical(level)) for level in _CONFIDENCE]
     outcome = with_unit(result, plain_target(result), LONGEST_LABEL)

@@ -9,6 +9,7 @@ from gradfit.results.result import Result
 from gradfit.views import plots
 from gradfit.views.labels import grouped, shortened
 from gradfit.views.pages import pictures
+from gradfit.views.pages.checks import checks_of
 from gradfit.views.pages.findings import findings_of
 from gradfit.views.pages.form import form_of
 from gradfit.views.pages.rendering import rendered
@@ -55,7 +56,7 @@ def _of_the_model(summary: Summary) -> dict[str, Any]:
         "form": form_of(result),
         "equation": [shortened(piece, _LONGEST_NAME) for piece in summary.equation()],
         "coefficients": replace(grid, rows=rows),
-        "checks": None,
+        "checks": checks_of(result) if has_rows else None,
         "plots": {
             kind: [pictures.still(draw, result) for draw in plots.PANELS[kind]] for kind in kinds
         },

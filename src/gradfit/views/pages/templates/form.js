@@ -134,20 +134,20 @@ function times(row, matrix) {
 }
 
 // The covariance is root times its transpose.
-function bounds(row, fitted) {
-  const noise = byId("kind").value === "prediction" ? model.sigma : 0;
+function bounds(row, fitted, values) {
+  const weight = model.weight ? values[model.weight.field] / model.weight.mean : 1;
+  const noise = byId("kind").value === "prediction" ? model.sigma / Math.sqrt(weight) : 0;
   const half = byId("critical").value * Math.hypot(noise, ...times(row, root));
   const [shift = 0] = times(row, toOptimum);
   return [fitted + shift - half, fitted + shift + half];
 }
 
-// As the rest of the page has them: with separators from five digits on.
 function formatted(value) {
   if (!Number.isFinite(value)) return "–";
   const size = Math.abs(value);
   if (size >= 1e15 || (size > 0 && size < 1e-4)) return value.toExponential(5);
   const digits = size >= 1e5 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 6 };
-  return value.toLocaleString("en", { ...digits, useGrouping: size >= 1e4 });
+  return value.toLocaleString("en", digits);
 }
 
 const plainValue = (fitted) => (model.logTarget && Number.isFinite(fitted) ? Math.exp(fitted) : fitted);
@@ -170,7 +170,7 @@ function update() {
   }
   if (row && Math.hypot(...times(row, redundancies)) > 1) doubts.add("breaks");
   const hasBounds = model.root !== undefined && Number.isFinite(fitted) && !doubts.has("breaks");
-  const [lower, upper] = hasBounds ? bounds(row, fitted) : [NaN, NaN];
+  const [lower, upper] = hasBounds ? bounds(row, fitted, values) : [NaN, NaN];
   show("prediction", fitted);
   show("lower", lower);
   show("upper", upper);

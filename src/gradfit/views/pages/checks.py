@@ -1,0 +1,90 @@
+"""The report's worst rows and checks, from the rows that its pictures draw."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gradfit.analysis.diagnostics import diagnose_block
+from gradfit.errors import DataError
+from gradfit.grid import Grid
+from gradfit.messages import Message
+from gradfit.results.intervals import fitted
+from gradfit.results.observing import training_sample_of
+from gradfit.results.result import Result
+from gradfit.views.labels import grouped, p_value
+from gradfit.views.points import FitPoints
+
+_MOST_ROWS = 5
+_MOST_CHECKED_TERMS = 1000
+"""The checks take time with the cube of this."""
+
+
+class Checks(NamedTuple):
+    rows: Grid
+    about_rows: Message
+    tests: Grid | None
+    about_tests: Message
+    n_failed: int
+
+
+def checks_of(result: Result) -> Checks:
+    points = FitPoints.of(result)
+    return Checks(*_worst_rows(points), *_tests(points))
+
+
+def _worst_rows(points: FitPoints) -> tuple[Grid, Message]:
+    """They show no cell but the target's, since a page is passed on."""
+    result, actual = points.result, points.actual
+    predicted = np.asarray(fitted(result, points.rows))
+    sizes = np.abs(actual - predicted) * np.sqrt(1 if points.weights is None else points.weights)
+    worst = np.argsort(-sizes, kind="stable")[:_MOST_ROWS]
+    actual, predicted = actual[worst], predicted[worst]
+    if result.design.log_target:
+        actual, predicted = np.exp(actual), np.exp(np.minimum(predicted, 600))
+    columns = {
+        Message("actual"): [grouped(each, 6) for each in actual],
+        Message("predicted"): [grouped(each, 6) for each in predicted],
+        Message("actual − predicted"): [grouped(each, 4) for each in actual - predicted],
+    }
+    if (numbers := points.row_numbers) is not None:
+        columns = {Message("row"): [f"{each:,}" for each in numbers[worst]], **columns}
+    about = Message(
+        "The rows that the model misses by the most. gradfit diagnose names their lines in the "
+        "file, and ranks rows by how much they sway the fit."
+    )
+    return Grid(list(columns), list(zip(*columns.values(), strict=True)), ()), about
+
+
+def _tests(points: FitPoints) -> tuple[Grid | None, Message, int]:
+    result, sample = points.result, training_sample_of(points.result)
+    rows, numbers = sample.sample.rows, points.row_numbers
+    left_out = Message("The tests are left out, since this model has too many terms for its rows.")
+    if len(result.terms) > _MOST_CHECKED_TERMS:
+        return None, left_out, 0
+    whole = len(rows) == sample.n_rows
+    in_order = whole and numbers is not None and bool((np.diff(numbers) > 0).all())
+    try:
+        checks = diagnose_block(result, rows, 0, in_order, sample.own).checks
+    except DataError:
+        return None, left_out, 0
+    questions = {
+        "breusch_pagan": Message("Are the errors of even size? (Breusch-Pagan)"),
+        "durbin_watson": Message("Is each error unrelated to the one before? (Durbin-Watson)"),
+        "reset": Message("Is the shape of the relation right? (RESET)"),
+    }
+    lines = []
+    for name, statistic, p, advice in zip(*map(checks.__getitem__, checks), strict=True):
+        finding = (
+            Message("No sign of trouble.") if np.isfinite(p) else Message("It cannot be told.")
+        )
+        figure = grouped(statistic, 3) if np.isfinite(statistic) else ""
+        lines.append([questions.get(name, name), figure, p_value(p), advice or finding])
+    header = [Message("check"), Message("statistic"), Message("p"), Message("finding")]
+    about = Message("Tested on all {n:# row|# rows}.", n=len(rows))
+    if not whole:
+        about = Message(
+            "Tested on a random sample of {k} of the {n} rows. gradfit diagnose tests them all.",
+            k=len(rows),
+            n=sample.n_rows,
+        )
+    return Grid(header, lines, (0, 3)), about, sum(map(bool, checks["advice"]))
