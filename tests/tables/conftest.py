@@ -5,7 +5,8 @@ from itertools import count
 
 import pytest
 
-from gradfit.tables import Reading, open_table
+from gradfit.tables import Reading, Skipped, open_table
+from gradfit.tables.chunks import COLUMN
 from gradfit.tables.text import cutting, text_source
 
 
@@ -15,20 +16,46 @@ class Result:
     columns: dict
     values: dict
     notes: str
+    shared_notes: str
+    captions: dict
+    bad_rows: list
+
+
+def find_totals(texts):
+    texts = texts.to_pylist() if hasattr(texts, "to_pylist") else texts
+    return [at for at, text in enumerate(texts) if text in ("Total", "合计")]
 
 
 def _read(data, expect=None, wanted=None, **options):
-    table = open_table(data, Reading(**options), expect)
+    table = open_table(data, Reading(**options), expect, find_totals)
     columns = wanted or table.describe(table.names)
     values, notes = {name: [] for name in columns}, list(table.notes)
+    captions, bad_rows, skipped, start = {}, [], Skipped(), 0
     for task in table.tasks(columns):
         chunk = task()
         notes += chunk.notes
+        skipped += chunk.skipped
+        captions |= {start + row: text for row, text in chunk.captions.items()}
+        bad_rows += (start + chunk.bad_rows).tolist()
+        start += chunk.n_rows
         for name, numbers in chunk.numbers.items():
             values[name] += [None if x != x else x for x in numbers.tolist()]
         for name, labels in chunk.labels.items():
             values[name] += [labels.levels[code] for code in labels.codes]
-    return Result(table, columns, values, " ".join(notes))
+    notes += skipped.notes()
+    shared = " ".join(note.shared() for note in notes)
+    return Result(table, columns, values, " ".join(notes), shared, captions, bad_rows)
+
+
+@pytest.fixture
+def read_new():
+    """Read rows as a model does that has saved these columns."""
+
+    def read_new(data, columns, **options):
+        saved = {name: COLUMN.decode(COLUMN.encode(each)) for name, each in columns.items()}
+        return _read(data, saved, saved, **options).values
+
+    return read_new
 
 
 @pytest.fixture

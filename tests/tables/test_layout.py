@@ -29,15 +29,20 @@ NOTED = {
     "Sales": "Sales, spring\n\n" + CLEAN,
     "2024": "Year,2024\nRows,3\n\n" + CLEAN,
     "made up": "# made up\n" + CLEAN,
-    "checked": CLEAN.replace("62", "# checked\n62"),
+    "1 comment: line 3": CLEAN.replace("62", "# checked\n62"),
     "m²": "area,price\nm²,€\n" + ROWS,
     "(kg)": "area,price\n,(kg)\n" + ROWS,
     "size": "size,money\n" + CLEAN,
-    "合计": CLEAN + "合计,375.75\n",
-    "Source": CLEAN + "Total,375.75\n\nSource: a survey, 2020\n",
-    "合计（万元）": CLEAN + "合计（万元）,375.75\n",
-    "全市合计": CLEAN + "全市合计,375.75\n平均,125.25\n",
-    "Subtotal": CLEAN + "Subtotal,375.75\nGrand total,375.75\n",
+    "Source": CLEAN + "\nSource: a survey, 2020\n",
+    "summary row whose": CLEAN + "Total,all,375.75\n",
+    "repeats the header": CLEAN.replace("62", "area,price\n62"),
+    "2 rows that repeat": "area,price\nm²,€\n" + ROWS.replace("62", "\n\ufeffarea,price\nm²,€\n62"),
+    "starts at line 6": CLEAN + "\nBy year\narea,price\n2001,11\n2002,13\n",
+    "year, low, high": CLEAN + ",\nyear,low,high\n" + "2001,11,12\n" * 20,
+    "By town": CLEAN + "\nBy town\ntown,2019,2020\nn,1,2\n",
+    "s, N": "area,price\ns,N\n" + ROWS,
+    "furlong": "area,price\nfurlong,furlong\n" + ROWS,
+    "in, order": "area price\n# in order\n" + ROWS.replace(",", " "),
     "制表人": CLEAN + "制表人：张三,\n",
     "共3条": CLEAN + "共3条记录\n",
     "(3 rows)": CLEAN + "(3 rows)\n",
@@ -73,6 +78,16 @@ def test_what_is_skipped_is_noted(word, read, save):
         ("区,2024年1月,2024年2月\n东,5,6\n西,7,8\n", ["区", "2024年1月", "2024年2月"], False),
         ("n,2024-01-05,2024-02-05\ns,2024-01-06,2024-02-07\n", ["x1", "x2", "x3"], False),
         ("floor area  price\n50  100\n60  120\n", ["floor area", "price"], False),
+        ("# level air temp\n2001 1 5 6\n2001 2 7 8\n", ["x1", "x2", "x3", "x4"], False),
+        ("# level temp\n1 5 6\n2 7 8\n", ["#", "level", "temp"], False),
+        ("#,level\n4,5\n9,7\n", ["#", "level"], False),
+        ("t,V\n1,5\n2,7\n", ["t", "V"], False),
+        (
+            "区,农村,,城镇,\n,收,支,收,支\n东,1,2,3,4\n",
+            ["区", "农村 收", "农村 支", "城镇 收", "城镇 支"],
+            False,
+        ),
+        ("engine,power\n50 CC,7 bhp\n60 CC,8 bhp\n", ["engine", "power"], False),
         ("room\tprice\n" + "Type 1\t5\n" * 9, ["room", "price"], False),
     ],
 )
@@ -86,19 +101,53 @@ def test_inch_marks_and_line_breaks_are_text(read, save):
     assert result.values["part"] == ['12" pipe', 'a\n"b"', '3" nail']
 
 
-def test_total_is_kept_where_it_is_a_category(read, save):
-    assert read(save("sex,n\nf,1\nTotal,2\nf,3\nTotal,4\n")).values["n"] == [1, 2, 3, 4]
+def test_a_summary_row_is_passed_on_with_its_label(read, save):
+    result = read(save("year,shop,n\n2001,a,1\n2002,b,2\n合计,,3\n2 years,Total,3\nChecked\n"))
+    assert result.values["year"] == [2001, 2002, None, None]
+    assert result.values["n"] == [1, 2, 3, 3]
+    assert result.captions == {2: "合计"}
+    assert "Checked" in result.notes
+    wanted = {"shop": Column("caption"), "n": NUMBER}
+    assert read(save("shop,n\na,1\nTotal,1\n"), wanted=wanted).captions == {1: "Total"}
 
 
-@pytest.mark.parametrize("n_above", [0, 3, 300])
-def test_total_with_data_below_is_kept(n_above, read, save):
-    result = read(save("area,n\n" + "n,1\n" * n_above + "Total,9\ns,2\n"))
-    assert result.values["n"][-2:] == [9, 2]
+def test_shared_notes_hold_no_skipped_text_and_no_folder(read, save):
+    path = save("Account 5550\n\n" + CLEAN + "7O5551,1\n\nCall 5552\n")
+    result = read(path, skip_bad_rows=True)
+    for secret in "5550", "5551", "5552", path.parent.name:
+        assert secret in result.notes
+        assert secret not in result.shared_notes
 
 
-def test_only_the_closing_totals_are_left_out(read, save):
-    assert read(save("k,n\na,1\n小计,1\nb,2\n合计,3\n")).values["n"] == [1, 1, 2]
-    assert len(read(save("k,n\n" + "f,1\n" * 300 + "Total,2\n" * 300)).values["n"]) == 600
+def test_bad_rows_are_emptied_counted_and_named(read, save):
+    path = save("a,b,\n1,n,\n2\n3,s,\n7O,n,\n4,n,,y\n" + "5,s,\n" * 300 + "6,s,x\n")
+    result = read(path, skip_bad_rows=True)
+    assert result.bad_rows == [1, 3, 4, 305]
+    assert result.values["a"][:6] == [1, None, 3, None, None, 5]
+    assert result.values["b"][:6] == ["n", "", "s", "", "", "s"]
+    assert "4 bad rows: line 3 " in result.notes
+    with pytest.raises(DataError, match=r"line 3 .*skip_bad_rows"):
+        read(path)
+
+
+def test_variables_in_rows(read, save):
+    path = save("Made-up figures\n\n指标;2019年;2020年\n区;东;东\n收入;1,5;2\n注：估计值\n")
+    result = read(path, transpose=True)
+    assert result.values == {"指标": [2019, 2020], "区": ["东", "东"], "收入": [1.5, 2]}
+    assert "2 rows that hold no variable" in result.notes
+    frame = {"year": ["income", "cost"], "2019": [1.125, 3], "2020": [2, 4]}
+    assert read(frame, transpose=True).values == {
+        "year": [2019, 2020], "income": [1.125, 2], "cost": [3, 4]
+    }  # fmt: skip
+    table = read(frame).table
+    assert "transpose" in table.transpose_advice("Income")
+    assert "transpose" in table.transpose_advice()
+    assert read(save(CLEAN)).table.transpose_advice() is table.transpose_advice("tax") is None
+
+
+@pytest.mark.parametrize("cell", ["a;b " * 150_000, '"' + 'x,"",\n,' * 150_000 + '"'], ids=len)
+def test_long_cells_are_not_many_columns(cell, read, save):
+    assert read(save("a,text,b\n" + f"1,{cell},2\n" * 2)).values["b"] == [2, 2]
 
 
 @pytest.mark.parametrize("n_words", [600, 1_500])
@@ -134,7 +183,12 @@ def test_chinese_times_and_weekdays(read):
         ("面积,价格\n1,2\n".encode("gbk"), "line 1.*gb18030"),
         (CLEAN.encode("utf-16"), "utf-16"),
         (b"", "empty"),
-        (b"\xd0\xcf\x11\xe0 old", r"\.xls"),
+        (b"\xd0\xcf\x11\xe0 old", "damaged"),
+        ('[{"a": 1, "b": 2}]', "JSON"),
+        ("<html><table><tr><td>1</td></tr></table>", "HTML"),
+        (gzip.compress(b"X\n\0\0\0\3"), "RData"),
+        (b"7z\xbc\xaf\x27\x1c", "7-Zip"),
+        ("name,score\nAl,1\nBo,2\nCy,3\n\nDi,absent\nEd,5\n", '"absent" in line 6.*na_values'),
         (b"PK\x03\x04 cut off", "damaged"),
         (b"PAR1\x15 cut off", "damaged"),
         (bytes(range(256)) * 9, "not text"),

@@ -5,7 +5,6 @@ from gradfit.tables.chunks import Chunk, Column, InputTable, Labels, Reading
 from gradfit.tables.opening import is_table, open_table
 from gradfit.tables.partitions import open_partitions
 from gradfit.tables.skipped import Skipped
-from gradfit.tables.text.footer import is_total_label, total_labels
 
 __all__ = [
     "Chunk",
@@ -16,8 +15,6 @@ __all__ = [
     "Skipped",
     "as_days",
     "is_table",
-    "is_total_label",
     "open_partitions",
     "open_table",
-    "total_labels",
 ]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gradfit.tables.source import Cells, Strings
 
-# Up to this length, Python is done with a column before Arrow's kernels have been imported.
+# Up to this length, a Python loop takes less time than importing Arrow's kernels.
 _SHORT = 2_000
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -42,7 +41,10 @@ class Column:
     decimal: str | None = None
     """The decimal mark, if the numbers were written as text and it is known."""
     unit: str | None = None
-    """What the numbers share, such as `kg`, `万元` or `$`. With `%`, the values are fractions."""
+    """What the numbers share, such as `kg`, `万元` or `$`. With `%`, the values are fractions.
+
+    It is "" for numbers that were written without one, and None for those that came with a type.
+    """
     multiplied: bool | None = None
     """True if multipliers that differ, as in 810K and 1.2M, were multiplied out."""
     na_values: tuple[str, ...] | None = None
@@ -93,7 +95,7 @@ class Chunk:
     """If asked for: every column as the user wrote it, as an Arrow table of strings."""
     captions: Mapping[int, str] = field(default_factory=dict)
     """The rows with a label, such as `Total`, in a column that is not read as text."""
-    bad_rows: NDArray[np.intp] = field(default_factory=partial(np.zeros, 0, np.intp))
+    bad_rows: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
     """The rows that `skip_bad_rows` has emptied. They stay, so that the others keep their place."""
     skipped: Skipped = field(default_factory=Skipped)
     """The bad rows, and the lines that were no rows at all."""
@@ -126,7 +128,10 @@ class InputTable(Protocol):
         """None if only a pass could tell."""
 
     def grouping(self, names: Sequence[str]) -> list[str]:
-        """Those of these columns whose first rows have a few words, or one such as `Subtotal`."""
+        """Those of these columns that may label summary rows, going by their first rows."""
+
+    def is_stored_as_number(self, name: str) -> bool:
+        """Whether a column has a numeric or date type, and is not text that may spell numbers."""
 
     def describe(
         self, names: Sequence[str], categorical: Collection[str] = ()

@@ -1,4 +1,4 @@
-"""The door: from whatever the user has to a table."""
+"""Opening whatever the user has as a table."""
 
 import codecs
 import os
@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from gradfit.errors import DataError
+from gradfit.messages import Message
 from gradfit.tables.chunks import Column, Reading
 from gradfit.tables.formats.frames import FrameSource, is_frame
 from gradfit.tables.reader import Reader
-from gradfit.tables.source import option, refuse_for_typed
-from gradfit.wording import quoted
+from gradfit.tables.source import LabelFinder, Request, TableSource, refuse_for_typed
 
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", r"\t": "\t", "bar": "|"}
 _SEPARATOR_NAMES |= {"space": " ", r"\s+": " "}
@@ -23,26 +23,36 @@ def is_table(data: object) -> bool:
 
 
 def open_table(
-    data: Any, reading: Reading, expect: Mapping[str, Column] | None = None, is_label: Any = None
+    data: Any,
+    reading: Reading,
+    expect: Mapping[str, Column] | None = None,
+    is_label: LabelFinder | None = None,
 ) -> Reader:
     """Open a path, a list of paths, a dict of columns, a list of rows or a frame.
 
-    `expect` has a model's columns, in order, when the rows are to be predicted. It settles what a
-    few new rows cannot show by themselves, such as whether the first of them is a header.
+    `expect` has a model's columns, in order, when the rows are new to it. It settles what a few
+    rows cannot show by themselves, such as their decimal mark or whether the first is a header.
+    A cell that `is_label` finds is no error among numbers: see `Chunk.captions`.
     """
-    reading = checked(reading)
+    request = Request(checked(reading), expect, is_label)
+    sources: list[TableSource]
     if paths := _paths(data):
         from gradfit.tables.formats.files import open_files
 
-        sources = open_files(paths, reading, expect)
+        sources = open_files(paths, request)
     elif is_frame(data):
-        sources = [FrameSource(data, reading, keep_total=expect is not None)]
+        sources = [FrameSource(data, request.reading)]
         refuse_for_typed(reading, sources[0].outline)
+        if reading.transpose:
+            from gradfit.tables.formats.transposed import transposed
+
+            sources = [transposed(sources[0], request.reading)]
     else:
         raise DataError(
-            f"A {type(data).__name__} is not a table. Give a path, a dict of columns or a frame."
+            "A {kind} is not a table. Give a path, a dict of columns or a frame.",
+            kind=type(data).__name__,
         )
-    table = Reader(sources, reading)
+    table = Reader(sources, request)
     table.check_date_format()
     return table
 
@@ -57,11 +67,12 @@ def _paths(data: object) -> list[str] | None:
 def checked(reading: Reading) -> Reading:
     """The options in their standard spelling, if each has a value that it can have."""
     if reading.decimal not in (None, ".", ","):
-        raise _bad_value("decimal", reading.decimal, 'Give "." or ",".')
+        raise _bad_value("decimal", reading.decimal, Message('Give "." or ",".'))
     if reading.header is not None and not isinstance(reading.header, bool):
-        raise _bad_value("header", reading.header, "Give True or False.")
+        raise _bad_value("header", reading.header, Message("Give True or False."))
     if isinstance(reading.sheet, bool) or not isinstance(reading.sheet, str | int | None):
-        raise _bad_value("sheet", reading.sheet, "Give a sheet's name, or its number from 1.")
+        advice = Message("Give a sheet's name, or its number from 1.")
+        raise _bad_value("sheet", reading.sheet, advice)
     if reading.date_format is not None:
         from gradfit.tables.cells.dates import check_format
 
@@ -79,15 +90,22 @@ def _encoding(name: str) -> str:
         b"\0\0\0\0".decode(name)
         return codecs.lookup(name).name
     except (LookupError, TypeError, ValueError):
-        raise _bad_value("encoding", name, "Try utf-8, gb18030, cp1252 or utf-16.") from None
+        advice = Message("Try utf-8, gb18030, cp1252 or utf-16.")
+        raise _bad_value("encoding", name, advice) from None
 
 
 def _separator(given: object) -> str:
     separator = _SEPARATOR_NAMES.get(given.lower(), given) if isinstance(given, str) else ""
     if len(separator) != 1 or separator in '"\r\n\0' or separator.isalnum():
-        raise _bad_value("separator", given, 'Give one character such as ";", or "tab" or "space".')
+        advice = Message('Give one character such as ";", or "tab" or "space".')
+        raise _bad_value("separator", given, advice)
     return separator
 
 
-def _bad_value(name: str, value: object, advice: str) -> DataError:
-    return DataError(f"The option {option(name)} cannot be {quoted(str(value))}. {advice}")
+def _bad_value(name: str, value: object, advice: Message) -> DataError:
+    return DataError(
+        "The option {name} (--{name}) cannot be {given:q}. {advice}",
+        name=name,
+        given=str(value),
+        advice=advice,
+    )

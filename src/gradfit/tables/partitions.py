@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from gradfit.errors import DataError
+from gradfit.messages import Message
 from gradfit.tables.chunks import Chunk, Column, Reading
 from gradfit.tables.formats.frames import FrameSource
 from gradfit.tables.opening import checked
 from gradfit.tables.reader import Reader
-from gradfit.tables.source import LazyBlock, Pace, refuse_for_typed
-from gradfit.tables.text.footer import is_total_label
+from gradfit.tables.source import LabelFinder, LazyBlock, Pace, Request, refuse_for_typed
 
 
 class _Heads:
@@ -25,7 +25,7 @@ class _Heads:
             raise DataError("The data has no partitions. Give a frame that has rows.")
         # A column that is empty here may be filled further on, so its cells have to be looked at.
         kinds = {name: kind for name, kind in first.outline.kinds.items() if kind != "empty"}
-        self.outline = replace(first.outline, title="the data", kinds=kinds)
+        self.outline = replace(first.outline, title=Message("the data"), kinds=kinds, n_rows=None)
 
     def _sources(self) -> Iterator[FrameSource]:
         yield from self._fetched
@@ -42,51 +42,44 @@ class Partitions(Reader):
     """Describes itself from the partitions' heads, and has their rows typed where they are."""
 
     def converter(
-        self, wanted: Mapping[str, Column], cells: bool = False, closing: int | None = None
+        self, wanted: Mapping[str, Column], cells: bool = False
     ) -> Callable[[Any, int], Chunk]:
-        """A function that pickles, from a partition and its number (from 0) to one chunk.
-
-        The partition numbered `closing` loses a last row of totals, as a local frame does.
-        """
+        """A function that pickles, from a partition and its number (from 0) to one chunk."""
         untyped = set(self._sources[0].outline.untyped)
         numeric = [name for name in wanted if name in untyped and wanted[name].kind == "number"]
-        marks = self._interpreter.marks(numeric) if numeric else {}
-        texts = self._texts(self.names) if closing is not None else []
-        # In a short table the sample ends in the closing row, which cannot vouch for itself.
-        above = (cell for name in texts for cell in self._first_cells(name)[:-1])
-        levels = set(filter(is_total_label, above))
-        return partial(_convert, self._reading, marks, dict(wanted), cells, closing, levels)
+        marks = self._interpreter.marks({name: wanted[name] for name in numeric}) if numeric else {}
+        return partial(_convert, self._request, marks, dict(wanted), cells)
 
 
 def open_partitions(
-    heads: Callable[[], Iterable[Any]], reading: Reading, expect: Any = None, is_label: Any = None
+    heads: Callable[[], Iterable[Any]],
+    reading: Reading,
+    expect: Mapping[str, Column] | None = None,
+    is_label: LabelFinder | None = None,
 ) -> Partitions:
     """`heads()` yields the first rows of each partition. Later ones are taken only in doubt."""
     reading = checked(reading)
+    if reading.transpose:
+        raise DataError("transpose needs the whole table in memory. Call compute() on the frame.")
     source = _Heads(heads(), reading)
     refuse_for_typed(reading, source.outline)
-    table = Partitions([source], reading)
+    table = Partitions([source], Request(reading, expect, is_label))
     table.check_date_format()
     return table
 
 
-def _source(frame: Any, number: int, reading: Reading, keep_total: bool = True) -> FrameSource:
-    title = f"partition {number} of the data"
-    return FrameSource(frame, reading, keep_total=keep_total, title=title)
+def _source(frame: Any, number: int, reading: Reading) -> FrameSource:
+    return FrameSource(frame, reading, Message("partition {n} of the data", n=number))
 
 
 def _convert(
-    reading: Reading,
+    request: Request,
     marks: Mapping[str, str],
     wanted: Mapping[str, Column],
     cells: bool,
-    closing: int | None,
-    total_levels: set[str],
     frame: Any,
     number: int,
 ) -> Chunk:
-    keep_total = number != closing or bool(frame.tail(1).isin(total_levels).any(axis=None))
-    source = _source(frame, number, reading, keep_total)
+    source = _source(frame, number, request.reading)
     source.outline = replace(source.outline, marks={**marks, **source.outline.marks})
-    chunk = Reader([source], reading).task(0, source.whole(), wanted, cells)()
-    return replace(chunk, notes=(*source.outline.notes, *chunk.notes))
+    return Reader([source], request).task(0, source.whole(), wanted, cells)()

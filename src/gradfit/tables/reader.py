@@ -1,21 +1,20 @@
 """The one table: any sources, one after the other, as typed chunks."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gradfit import progress
-from gradfit.errors import DataError
-from gradfit.messages import Message
-from gradfit.tables.cells import spelling
-from gradfit.tables.cells.values import numpy_numbers
-from gradfit.tables.chunks import Chunk, Column, Kind, Labels, Reading
-from gradfit.tables.source import Cells, Hint, LazyBlock, RawBlock, TableSource, option
-from gradfit.tables.text.footer import is_total_label, total_labels
-from gradfit.wording import quoted
+from gradfit.messages import Message, Private
+from gradfit.tables.cells import faults, spelling
+from gradfit.tables.cells.values import are_packed_dates, numpy_numbers
+from gradfit.tables.chunks import Chunk, Column, Kind, Labels
+from gradfit.tables.skipped import MOST_NAMED, Skipped
+from gradfit.tables.source import Cells, Hint, LazyBlock, Request, TableSource
 
 if TYPE_CHECKING:
     from gradfit.tables.cells.interpreter import Interpreter
@@ -23,18 +22,20 @@ if TYPE_CHECKING:
 TaskList = Callable[[], Iterable[Callable[[], Chunk]]]
 """Lists the tasks for some consecutive chunks."""
 
-_LABEL_ROWS = 1_000
+_FIRST_ROWS = 1_000
 _MOST_GROUPS = 100
+_DECLARED: dict[str, Column] = {kind: Column(kind) for kind in get_args(Kind)}
 
 
 class Reader:
-    """A `InputTable` over sources that have the same columns.
+    """An `InputTable` over sources that have the same columns.
 
     NumPy columns pass straight through. Arrow is imported only when another kind turns up.
     """
 
-    def __init__(self, sources: Sequence[TableSource], reading: Reading) -> None:
-        self._sources, self._reading = sources, reading
+    def __init__(self, sources: Sequence[TableSource], request: Request) -> None:
+        self._sources, self._request, self._reading = sources, request, request.reading
+        self._is_new = request.expect is not None
         self.names = sources[0].outline.names
         self.has_header = sources[0].outline.has_header
 
@@ -47,18 +48,20 @@ class Reader:
     def _interpreter(self) -> "Interpreter":
         from gradfit.tables.cells.interpreter import Interpreter
 
-        return Interpreter(self._sources, self._reading)
+        return Interpreter(self._sources, self._request)
 
     @property
-    def notes(self) -> list[str]:
-        """Sentences on what the layout skipped, and on what `describe` has had to assume."""
+    def notes(self) -> list[Message]:
         assumed = self._interpreter.notes if "_interpreter" in vars(self) else ()
         return [*(note for source in self._sources for note in source.outline.notes), *assumed]
 
     @property
     def n_bytes(self) -> int | None:
-        sizes = [source.outline.n_bytes for source in self._sources]
-        return None if None in sizes else sum(filter(None, sizes))
+        return _total([source.outline.n_bytes for source in self._sources])
+
+    @property
+    def n_rows(self) -> int | None:
+        return _total([source.outline.n_rows for source in self._sources])
 
     @cached_property
     def has_row_labels(self) -> bool:
@@ -68,29 +71,22 @@ class Reader:
         return len(set(labels)) == len(labels)
 
     def grouping(self, names: Sequence[str]) -> list[str]:
-        texts = self._texts(names)
-        return [name for name in texts if _may_label_totals([*{*self._first_cells(name)}])]
+        texts = [name for name in names if not self.is_stored_as_number(name)]
+        first = self._interpreter.samplers[0].first_cells(texts, _FIRST_ROWS) if texts else {}
+        found: list[str] = []
+        for name in texts:
+            cells = [*{*first[name]}]
+            has_numbers = any(map(spelling.is_number, cells))
+            is_likely = not has_numbers and (len(cells) <= _MOST_GROUPS or not found)
+            if is_likely or self._find_labels(cells):
+                found.append(name)
+        return found
 
-    def _texts(self, names: Sequence[str]) -> list[str]:
-        """Those of these columns that may hold text."""
-        kinds = self._sources[0].outline.kinds
-        return [name for name in names if kinds.get(name, "text") == "text"]
+    def is_stored_as_number(self, name: str) -> bool:
+        return self._sources[0].outline.kinds.get(name) in ("number", "date")
 
     def _first_cells(self, name: str) -> list[str]:
-        from gradfit.tables.cells.typed import as_text
-
-        texts: list[str] = []
-        for part in self._sources[0].parts("sample", [name]):
-            cells = part.load({name: "text"}).columns[name]
-            texts += as_text(cells[: _LABEL_ROWS - len(texts)]).to_pylist()
-            if len(texts) == _LABEL_ROWS:
-                break
-        return texts
-
-    @property
-    def n_rows(self) -> int | None:
-        counts = [getattr(source, "_n_rows", None) for source in self._sources]
-        return None if None in counts else sum(filter(None, counts))
+        return self._interpreter.samplers[0].first_cells([name], _FIRST_ROWS)[name]
 
     def count_distinct(self, names: Sequence[str], n_rows: int) -> dict[str, tuple[int, int]]:
         import pyarrow as pa
@@ -109,21 +105,53 @@ class Reader:
         return {name: (len(cells.unique()), seen) for name, cells in columns.items()}
 
     def transpose_advice(self, name: str | None = None) -> Message | None:
-        if name not in self._first_cells(self.names[0]):
+        if self._reading.transpose:
             return None
-        return Message("If the variables are in rows, give transpose=True (--transpose).")
+        cells = [spelling.trimmed(cell).casefold() for cell in self._first_cells(self.names[0])]
+        if name is None:
+            n_periods = sum(each[:1].isdigit() for each in self.names[1:])
+            are_names = len(set(cells)) == len(cells) and not any(map(spelling.is_number, cells))
+            in_rows = are_names and (
+                2 * n_periods >= len(self.names) or len(self.names) > len(cells)
+            )
+        else:
+            in_rows = name.strip().casefold() in cells
+        advice = Message("If the variables are in rows, give transpose=True (--transpose).")
+        return advice if in_rows else None
 
     def describe(
         self, names: Sequence[str], categorical: Collection[str] = ()
     ) -> dict[str, Column]:
-        found = self._describe([name for name in names if name not in categorical])
-        return {name: found.get(name, Column("text")) for name in names}
+        outline = self._sources[0].outline
+        judged = [name for name in names if name not in categorical]
+        if all(outline.kinds.get(name, "empty") != "empty" for name in judged):
+            found = {name: _DECLARED[outline.kinds[name]] for name in judged}
+        else:
+            found = self._interpreter.describe(judged)
+        found |= self._typed_dates([name for name in judged if outline.kinds.get(name) == "number"])
+        columns = {name: found.get(name, _DECLARED["text"]) for name in names}
+        for name in columns.keys() & outline.levels.keys():
+            columns[name] = replace(columns[name], levels=outline.levels[name])
+        if na_values := tuple(self._reading.na_values):
+            return {name: replace(each, na_values=na_values) for name, each in columns.items()}
+        return columns
 
-    def _describe(self, names: Sequence[str]) -> dict[str, Column]:
-        declared = self._sources[0].outline.kinds
-        if all(name in declared for name in names):
-            return {name: Column(declared[name]) for name in names}
-        return self._interpreter.describe(names)
+    def _typed_dates(self, names: Sequence[str]) -> dict[str, Column]:
+        """Those of these numeric columns that a text file's reader would take for dates."""
+        if (date_format := self._reading.date_format) is not None:
+            samples = self._interpreter.samplers[0].samples(names)
+            column = Column("date", date_format=date_format)
+            return {name: column for name, sample in samples.items() if sample.has_format}
+        for part in self._sources[0].parts("sample", names) if names else ():
+            block = part.load(dict.fromkeys(names, "text"))
+            found = {name: _typed(block.columns[name][:_FIRST_ROWS], "number") for name in names}
+            return {
+                name: _DECLARED["date"]
+                for name, values in found.items()
+                if values is not None
+                and are_packed_dates(_unmarked(values, self._reading.na_values))
+            }
+        return {}
 
     def tasks(
         self, wanted: Mapping[str, Column], *, cells: bool = False
@@ -137,7 +165,7 @@ class Reader:
             done += size
 
     def portable_runs(self, wanted: Mapping[str, Column]) -> list[TaskList]:
-        """Work for other processes. Each run pickles, and names a stretch of a file, not its rows.
+        """Work for other processes. Each run pickles, and holds a place in a file, not its rows.
 
         A sequential source is one run, since parts of it would each have to read from its start.
         """
@@ -175,35 +203,85 @@ class Reader:
         block = part.load(hints)
         numbers: dict[str, NDArray[Any]] = {}
         labels: dict[str, Labels] = {}
-        faults: list[tuple[int, str]] = []
+        strays: dict[str, NDArray[np.intp]] = {}
+        captions: dict[int, str] = {}
         for name, column in wanted.items():
+            raw = block.columns[name]
+            na_values = (*self._reading.na_values, *(column.na_values or ()))
             if column.kind == "caption":
-                continue
-            if column.kind == "text":
-                from gradfit.tables.cells.typed import as_labels
+                captions = self._captions(raw) | captions
+            elif column.kind == "text":
+                labels[name] = _labels(raw, na_values)
+            else:
+                numbers[name], stray = self._numbers(index, name, column, raw, na_values)
+                if stray.any():
+                    strays[name] = np.flatnonzero(stray)
+                    numbers[name] = np.where(stray, np.nan, numbers[name])
+        bad_rows, skipped = block.bad_rows, block.skipped
+        if strays:
+            texts = part.load(dict.fromkeys(strays, "text")).columns
+            written = {name: _labels(texts[name]) for name in strays}
+            for each in written.values():
+                captions = self._labelled(each) | captions
+            # A summary row may hold anything, such as "12 shops" in a column of numbers.
+            excused = [
+                *captions,
+                *(row for each in labels.values() for row in self._labelled(each)),
+            ]
+            bad = {
+                row: name
+                for name, rows in reversed(strays.items())
+                for row in np.setdiff1d(rows, excused).tolist()
+            }
+            examples = []
+            for row in sorted(bad)[:MOST_NAMED]:
+                name = bad[row]
+                cell = written[name].levels[written[name].codes[row]]
+                if not self._reading.skip_bad_rows:
+                    where = block.locate(row)
+                    raise faults.stray_cell(name, wanted[name], cell, where, is_new=self._is_new)
+                examples.append(partial(_bad_cell, name, cell, block.locate, row))
+            bad_rows = np.union1d(bad_rows, np.fromiter(bad, np.intp))
+            skipped += Skipped.of("bad", examples, len(bad_rows) - len(block.bad_rows))
+        if len(bad_rows):
+            is_bad = np.isin(np.arange(block.n_rows), bad_rows)
+            numbers = {name: np.where(is_bad, np.nan, each) for name, each in numbers.items()}
+            labels = {name: _emptied(each, is_bad) for name, each in labels.items()}
+        as_written = self._cells(part) if cells else None
+        return Chunk(
+            block.n_rows, numbers, labels, block.locate, block.notes,
+            as_written, captions, bad_rows, skipped,
+        )  # fmt: skip
 
-                labels[name] = as_labels(block.columns[name])
-                continue
-            numbers[name], stray = self._numbers(index, name, column, block.columns[name])
-            if stray.any():
-                faults.append((int(stray.argmax()), name))
-        if faults:
-            row, name = min(faults, key=lambda fault: fault[0])
-            raise _stray_cell(part.load({name: "text"}), row, name, wanted[name])
-        written = self._cells(part) if cells else None
-        return Chunk(block.n_rows, numbers, labels, block.locate, block.notes, written)
+    def _find_labels(self, texts: Any) -> Sequence[int]:
+        return self._request.find_labels(texts) if self._request.find_labels else ()
+
+    def _labelled(self, column: Labels) -> dict[int, str]:
+        """The rows whose text could name a summary."""
+        rows = np.flatnonzero(np.isin(column.codes, self._find_labels(column.levels)))
+        return {int(row): column.levels[column.codes[row]] for row in rows}
+
+    def _captions(self, cells: Cells) -> dict[int, str]:
+        """The same for a column that is not needed, whose texts are never made Python strings."""
+        if _typed(cells, "number") is not None or _typed(cells, "date") is not None:
+            return {}
+        from gradfit.tables.cells.typed import as_text
+
+        texts = as_text(cells)
+        return {row: spelling.trimmed(texts[row].as_py()) for row in self._find_labels(texts)}
 
     def _numbers(
-        self, index: int, name: str, column: Column, cells: Cells
+        self, index: int, name: str, column: Column, cells: Cells, na_values: Sequence[str]
     ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """A column's numbers or dates, and which of its cells are neither that nor missing."""
         kind: Kind = "date" if column.kind == "date" else "number"
-        if isinstance(cells, np.ndarray) and (values := numpy_numbers(cells, kind)) is not None:
-            return values, np.isinf(values)
-        from gradfit.tables.cells.typed import as_text, typed_numbers
+        if (values := _typed(cells, kind)) is None:
+            from gradfit.tables.cells.typed import without
 
-        if not isinstance(cells, np.ndarray) and (values := typed_numbers(cells, kind)) is not None:
-            return values, np.isinf(values)
-        return self._interpreter.read(index, name, column, as_text(cells))
+            values, stray = self._interpreter.read(index, name, column, without(na_values, cells))
+            return (values if kind == "date" else _unmarked(values, na_values)), stray
+        values = values if kind == "date" else _unmarked(values, na_values)
+        return values, np.isinf(values)
 
     def _cells(self, part: LazyBlock) -> Any:
         import pyarrow as pa
@@ -214,29 +292,45 @@ class Reader:
         return pa.Table.from_arrays([as_text(columns[name]) for name in self.names], self.names)
 
 
-def _may_label_totals(texts: Sequence[str]) -> bool:
-    is_few_words = len(texts) <= _MOST_GROUPS and not any(map(spelling.is_number, texts))
-    return is_few_words or bool(total_labels(texts))
+def _total(counts: Sequence[int | None]) -> int | None:
+    return None if None in counts else sum(filter(None, counts))
 
 
-def _stray_cell(block: RawBlock, row: int, name: str, column: Column) -> DataError:
-    from gradfit.tables.cells.typed import as_text
+def _typed(cells: Cells, kind: Kind) -> NDArray[Any] | None:
+    """The values of a column whose type is of this kind."""
+    if isinstance(cells, np.ndarray):
+        return numpy_numbers(cells, kind)
+    from gradfit.tables.cells.typed import typed_numbers
 
-    text = spelling.trimmed(as_text(block.columns[name][row : row + 1])[0].as_py())
-    what = f"the text {quoted(text)}"
-    advice = "Correct it, or fit the column as categorical (--categorical)."
-    if text == spelling.UNCALCULATED:
-        what = "a formula with no saved value"
-        advice = "Open the workbook in a spreadsheet program and save it again."
-    elif is_total_label(text):
-        advice = "If that row adds up others, remove it."
-    elif column.kind == "date":
-        what = f"{quoted(text)}, which does not read as one of its dates,"
-        advice = f"Correct it, give {option('date_format')}, or fit the column as categorical."
-    elif spelling.is_failed_number(text) or ("e" in text.lower() and spelling.is_number(text)):
-        what = f"{quoted(text)}, which is not a finite number,"
-        advice = "Correct it, or empty the cell to mark it as missing."
-    elif spelling.mark_shown(spelling.narrowed(text)):
-        what = f"{quoted(text)}, whose decimal mark is not the column's,"
-        advice = f"Correct it, give {option('decimal')}, or fit the column as categorical."
-    return DataError(f"Column {quoted(name)} has {what} in {block.locate(row)}. {advice}")
+    return typed_numbers(cells, kind)
+
+
+def _labels(cells: Cells, na_values: Sequence[str] = ()) -> Labels:
+    from gradfit.tables.cells.typed import as_labels
+
+    return as_labels(cells, na_values)
+
+
+def _unmarked(values: NDArray[Any], na_values: Sequence[str]) -> NDArray[Any]:
+    """With NaN for the numbers that mean missing, however they were written: -200 or -200.0."""
+    for text in na_values:
+        try:
+            marker = float(text.replace(",", ".") if spelling.mark_shown(text) == "," else text)
+        except ValueError:
+            continue
+        with np.errstate(over="ignore"):
+            if (is_marker := values == marker).any():
+                values = np.where(is_marker, np.nan, values)
+    return values
+
+
+def _emptied(column: Labels, rows: NDArray[np.bool_]) -> Labels:
+    levels = list(dict.fromkeys([*column.levels, ""]))
+    used, codes = np.unique(np.where(rows, levels.index(""), column.codes), return_inverse=True)
+    return Labels(codes, [levels[code] for code in used])
+
+
+def _bad_cell(name: str, cell: str, locate: Callable[[int], Message], row: int) -> Message:
+    return Message(
+        "{where} ({cell:q} in column {name:q})", where=locate(row), cell=Private(cell), name=name
+    )

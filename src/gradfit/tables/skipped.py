@@ -6,7 +6,7 @@ from typing import Literal
 
 from gradfit.messages import Caution, Message
 
-Reason = Literal["bad", "comment", "header"]
+Reason = Literal["bad", "comment", "header", "summary"]
 Example = Callable[[], Message]
 """Says where a row is. That may read the file from its start, so it is put off until the end."""
 
@@ -41,6 +41,13 @@ def _note(reason: Reason, n: int, examples: Sequence[Example]) -> Message:
         places.append(Message("{n} more", n=n - len(places)))
     if reason == "bad":
         return Caution("Skipped {n:# bad row|# bad rows}: {places}.", n=n, places=places)
+    if reason == "summary":
+        return Caution(
+            "Skipped {n:# summary row whose|# summary rows whose} cells do not match the columns: "
+            "{places}.",
+            n=n,
+            places=places,
+        )
     if reason == "comment":
         return Message("Skipped {n:# comment|# comments}: {places}.", n=n, places=places)
     return Message(

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from gradfit.errors import DataError
-from gradfit.tables.chunks import Kind, Reading
-from gradfit.wording import quoted
+from gradfit.messages import Message
+from gradfit.tables.chunks import Column, Kind, Reading
+from gradfit.tables.skipped import Skipped
 
 MAX_COLUMNS = 100_000
 
@@ -25,6 +29,18 @@ A source that has to parse its cells may use this to save time. "text" asks for 
 Pace = Literal["sample", "stream", "portable"]
 """Which parts to cut: small ones, ones that suit a thread, or large ones that hold no rows."""
 
+LabelFinder = Callable[[Any], Sequence[int]]
+"""The positions, in a list or an Arrow array of texts, of those that could name a summary row."""
+
+
+class Request(NamedTuple):
+    """What the caller says about a table that is to be opened."""
+
+    reading: Reading
+    expect: Mapping[str, Column] | None = None
+    """A model's columns, in order, if the rows are new to that model."""
+    find_labels: LabelFinder | None = None
+
 
 @dataclass(frozen=True)
 class RawBlock:
@@ -32,8 +48,10 @@ class RawBlock:
 
     n_rows: int
     columns: Mapping[str, Cells]
-    locate: Callable[[int], str]
-    notes: tuple[str, ...] = ()
+    locate: Callable[[int], Message]
+    notes: tuple[Message, ...] = ()
+    bad_rows: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    skipped: Skipped = field(default_factory=Skipped)
 
 
 @dataclass(frozen=True)
@@ -49,20 +67,24 @@ class LazyBlock:
 class Outline:
     """All that is known of a source before its cells are looked at."""
 
-    title: str
+    title: Message
     """What messages call the source."""
     names: Sequence[str]
     has_header: bool
     first_is_unnamed: bool = False
-    notes: Sequence[str] = ()
+    notes: Sequence[Message] = ()
     n_bytes: int | None = None
+    n_rows: int | None = None
     separator: str | None = None
     kinds: Mapping[str, Kind] = field(default_factory=dict)
     """The columns whose type the source declares."""
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The levels of the columns that have a categorical type."""
     marks: Mapping[str, str] = field(default_factory=dict)
     """The decimal mark of columns where typed numbers were written out among text."""
     is_sequential: bool = False
     """Whether a row can be reached only by reading all before it, as in a gzipped file."""
+    is_transposed: bool = False
 
     @property
     def untyped(self) -> list[str]:
@@ -72,14 +94,13 @@ class Outline:
 class TableSource(Protocol):
     """One file or frame."""
 
-    @property
-    def outline(self) -> Outline: ...
+    outline: Outline
 
     def parts(self, pace: Pace, names: Sequence[str]) -> Iterator[LazyBlock]:
         """The data rows, from the start. Only these columns will be loaded."""
 
 
-def name_columns(written: Sequence[str], where: str) -> list[str]:
+def name_columns(written: Sequence[str], where: Message) -> list[str]:
     """Distinct names for a header's cells. Blank ones become x1, x2, ... by position."""
     check_width(len(written), where)
     names = [" ".join(name.split()) if "\n" in name else name.strip() for name in written]
@@ -87,7 +108,9 @@ def name_columns(written: Sequence[str], where: str) -> list[str]:
     for name in filter(None, names):
         if name in taken:
             raise DataError(
-                f"The column name {quoted(name)} is repeated in {where}. Rename one of them."
+                "The column name {name:q} is repeated in {where}. Rename one of them.",
+                name=name,
+                where=where,
             )
         taken.add(name)
     for position, name in enumerate(names):
@@ -99,32 +122,35 @@ def name_columns(written: Sequence[str], where: str) -> list[str]:
     return names
 
 
-def check_width(n_columns: int, where: str) -> None:
+def check_width(n_columns: int, where: Message) -> None:
     if n_columns > MAX_COLUMNS:
         raise DataError(
-            f"There are more than the limit of {MAX_COLUMNS:,} columns in {where}. "
-            "Keep fewer columns, or pass the data as a matrix."
+            "There are more than the limit of {most} columns in {where}. "
+            "Keep fewer columns, or pass the data as a matrix.",
+            most=MAX_COLUMNS,
+            where=where,
         )
 
 
-def option(name: str, value: str | None = None) -> str:
-    """An option as it is written in Python and on the command line."""
-    flag = "--" + name.replace("_", "-")
-    if value is None:
-        return f"{name} ({flag})"
-    return f'{name}="{value}" ({flag} {value if value.isalnum() else quoted(value)})'
+def no_table(title: Message) -> DataError:
+    return DataError("There is no table in {source}: it is empty. Check the export.", source=title)
 
 
-def refuse_options(reading: Reading, names: Sequence[str], reason: str) -> None:
+def refuse_options(reading: Reading, names: Sequence[str], reason: Message) -> None:
     """Raise if one of these options, which cannot take effect, is given."""
     for name in names:
         if getattr(reading, name) is not None:
-            raise DataError(f"The option {option(name)} does not apply: {reason}. Leave it out.")
+            raise DataError(
+                "The option {name} (--{name}) does not apply: {reason}. Leave it out.",
+                name=name,
+                reason=reason,
+            )
 
 
 def refuse_for_typed(reading: Reading, outline: Outline) -> None:
-    """Raise if an option for text is given for a frame or a Parquet file."""
-    layout_options = ("encoding", "separator", "header", "sheet")
-    refuse_options(reading, layout_options, f"{outline.title} already has named columns")
+    """Raise if an option for text is given for a source whose columns have names and types."""
+    reason = Message("{source} already has named columns", source=outline.title)
+    refuse_options(reading, ("encoding", "separator", "header", "sheet"), reason)
     if reading.decimal is not None and not outline.untyped:
-        refuse_options(reading, ["decimal"], f"{outline.title} has no numbers written as text")
+        reason = Message("{source} has no numbers written as text", source=outline.title)
+        refuse_options(reading, ["decimal"], reason)

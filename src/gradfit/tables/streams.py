@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import os
+import platform
 import shutil
 import stat
 import sys
@@ -11,36 +12,59 @@ import tempfile
 import threading
 import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import IO, Any, NoReturn
+from functools import cached_property, partial
+from typing import IO, Any, NamedTuple
 
 from gradfit.errors import DataError
-from gradfit.tables.source import option
-from gradfit.wording import printable, quoted
+from gradfit.messages import Message, Private
 
 _GZIP_FAULTS = (EOFError, zlib.error, gzip.BadGzipFile)
+_START_BYTES = 4_096
 _GZIP_RATIO = 3  # Typical of tables of numbers.
 
 
 class TemporaryCopy:
-    """A temporary file with no name, so that it vanishes however the process ends."""
+    """A temporary file with no name, so that it vanishes however the process ends.
 
-    def __init__(self) -> None:
-        self.file = tempfile.TemporaryFile()  # noqa: SIM115 (closed with this object)
-        self.lock = threading.Lock()
-        weakref.finalize(self, self.file.close)
+    `write` fills it, and does so again in any other process that reads it.
+    """
 
-    def __reduce__(self) -> NoReturn:
-        raise DataError("Data from a pipe cannot go to another process. Save it to a file first.")
+    def __init__(self, write: Callable[[IO[bytes]], Any], *, can_repeat: bool = True) -> None:
+        self._write, self._can_repeat = write, can_repeat
+        self.lock = threading.RLock()
+
+    @cached_property
+    def _filled(self) -> tuple[Any, Any]:
+        file = tempfile.TemporaryFile()  # noqa: SIM115 (closed with this object)
+        weakref.finalize(self, file.close)
+        outcome = self._write(file)
+        file.flush()
+        return file, outcome
+
+    @property
+    def file(self) -> Any:
+        return self._filled[0]
+
+    @property
+    def outcome(self) -> Any:
+        """What `write` returned."""
+        return self._filled[1]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not self._can_repeat:
+            raise DataError("Data from a pipe cannot go to another process. Save it to a file.")
+        return TemporaryCopy, (self._write,)
 
 
 class _CopyReader(io.RawIOBase):
-    """One reader's own position in a spool."""
+    """One reader's own position in a temporary copy."""
 
-    def __init__(self, spool: TemporaryCopy) -> None:
-        self._spool, self._position = spool, 0
+    def __init__(self, copy: TemporaryCopy) -> None:
+        self._copy = copy
+        self._position: int = 0
 
     def readable(self) -> bool:
         return True
@@ -49,25 +73,44 @@ class _CopyReader(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        with self._spool.lock:
-            self._spool.file.seek(self._position)
-            self._position = self._spool.file.seek(offset, whence)
+        with self._copy.lock:
+            self._copy.file.seek(self._position)
+            self._position = int(self._copy.file.seek(offset, whence))
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        with self._spool.lock:
-            self._spool.file.seek(self._position)
-            count: int = self._spool.file.readinto(buffer)
+        with self._copy.lock:
+            self._copy.file.seek(self._position)
+            count: int = self._copy.file.readinto(buffer)
         self._position += count
         return count
 
 
+class Stamp(NamedTuple):
+    """What tells one state of a file from another."""
+
+    size: int
+    host: str
+    modified: int
+    inode: int
+
+    @classmethod
+    def of(cls, stream: IO[bytes]) -> "Stamp":
+        status = os.fstat(stream.fileno())
+        return cls(status.st_size, platform.node(), status.st_mtime_ns, status.st_ino)
+
+    def matches(self, other: "Stamp") -> bool:
+        """Another machine may have a copy of its own, so there only the size must agree."""
+        return self == other or (self.host != other.host and self.size == other.size)
+
+
 @dataclass(frozen=True)
 class File:
-    """A regular file, or a copy of what came through a pipe."""
+    """A regular file, or a temporary copy of a pipe, an archive's member or a sheet."""
 
-    title: str
+    title: Message
     place: str | TemporaryCopy
+    stamp: Stamp | None = None
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -76,12 +119,32 @@ class File:
                 yield io.BufferedReader(_CopyReader(self.place))
             else:
                 with open(self.place, "rb") as stream:
+                    self._check_unchanged(stream)
                     yield stream
+                    self._check_unchanged(stream)
 
-    def start(self) -> bytes:
+    def _check_unchanged(self, stream: IO[bytes]) -> None:
+        if self.stamp and not stream.closed and not self.stamp.matches(Stamp.of(stream)):
+            raise DataError(
+                "{source} changed while it was being read. Try again when it is complete.",
+                source=self.title,
+            )
+
+    @property
+    def is_copy(self) -> bool:
+        return isinstance(self.place, TemporaryCopy)
+
+    @property
+    def is_gzip(self) -> bool:
+        return self.start().startswith(b"\x1f\x8b")
+
+    def start(self, *, unzipped: bool = False) -> bytes:
         """Enough of the first bytes to tell the format."""
         with self.open() as stream:
-            return stream.read(8)
+            start = stream.read(_START_BYTES)
+        if unzipped and start.startswith(b"\x1f\x8b"):
+            return next(TextFile(self, is_gzip=True).pieces(_START_BYTES), b"")
+        return start
 
     def size(self) -> int:
         with self.open() as stream:
@@ -89,56 +152,66 @@ class File:
 
 
 def find_file(path: str) -> File:
-    title = "standard input" if path == "-" else printable(path)
-    with explained(title):
-        if path == "-":
-            if sys.stdin is None or sys.stdin.isatty():
-                raise DataError("Nothing is piped to standard input. Pipe a table, or name a file.")
-            return File(title, _spooled(sys.stdin.buffer))
-        if "\0" in path or ("\n" in path and not os.path.exists(path)):
-            raise DataError(f"{quoted(path)} is not a path. Save the table, and name the file.")
-        path = path if os.path.exists(path) else os.path.expanduser(path)
-        with open(path, "rb") as stream:
-            is_regular = stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
-            if is_regular and not path.startswith(("/dev/stdin", "/dev/fd/")):
-                return File(title, os.path.abspath(path))
-            if stat.S_ISCHR(os.fstat(stream.fileno()).st_mode):
-                raise DataError(f"{title} is a device, not a table. Name a file, or pipe one in.")
-            return File(title, _spooled(stream))
+    if path == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise DataError("Nothing is piped to standard input. Pipe a table, or name a file.")
+        with explained(title := Message("standard input")):
+            return File(title, _copied(sys.stdin.buffer))
+    if "\0" in path or ("\n" in path and not os.path.exists(path)):
+        raise DataError("{text:q} is not a path. Save the table, and name the file.", text=path)
+    title = Message("{path}", path=Private(path, os.path.basename(path)))
+    path = path if os.path.exists(path) else os.path.expanduser(path)
+    with explained(title), open(path, "rb") as stream:
+        mode = os.fstat(stream.fileno()).st_mode
+        if stat.S_ISREG(mode) and not path.startswith(("/dev/stdin", "/dev/fd/")):
+            return File(title, os.path.abspath(path), Stamp.of(stream))
+        if stat.S_ISCHR(mode):
+            raise DataError(
+                "{source} is a device, not a table. Name a file, or pipe one in.", source=title
+            )
+        return File(title, _copied(stream))
 
 
-def _spooled(stream: IO[bytes]) -> TemporaryCopy:
-    spool = TemporaryCopy()
-    shutil.copyfileobj(stream, spool.file)
-    spool.file.flush()
-    return spool
+def _copied(pipe: IO[bytes]) -> TemporaryCopy:
+    copy = TemporaryCopy(partial(shutil.copyfileobj, pipe), can_repeat=False)
+    copy.file.seek(0)  # Fills it now, while the pipe is open.
+    return copy
 
 
 @contextmanager
-def explained(title: str) -> Iterator[None]:
-    """Turn the system's complaints about a file into advice."""
+def explained(title: Message) -> Iterator[None]:
+    """Turn the system's errors about a file into advice."""
     try:
         yield
     except FileNotFoundError as error:
-        raise DataError(f"There is no file {title}. Check the name and the folder.") from error
+        raise DataError(
+            "There is no file {source}. Check the name and the folder.", source=title
+        ) from error
     except IsADirectoryError as error:
-        raise DataError(f"{title} is a folder. Name the file or files in it.") from error
+        raise DataError(
+            "{source} is a folder. Name the file or files in it.", source=title
+        ) from error
     except PermissionError as error:
         raise DataError(
-            f"There is no permission to read {title}. Allow it, or close the program that has it."
+            "There is no permission to read {source}. Allow it, or close the program that has it.",
+            source=title,
         ) from error
     except OSError as error:
         raise DataError(
-            f"{title} cannot be read: {printable(error.strerror or str(error))}. "
-            "Check the file, and that the temporary folder has room."
+            "{source} cannot be read: {reason}. "
+            "Check the file, and that the temporary folder has room.",
+            source=title,
+            reason=error.strerror or str(error),
         ) from error
 
 
-def not_decodable(where: str, encoding: str | None) -> DataError:
+def not_decodable(where: Message, encoding: str | None) -> DataError:
     return DataError(
-        f"The text in {where} is not {encoding or 'UTF-8'}. Name the file's encoding: "
-        f"{option('encoding', 'gb18030')} for Chinese, cp1252 for Western European languages, "
-        "or utf-16 for Excel's Unicode text."
+        'The text in {where} is not {encoding}. Name the file\'s encoding: encoding="gb18030" '
+        "(--encoding gb18030) for Chinese, cp1252 for Western European languages, or utf-16 for "
+        "Excel's Unicode text.",
+        where=where,
+        encoding=encoding or "UTF-8",
     )
 
 
@@ -193,19 +266,22 @@ class TextFile:
                 yield stream, stored
             except _GZIP_FAULTS as error:
                 raise DataError(
-                    f"The compressed data is cut off or damaged at {self._last_good_line()}. "
-                    "Download or compress the file again."
+                    "The compressed data is cut off or damaged at {where}. "
+                    "Download or compress the file again.",
+                    where=self.where(sys.maxsize),
                 ) from error
             except UnicodeError as error:
-                where = f"or after {self._last_good_line()}"
+                where = Message("or after {where}", where=self.where(sys.maxsize))
                 raise not_decodable(where, self.encoding) from error
 
     def _text(self, stored: IO[bytes]) -> Any:
         stream: Any = gzip.GzipFile(fileobj=stored) if self.is_gzip else stored
         return io.BufferedReader(_Transcoder(stream, self.encoding)) if self.encoding else stream
 
-    def _last_good_line(self) -> str:
-        return f"line {self.line_at(sys.maxsize):,} of {self.file.title}"
+    def where(self, offset: int, n_further: int = 0) -> Message:
+        """The line at an offset, or so many lines below that."""
+        line = self.line_at(offset) + n_further
+        return Message("line {n} of {source}", n=line, source=self.file.title)
 
     def line_at(self, offset: int) -> int:
         """The number of the line at an offset, or of the line where the file becomes unreadable."""

@@ -3,18 +3,14 @@
 import re
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.errors import DataError
+from gradfit.tables.cells.shapes import Shapes
 from gradfit.tables.cells.spelling import LONGEST_VALUE, PADDING
-from gradfit.tables.source import option
-from gradfit.wording import quoted
-
-if TYPE_CHECKING:
-    from gradfit.tables.cells.shapes import Shapes
 
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
@@ -64,8 +60,7 @@ _USUAL = (
     r"%b\.?[-/ ]%Y",
     r"%Y[-/]%m",
 )
-COMPACT = "%Y%m%d"
-"""Looks like a number, so it is a date only in a column that is known to hold dates."""
+_COMPACT = "%Y%m%d"  # Also a number, so it is a date only in a column that is known to hold dates.
 
 
 @cache
@@ -86,8 +81,10 @@ def check_format(date_format: object) -> None:
             else:
                 return
     raise DataError(
-        f"The option {option('date_format')} cannot be {quoted(str(date_format))}. Give a format "
-        f'with a year, such as "%d/%m/%Y", using each of %{" %".join(_FIELDS)} at most once.'
+        "The option date_format (--date-format) cannot be {given:q}. Give a format with a year, "
+        'such as "%d/%m/%Y", using each of {fields} at most once.',
+        given=str(date_format),
+        fields="%" + " %".join(_FIELDS),
     )
 
 
@@ -145,6 +142,12 @@ class Dates:
         are_month_ends = (following == following.astype("datetime64[M]")).all()
         return bool(not are_month_ends and np.ptp(usual) > max(2 * np.ptp(early), 8 * 365))
 
+    def mostly_contradict(self, day_first: bool) -> bool:
+        """Whether most of the dates that depend on the order exist only in the other one."""
+        own, other = (self.day_first, self.month_first)[:: 1 if day_first else -1]
+        against = np.isnan(own) & ~np.isnan(other)
+        return bool(against.sum() > (~np.isnan(own) & (own != other)).sum())
+
     def order_shown(self) -> bool | None:
         """Whether the day is first, going by the first cell that has only one reading."""
         telling = np.flatnonzero(np.isnan(self.day_first) != np.isnan(self.month_first))
@@ -157,18 +160,18 @@ def _n_reversals(days: NDArray[np.float64]) -> int:
     return int(min((steps > 0).sum(), (steps < 0).sum()))
 
 
-def read_dates(shapes: "Shapes", date_format: str | None) -> Dates:
+def read_dates(shapes: Shapes, date_format: str | None) -> Dates:
     days = np.full((3, len(shapes.codes)), np.nan)
     by_shape = np.argsort(shapes.codes, kind="stable")
     groups = np.split(by_shape, np.cumsum(np.bincount(shapes.codes))[:-1])
     for text, rows in zip(shapes.texts, groups, strict=False):
-        if match := match_date(text, date_format) or match_format(text, COMPACT):
+        if match := match_date(text, date_format) or match_format(text, _COMPACT):
             readings = _read_shape(shapes, rows, match)
             days[: len(readings), rows] = readings
     return Dates(*days)
 
 
-def _read_shape(shapes: "Shapes", rows: NDArray[Any], match: re.Match[str]) -> NDArray[np.float64]:
+def _read_shape(shapes: Shapes, rows: NDArray[Any], match: re.Match[str]) -> NDArray[np.float64]:
     written = {name: text for name, text in match.groupdict().items() if text}
 
     def field(name: str, default: int = 0) -> NDArray[np.int64]:
@@ -204,7 +207,10 @@ def _in_full(year: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 def _days(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) -> NDArray[np.float64]:
-    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    first, following = (m.astype("datetime64[D]").astype(np.int64) for m in (months, months + 1))
+    months = (year - 1970) * 12 + month - 1
+    first, following = (
+        each.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+        for each in (months, months + 1)
+    )
     exists = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
     return np.where(exists, first + day - 1, np.nan)

@@ -3,41 +3,53 @@
 import re
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.errors import DataError
-from gradfit.tables.cells import spelling
+from gradfit.messages import Message, Private
+from gradfit.tables import arrow
+from gradfit.tables.cells import faults, spelling, units
 from gradfit.tables.cells.dates import Dates, read_dates
-from gradfit.tables.cells.sampling import ColumnSample, Sampler, two_dates, two_numbers, two_years
+from gradfit.tables.cells.judging import ColumnSample
+from gradfit.tables.cells.sampling import SAMPLE_ROWS, Sampler
 from gradfit.tables.cells.shapes import Shapes
-from gradfit.tables.chunks import Column, Reading
-from gradfit.tables.source import Hint, Strings, TableSource, option
-from gradfit.wording import quoted
+from gradfit.tables.chunks import Column
+from gradfit.tables.source import Hint, Request, Strings, TableSource
 
 # Tasks that meet the same doubt at once wait for one search, and do not each start their own.
 _SEARCHING = threading.RLock()
 
 
 class Interpreter:
-    """Settles doubts by a source's own cells first, and then by those of the sources beside it."""
+    """Settles doubts by a source's own cells first, and then by those of the sources beside it.
 
-    def __init__(self, sources: Sequence[TableSource], reading: Reading) -> None:
-        self.reading = reading
-        self.surveys = [Sampler(source, reading) for source in sources]
-        self.notes: dict[str, None] = {}
+    For rows that are new to a model, what its training rows showed comes before both.
+    """
+
+    def __init__(self, sources: Sequence[TableSource], request: Request) -> None:
+        self.reading, self._is_new = request.reading, request.expect is not None
+        self.samplers = [Sampler(source, request) for source in sources]
+        self.notes: dict[Message, None] = {}
         self._described: set[str] = set()
+        self._currencies: dict[str, str] = {}
+        self._new_orders: dict[tuple[int, str], bool] = {}
 
     def check_format_is_used(self, date_format: str) -> None:
-        for survey in self.surveys:
-            samples = survey.samples(survey.source.outline.untyped)
-            if any(sample.has_format for sample in samples.values()):
+        for sampler in self.samplers:
+            outline = sampler.source.outline
+            names = [name for name in outline.names if outline.kinds.get(name) in (None, "number")]
+            if any(sample.has_format for sample in sampler.samples(names).values()):
                 return
         raise DataError(
-            f"No column of {self.surveys[0].source.outline.title} has dates written as "
-            f"{quoted(date_format)}. Correct {option('date_format')}, or leave it out."
+            "No column of {source} has dates written as {given:q}. "
+            "Correct date_format (--date-format), or leave it out.",
+            source=self.samplers[0].source.outline.title,
+            given=date_format,
         )
 
     def describe(self, names: Sequence[str]) -> dict[str, Column]:
@@ -45,69 +57,95 @@ class Interpreter:
         columns = dict.fromkeys(names, Column("empty"))
         self._described.update(names)
         doubtful = []
-        for index, survey in enumerate(self.surveys):
-            declared = survey.source.outline.kinds
+        for index, sampler in enumerate(self.samplers):
+            declared = sampler.source.outline.kinds
             unknown = [name for name in names if columns[name].kind == "empty"]
             columns.update({name: Column(declared[name]) for name in unknown if name in declared})
-            samples = survey.samples([name for name in unknown if name not in declared])
+            samples = sampler.samples([name for name in unknown if name not in declared])
             for name, sample in samples.items():
-                columns[name] = self._column(index, name, sample)
+                if sample.kind == "number":
+                    columns[name] = self._number_column(index, name, sample)
+                elif sample.kind == "date":
+                    columns[name] = self._date_column(index, name, sample)
+                else:
+                    columns[name] = Column(sample.kind, mostly_distinct=sample.mostly_distinct)
                 if sample.may_be_numbers:
                     doubtful.append(name)
-        return columns | dict.fromkeys(self._mostly_numbers(doubtful), Column("number"))
+        return columns | dict.fromkeys(self._mostly_numbers(doubtful), Column("number", unit=""))
 
     def _mostly_numbers(self, names: Sequence[str]) -> list[str]:
         """Those of these columns that start with text but, taken whole, hold more numbers."""
-        leads = [survey.lead_of_numbers(names) for survey in self.surveys if names]
+        leads = [sampler.lead_of_numbers(names) for sampler in self.samplers if names]
         return [name for name in names if sum(lead[name] for lead in leads) > 0]
 
-    def _column(self, index: int, name: str, sample: ColumnSample) -> Column:
-        if sample.unit:
-            self._note(
-                f"Column {quoted(name)} is text because {quoted(sample.unit)} follows its numbers. "
-                "Remove that from the cells to use them as numbers."
-            )
-        if sample.doubtful_marks == {"."} and self.surveys[index].assumes_points(name):
-            self._note(
-                "Numbers such as 1.234 are taken to have a decimal point. "
-                f"If it marks thousands, give {option('decimal', ',')}."
-            )
-        if sample.kind != "date":
-            return Column(sample.kind)
+    def _number_column(self, index: int, name: str, sample: ColumnSample) -> Column:
+        sampler = self.samplers[index]
+        usage = self._whole_usage(name, sample)
+        if (shared := units.shared_unit(usage)) is None:
+            return Column("text", problem=faults.unlike_units(name, list(usage)))
+        mark = sampler.evident_mark(name)
+        if mark is None and sample.doubtful_marks:
+            mark = self._mark(index, name)
+        elif mark is None and sampler.source.outline.separator != ",":
+            mark = sampler.usual_mark
+        self.notes |= dict.fromkeys(_number_notes(name, sampler, sample, shared))
+        return Column(
+            "number", decimal=mark, unit=shared.unit, multiplied=shared.multiplied or None
+        )
+
+    def _whole_usage(self, name: str, sample: ColumnSample) -> Mapping[str, units.Usage]:
+        """Whether 650万 is 650 or 6,500,000 depends on all the cells, so that takes a pass."""
+        if all(units.parse(unit).scale == 1 for unit in sample.usage):
+            return sample.usage
+        usage: dict[str, units.Usage] = {}
+        for sampler in self.samplers:
+            for found in sampler.unit_usage(name, sample.mark or "."):
+                usage |= {u: usage[u].merged(n) if u in usage else n for u, n in found.items()}
+        counts = {unit: each.n_cells for unit, each in usage.items()}
+        credible = {*units.credible(counts, sum(counts.values())), *sample.usage}
+        return {unit: each for unit, each in usage.items() if unit in credible}
+
+    def _date_column(self, index: int, name: str, sample: ColumnSample) -> Column:
         if sample.year_doubt:
-            raise two_years(name, sample.year_doubt)
+            raise faults.two_years(name, sample.year_doubt)
         if sample.has_short_years and not sample.has_format:
-            self._note(
-                f"The dates in column {quoted(name)} are taken to have a year from 1969 to 2068."
-                + f" If it comes first, give {option('date_format')}." * sample.has_open_order
+            note = Message(
+                "The dates in column {name:q} are taken to have a year from 1969 to 2068. "
+                "If they are read wrongly, give date_format (--date-format).",
+                name=name,
             )
-        if not sample.has_open_order:
-            return Column("date", _order_in(self.reading.date_format))
-        return Column("date", self._day_first(index, name, None))
+            self.notes[note] = None
+        column = Column("date", _order_in(self.reading.date_format))
+        if sample.has_format:
+            return replace(column, date_format=self.reading.date_format)
+        return (
+            Column("date", self._day_first(index, name, None)) if sample.has_open_order else column
+        )
 
-    def _note(self, sentence: str) -> None:
-        self.notes[sentence] = None
-
-    def marks(self, names: Sequence[str]) -> dict[str, str]:
+    def marks(self, wanted: Mapping[str, Column]) -> dict[str, str]:
         """The decimal marks of those of the columns whose first rows have any mark."""
-        samples = self.surveys[0].samples(names).items()
         return {
-            n: self._mark(0, n) for n, sample in samples if sample.mark or sample.doubtful_marks
+            name: self._learnt_mark(0, name, wanted[name]) or self._mark(0, name)
+            for name, sample in self.samplers[0].samples([*wanted]).items()
+            if sample.mark or sample.doubtful_marks
         }
 
     def hints(self, index: int, wanted: Mapping[str, Column]) -> dict[str, Hint]:
         """How a source can save time on these columns."""
-        survey = self.surveys[index]
+        sampler = self.samplers[index]
         hints: dict[str, Hint] = {
             name: "labels" if column.kind == "text" else "text" for name, column in wanted.items()
         }
-        declared = survey.source.outline.kinds
+        declared = sampler.source.outline.kinds
         numeric = [n for n, c in wanted.items() if c.kind == "number" and n not in declared]
-        for name, sample in survey.samples(numeric).items():
-            if sample.is_plain:
-                mark = survey.evident_mark(name)
+        for name, sample in sampler.samples(numeric).items():
+            if sample.is_plain and (self._is_new or wanted[name].unit != "%"):
+                mark = self._learnt_mark(index, name, wanted[name]) or sampler.evident_mark(name)
                 if mark or not sample.doubtful_marks:
-                    hints[name] = "whole" if mark is None else "," if mark == "," else "."
+                    is_whole = not (
+                        sample.mark or sample.doubtful_marks or sampler.given_mark(name)
+                    )
+                    hints[name] = "whole" if is_whole else "," if mark == "," else "."
         return hints
 
     def read(
@@ -116,53 +154,128 @@ class Interpreter:
         """The values of a number or date column, and which cells are not of that kind."""
         shapes = Shapes(cells)
         if column.kind == "date":
-            dates = read_dates(shapes, self.reading.date_format)
+            dates = read_dates(shapes, self.reading.date_format or column.date_format)
             self._check_year_is_last(name, column, dates, cells)
             day_first = dates.is_open and self._day_first(index, name, column.day_first)
-            days = dates.day_first if day_first else dates.month_first
-            return days, np.isnan(days) & ~shapes.where(spelling.is_missing)
-        has_marks = any(map(spelling.mark_shown, shapes.texts))
-        values, stray = shapes.numbers(self._mark(index, name) if has_marks else ".")
-        if stray.any() and self.surveys[index].samples([name])[name].is_truth:
-            truths = np.array([spelling.truth(text) for text in shapes.texts], float)[shapes.codes]
-            return truths, np.isnan(truths) & ~shapes.where(spelling.is_missing)
-        return values, stray
+            values = dates.day_first if day_first else dates.month_first
+        else:
+            mark = "."
+            if any(map(spelling.mark_shown, shapes.texts)):
+                mark = self._learnt_mark(index, name, column) or self._mark(index, name)
+            values = shapes.numbers(mark, partial(self._factor, name, column))
+            if column.unit == "%" and not self._is_new:  # Is 10, beside 5%, 10% or 1,000%?
+                values[~shapes.where(lambda shape: "%" in shape) & (values != 0)] = np.nan
+            if np.isnan(values).all() and self.samplers[index].sample(name).is_truth:
+                values = np.array([*map(spelling.truth, shapes.texts)], float)[shapes.codes]
+        return values, ~np.isfinite(values) & ~shapes.where(spelling.is_missing)
+
+    def _factor(self, name: str, column: Column, written: str) -> float | None:
+        if written == "%" and (column.unit is None or (self._is_new and not column.unit)):
+            return 0.01
+        if column.unit is None and units.is_symbol(written):
+            return 1
+        shared = units.Shared(column.unit or "", bool(column.multiplied))
+        factor, base = units.factor(written, shared), units.parse(written).base
+        # A column that starts with bare numbers may go on in one currency, but not in two.
+        if factor and base and self._currencies.setdefault(name, base) != base:
+            return None
+        return factor
 
     def _check_year_is_last(self, name: str, column: Column, dates: Dates, cells: Strings) -> None:
         either_way = np.flatnonzero(np.isfinite(dates.year_first))
         if not len(either_way) or not dates.is_open:
             return
-        # A model whose own dates were of another form cannot vouch for new ones of this form.
+        # A model whose own dates were of another form says nothing about new ones of this form.
         is_new_form = column.day_first is None and name not in self._described
-        if is_new_form or dates.suggest_year_first():
-            raise two_years(name, cells[int(either_way[0])].as_py())
+        if is_new_form or (not self._is_new and dates.suggest_year_first()):
+            raise faults.two_years(name, cells[int(either_way[0])].as_py())
 
     def _own_first(self, index: int) -> list[Sampler]:
-        return [self.surveys[index], *self.surveys[:index], *self.surveys[index + 1 :]]
+        return [self.samplers[index], *self.samplers[:index], *self.samplers[index + 1 :]]
+
+    def _learnt_mark(self, index: int, name: str, column: Column) -> str | None:
+        """A model's decimal mark, unless it is overruled or most new cells prove the other."""
+        sampler = self.samplers[index]
+        if not self._is_new or column.decimal is None or sampler.given_mark(name):
+            return None
+        sample = sampler.sample(name)
+        return sample.mark if sample.n_proving > 0 else column.decimal
 
     def _mark(self, index: int, name: str) -> str:
         with _SEARCHING:
-            own = self.surveys[index]
-            for survey in self._own_first(index):
-                if name not in survey.source.outline.kinds and (mark := survey.mark(name).answer):
+            own = self.samplers[index]
+            for each in self._own_first(index):
+                if name not in each.source.outline.kinds and (mark := each.mark(name).answer):
                     return str(mark)
-            if own.usual_mark is None:
-                raise two_numbers(name, str(own.mark(name).doubt))
-            return own.usual_mark
+            if own.usual_mark is None and (doubt := own.mark(name).doubt):
+                raise faults.two_numbers(name, *doubt)
+            return own.usual_mark or "."
 
     def _day_first(self, index: int, name: str, learnt: bool | None) -> bool | None:
         if (given := _order_in(self.reading.date_format)) is not None:
             return given
         with _SEARCHING:
-            own = self.surveys[index].order(name)
+            if self._is_new and learnt is not None:
+                return self._learnt_order(index, name, learnt)
+            own = self.samplers[index].order(name)
             if own.answer is None and learnt is not None:
                 return learnt
-            for survey in self._own_first(index):
-                if (answer := survey.order(name).answer) is not None:
+            for sampler in self._own_first(index):
+                if (answer := sampler.order(name).answer) is not None:
                     return bool(answer)
         if own.doubt:
-            raise two_dates(name, own.doubt)
+            raise faults.two_dates(name, *own.doubt)
         return None
+
+    def _learnt_order(self, index: int, name: str, learnt: bool) -> bool:
+        """A model's order of day and month, unless most new dates exist only in the other."""
+        if (index, name) not in self._new_orders:
+            texts = self.samplers[index].first_cells([name], SAMPLE_ROWS)[name]
+            dates = read_dates(Shapes(arrow.from_texts(texts)), None)
+            self._new_orders[index, name] = learnt != dates.mostly_contradict(learnt)
+        return self._new_orders[index, name]
+
+
+def _number_notes(
+    name: str, sampler: Sampler, sample: ColumnSample, shared: units.Shared
+) -> list[Message]:
+    """What was assumed in reading a column as numbers."""
+    notes = []
+    if shared.multiplied:
+        written = [unit for unit in sample.usage if units.parse(unit).scale != 1]
+        notes.append(
+            Message("Multiplied out {units:q} in column {name:q}.", units=written, name=name)
+        )
+    elif shared.unit and not units.is_symbol(shared.unit):
+        notes.append(
+            Message("Read column {name:q} as numbers in {unit:q}.", name=name, unit=shared.unit)
+        )
+    if sampler.infers_thousands(name):
+        notes.append(
+            Message(
+                "Took {mark:q} to mark thousands in column {name:q}, whose smaller numbers are "
+                "whole. If it is the decimal mark, give it as decimal (--decimal).",
+                mark=min(sample.doubtful_marks),
+                name=name,
+            )
+        )
+    elif sampler.assumes_points(name):
+        notes.append(
+            Message(
+                "Numbers such as 1.234 are taken to have a decimal point. "
+                'If it marks thousands, give decimal="," (--decimal ",").'
+            )
+        )
+    if sample.padded_code:
+        notes.append(
+            Message(
+                "Read column {name:q} as numbers, though it has leading zeros, as in {cell:q}. "
+                "If they are codes, list it in categorical (--categorical).",
+                name=name,
+                cell=Private(sample.padded_code),
+            )
+        )
+    return notes
 
 
 def _order_in(date_format: str | None) -> bool | None:

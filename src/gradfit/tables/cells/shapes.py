@@ -4,6 +4,7 @@ The shape of `$1,250.75` is `$9,999.99`. A million cells have only a few shapes,
 spelling, which are plain Python, run once for each shape, and the digits move as whole arrays.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,10 +13,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gradfit.tables import arrow
-from gradfit.tables.cells.spelling import FULL_WIDTH, find_number, is_missing
+from gradfit.tables.cells.spelling import FULL_WIDTH, find_number
 from gradfit.tables.source import Strings
 
 _NINES = bytes.maketrans(b"012345678", b"999999999")
+_SQUARE_METRES = re.compile(rb"m2(?<=[\d /ck]m2)")
 _TO_POINT = bytes.maketrans(b",", b".")
 
 
@@ -31,21 +33,25 @@ class Shapes:
         """Which cells have a shape that passes the test."""
         return np.array([bool(test(text)) for text in self.texts], bool).take(self.codes)
 
-    def numbers(self, mark: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """Each cell's number, NaN if it has none, and which cells are neither that nor missing."""
-        stencils, divisors = [], np.ones(len(self.texts))
+    def numbers(self, mark: str, scale: Callable[[str], float | None]) -> NDArray[np.float64]:
+        """Each cell's number, or NaN. `scale` gives a unit's factor, or None to refuse the unit."""
+        stencils, factors = [], np.ones(len(self.texts))
         for code, text in enumerate(self.texts):
             stencil = "\0" * len(text.encode())
-            if number := find_number(text, mark):
-                divisors[code] = number.divisor
+            if (number := find_number(text, mark)) and (factor := scale(number.unit)):
+                factors[code] = -factor if number.is_negative else factor
                 stencil = _stencil(text, number.start, number.stop, mark)
             stencils.append(stencil)
         lengths = np.array([stencil.count("\1") for stencil in stencils], np.int64)[self.codes]
         keep, _ = arrow.to_bytes(arrow.from_texts(stencils).take(arrow.from_numpy(self.codes)))
         digits = self.data[keep.view(bool)].tobytes().translate(_TO_POINT)
         plain = arrow.from_bytes(digits, lengths, valid=lengths > 0)
-        values = arrow.to_numpy(plain.cast(pa.float64())) / divisors[self.codes]
-        return values, ~np.isfinite(values) & ~self.where(is_missing)
+        values = arrow.to_numpy(plain.cast(pa.float64()))
+        if (np.abs(factors) < 1).any():  # 0.01 has no exact binary form, and 100 has.
+            values = values / np.maximum(np.round(1 / np.abs(factors)), 1)[self.codes]
+            factors = np.copysign(np.maximum(np.abs(factors), 1), factors)
+        with np.errstate(over="ignore"):
+            return np.asarray(values * factors[self.codes])
 
     def integers(self, rows: NDArray[Any], start: int, stop: int) -> NDArray[np.int64]:
         """The whole numbers that these cells have between two byte positions."""
@@ -65,10 +71,12 @@ def _stencil(text: str, start: int, stop: int, mark: str) -> str:
 
 def _narrowed(strings: Strings) -> Strings:
     data = arrow.to_bytes(strings)[0].tobytes()
-    if b"\xef" not in data:  # The first byte of every full-width character.
+    # Every full-width character starts with this byte. In `m2` the digit belongs to the unit.
+    if b"\xef" not in data and not (b"m" in data and _SQUARE_METRES.search(data)):
         return strings
     import pyarrow.compute as pc
 
+    strings = pc.replace_substring_regex(strings, r"([\d /][ck]?m)2$", r"\1²")
     for wide, narrow in FULL_WIDTH.items():
         if wide.encode() in data:
             strings = pc.replace_substring(strings, wide, narrow)

@@ -1,7 +1,10 @@
 """How people write a number, and how they write that there is none."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
+
+from gradfit.tables.cells.units import CURRENCY, is_symbol, is_unit
 
 MISSING = (
     *("", "NA", "N/A", "NaN", "-NaN", "NULL", "#N/A", "#NA", "<NA>", "NaT"),
@@ -20,15 +23,13 @@ _FAILED = re.compile(
     r"|[-+−]?(inf|infinity|∞)",
     re.IGNORECASE,
 )
-_CURRENCY = re.compile(
-    r"(?:US|HK|NT|NZ|[ACRS])?\$|[¢£¥฿₠-₿＄￡￥元円원]|zł|Kč|kr|USD|EUR|GBP|CNY|RMB|JPY|CHF|CAD|AUD|INR"
-)
-# What may stand around the digits (#), apart from padding and a currency, and what it divides by.
-_DIVISORS = {
-    **{"#": 1, "+#": 1, "-#": -1, "#-": -1, "(#)": -1},
-    **{"#%": 100, "+#%": 100, "-#%": -100, "(#%)": -100, "(#)%": -100},
-}
-_AFFIX = str.maketrans("−–", "--", PADDING)
+_FILLER = re.compile(r"none|\\n|[-.:*/\\_?~–—−…·。．：／－？]+", re.IGNORECASE)
+# Listings put a word such as "unit price" or "about" before a number that has a unit.
+_LEAD_IN = re.compile("[单总均售]价:?|约|共")
+_SUFFIX = re.compile(r"(?P<first>[-)]?) *(?P<unit>.*?) *(?P<last>[-)]?)", re.DOTALL)
+# The signs that may stand around the digits (#), and whether they make the number negative.
+_IS_NEGATIVE = {"#": False, "+#": False, "-#": True, "#-": True, "(#)": True}
+_AFFIX = str.maketrans("−–" + PADDING, "--" + " " * len(PADDING))
 _NARROW = str.maketrans(FULL_WIDTH)
 
 
@@ -38,18 +39,20 @@ def _grammar(mark: str, thousands: str) -> re.Pattern[str]:
     if mark == ".":
         integer += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # Lakhs and crores: 12,34,567.
     digits = rf"(?:(?:{integer})(?:[{mark}]\d*+)?|[{mark}]\d++)(?:[eE][-+]?\d++)?"
-    return re.compile(rf"[^\d.,]*+(?P<digits>{digits})[^\d.,]*+", re.ASCII)
+    return re.compile(rf"(?: *Rs\. ?|[^\d.,]*+)(?P<digits>{digits})(?:[^\d.,]\D*+)?", re.ASCII)
 
 
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 
 
 class Number(NamedTuple):
-    """Where the digits of a number lie in its cell, and what the signs around them mean."""
+    """Where the digits of a number lie in its cell, and what stands around them."""
 
     start: int
     stop: int
-    divisor: int
+    is_negative: bool
+    unit: str
+    """A currency before the digits, and whatever follows them: `$`, `%`, `kg`, `$K`, `万元`."""
 
 
 def trimmed(text: str) -> str:
@@ -61,8 +64,14 @@ def narrowed(text: str) -> str:
     return text if text.isascii() else text.translate(_NARROW)
 
 
-def is_missing(text: str) -> bool:
+def is_always_missing(text: str) -> bool:
     return text.strip(PADDING).lower() in _MISSING
+
+
+def is_missing(text: str) -> bool:
+    """Whether a cell among numbers or dates is missing. Among words, `None` and `*` are not."""
+    text = text.strip(PADDING)
+    return text.lower() in _MISSING or _FILLER.fullmatch(text) is not None
 
 
 def truth(text: str) -> bool | None:
@@ -80,13 +89,35 @@ def find_number(text: str, mark: str) -> Number | None:
     if match is None:
         return None
     start, stop = match.span("digits")
-    affix = f"{text[:start]}#{text[stop:]}"
-    divisor = _DIVISORS.get(affix) or _DIVISORS.get(_CURRENCY.sub("", affix, 1).translate(_AFFIX))
-    return Number(start, stop, divisor) if divisor else None
+    affixes = _read_affixes(text[:start], text[stop:])
+    return Number(start, stop, *affixes) if affixes else None
+
+
+@lru_cache(maxsize=1_024)
+def _read_affixes(before: str, after: str) -> tuple[bool, str] | None:
+    """The sign and the unit, or None if this text around the digits makes the cell no number."""
+    before, currency = before.translate(_AFFIX).replace(" ", ""), ""
+    if found := CURRENCY.search(before):
+        before, currency = before.replace(found[0], "", 1), found[0]
+    suffix = _SUFFIX.fullmatch(after.translate(_AFFIX).strip())
+    assert suffix is not None
+    unit = suffix["unit"]
+    if unit and not is_symbol(unit):
+        if not is_unit(unit) or "-" in suffix["first"] + suffix["last"]:
+            return None
+        before = _LEAD_IN.sub("", before, 1)
+    is_negative = _IS_NEGATIVE.get(f"{before}#{suffix['first']}{suffix['last']}")
+    return None if is_negative is None else (is_negative, currency + unit)
+
+
+def any_number(text: str) -> Number | None:
+    return find_number(text, ".") or find_number(text, ",")
 
 
 def is_number(text: str) -> bool:
-    return bool(find_number(text, ".") or find_number(text, ","))
+    """Whether a cell is a number on its own evidence. `12 kg` is one only beside its like."""
+    number = any_number(text)
+    return number is not None and (not number.unit or is_symbol(number.unit))
 
 
 def mark_shown(text: str) -> str | None:

@@ -1,5 +1,6 @@
 """Columns that come with a type, from frames and Parquet: their numbers, and their text."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,8 @@ def as_text(cells: Cells) -> Strings:
         cells = _from_numpy(cells)
     if cells.type in (pa.string(), pa.large_string()) and not cells.null_count:
         return cells
+    if pa.types.is_duration(cells.type):
+        cells = arrow.from_numpy(np.asarray(typed_numbers(cells, "number")))
     if pa.types.is_floating(cells.type):
         values = arrow.to_numpy(cells)
         values = values.astype(np.float32) if values.itemsize < 4 else values
@@ -63,9 +66,31 @@ def as_text(cells: Cells) -> Strings:
     return cells.cast(pa.large_string()).fill_null(arrow.from_texts([""])[0])
 
 
-def as_labels(cells: Cells) -> Labels:
+def without(na_values: Collection[str], cells: Cells) -> Strings:
+    """Any column as text, with "" in place of the cells that the user calls missing."""
+    if not na_values:
+        return as_text(cells)
+    labels = as_labels(cells, na_values)
+    return arrow.from_texts(labels.levels).take(arrow.from_numpy(labels.codes))
+
+
+def declared_levels(cells: Cells, is_in_order: bool = False) -> tuple[str, ...] | None:
+    """The levels of a categorical type: in order if it has one, and otherwise sorted."""
+    if isinstance(cells, np.ndarray) or not pa.types.is_dictionary(cells.type):
+        return None
+    pieces = cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
+    texts = (text for piece in pieces for text in as_text(piece.dictionary).to_pylist())
+    levels = dict.fromkeys(filter(None, map(trimmed, texts)))
+    is_in_order |= cells.type.ordered or not is_text(cells.type.value_type)
+    return tuple(levels if is_in_order else sorted(levels))
+
+
+def as_labels(cells: Cells, na_values: Collection[str] = ()) -> Labels:
     """Any column as categories. Every level occurs, and occurs once."""
     codes, texts = _encode(_from_numpy(cells) if isinstance(cells, np.ndarray) else cells)
+    if na_values:
+        markers = {trimmed(text).casefold() for text in na_values}
+        texts = ["" if trimmed(text).casefold() in markers else text for text in texts]
     used = np.flatnonzero(np.bincount(codes, minlength=len(texts)))
     levels: dict[str, int] = {}
     recode = np.zeros(len(texts), np.int32)
@@ -96,10 +121,16 @@ def _encode(cells: Cells) -> tuple[NDArray[Any], list[str]]:
         levels = [*as_text(cells.dictionary).to_pylist(), ""]
         indices = cells.indices.cast(pa.int64()) if cells.null_count else cells.indices
         return arrow.to_numpy(indices, len(levels) - 1).astype(np.intp), levels
-    if pa.types.is_floating(cells.type) or _casts_well(cells.type):
+    if pa.types.is_floating(cells.type) or pa.types.is_duration(cells.type):
+        cells = as_text(cells)
+    if _casts_well(cells.type):
         return arrow.distinct(as_text(cells))
     if pa.types.is_boolean(cells.type):
         return arrow.to_numpy(cells, 2).astype(np.intp), ["False", "True", ""]
+    if getattr(cells.type, "unit", None) == "ns":  # Arrow needs pandas to list nanoseconds.
+        is_time = pa.types.is_time(cells.type)
+        coarser = pa.time64("us") if is_time else pa.timestamp("us", cells.type.tz)
+        cells = cells.cast(coarser, safe=False)
     return arrow.distinct(arrow.from_texts([written(value) for value in cells.to_pylist()]))
 
 

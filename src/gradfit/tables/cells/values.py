@@ -14,6 +14,7 @@ from gradfit.tables.chunks import Kind
 from gradfit.tables.source import Cells
 
 _NUMBERS = (numbers.Real, Decimal, np.bool_)
+_DURATIONS = (datetime.timedelta, np.timedelta64)
 
 
 def numpy_kind(values: NDArray[Any]) -> Kind:
@@ -32,6 +33,17 @@ def as_days(values: NDArray[Any]) -> NDArray[Any]:
     if values.dtype.kind == "M":
         values = values - np.datetime64(0, "D")
     return np.asarray(values / np.timedelta64(1, "D")) if values.dtype.kind == "m" else values
+
+
+def are_packed_dates(values: NDArray[Any]) -> bool:
+    """Whether the numbers that are not missing are all such as 20240305, and there are some."""
+    if not len(values) or values[0] < 19000101 or values[0] > 21001231:  # NaN passes.
+        return False
+    values = values[~np.isnan(values)]
+    if not len(values) or not ((values >= 19e6) & (values < 2101e4) & (values % 1 == 0)).all():
+        return False
+    month, day = values // 100 % 100, values % 100
+    return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
 
 
 def is_null(value: object) -> bool:
@@ -66,6 +78,9 @@ def written(value: object, mark: str = ".") -> str:
 def from_objects(values: Sequence[Any], mark: str) -> tuple[Cells, bool]:
     """A column of Python values, and whether fractions in it had to be written out as text."""
     types = set(map(type, values))
+    if any(issubclass(each, _DURATIONS) for each in types):
+        values = [_in_days(value) for value in values]
+        types = set(map(type, values))
     present = values
     if types - {float, int, bool, str}:
         present = [value for value in values if not is_null(value)]
@@ -85,6 +100,12 @@ def from_objects(values: Sequence[Any], mark: str) -> tuple[Cells, bool]:
     if types == {str} and present is values:
         return from_texts(values), False
     return from_texts([written(value, mark) for value in values]), any(map(is_fraction, present))
+
+
+def _in_days(value: Any) -> Any:
+    if isinstance(value, np.timedelta64):
+        return float(value / np.timedelta64(1, "D"))
+    return value / datetime.timedelta(days=1) if isinstance(value, datetime.timedelta) else value
 
 
 def _or_nan(value: object) -> object:

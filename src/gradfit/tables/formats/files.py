@@ -1,59 +1,100 @@
 """Opening files by what is in them, and lining up the columns of several."""
 
+import importlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from gradfit.errors import DataError
-from gradfit.tables.chunks import Column, Reading
-from gradfit.tables.source import (
-    Hint,
-    LazyBlock,
-    Outline,
-    Pace,
-    RawBlock,
-    TableSource,
-    refuse_options,
-)
-from gradfit.tables.streams import File, TextFile, find_file
-from gradfit.tables.text.text_source import TextSource
-from gradfit.wording import listed, quoted
+from gradfit.messages import Message
+from gradfit.tables.formats.transposed import transposed
+from gradfit.tables.source import Hint, LazyBlock, Outline, Pace, RawBlock, Request, TableSource
+from gradfit.tables.streams import File, find_file
 
-_UNREADABLE = {
-    b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password. Save it as .xlsx or CSV",
-    b"%PDF-": "a PDF. Export the table as CSV",
-    b"BZh91AY": "compressed with bzip2. Unpack it, or use gzip",
-    b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip",
-    b"\x28\xb5\x2f\xfd": "compressed with Zstandard. Unpack it, or use gzip",
-    b"ARROW1": "a Feather file. Save it as Parquet, or pass it as a frame",
-    b"SQLite f": "a database. Export the table as CSV",
+_FORMATS = {
+    rb"PK\x03\x04": "xlsx",
+    rb"\xd0\xcf\x11\xe0": "xls",
+    rb"PAR1[^\w,;\t |\r\n]": "parquet",
+    rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\x00|\$FL[23]@": "labelled",
+    rb"": "text",
+}
+"""How a file starts, and the module here whose `open_source(file, request)` reads it."""
+
+_SPACE = rb"(?:\xef\xbb\xbf)?\s*"
+_OTHER_FORMATS = {
+    rb"%PDF-": "PDF",
+    rb"ARROW1|FEA1": "Feather",
+    rb"SQLite format 3": "SQLite",
+    rb".{8}DUCK": "DuckDB",
+    rb".{4}Standard (?:Jet|ACE) DB": "Microsoft Access",
+    rb"\x89HDF": "HDF5",
+    rb"CDF[\x01\x02]": "NetCDF",
+    rb"\x93NUMPY": "NumPy",
+    rb"\x80[\x02-\x05]": "pickle",
+    rb"MATLAB \d\.\d MAT-file": "MATLAB",
+    rb"RD[AX]\d\n|X\n\x00\x00\x00": "R (rds, RData)",
+    rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}": "SAS",
+    rb"ORC[\x00-\x1f]": "ORC",
+    rb"Obj\x01": "Avro",
+    rb"\x89PNG": "PNG",
+    rb"\xff\xd8\xff": "JPEG",
+    _SPACE + rb"(?i:<!doctype html|<html|<table|<meta )": "HTML",
+    _SPACE + rb"<\?xml": "XML",
+    _SPACE + rb'(?:\[\s*)?\{\s*"[^"\n]*"\s*:': "JSON",
+    rb"(?:%[^\n]*\n|\s)*+(?i:@relation\s)": "ARFF",
+}
+_OTHER_ARCHIVES = {
+    rb"BZh\d1AY": "bzip2",
+    rb"\xfd7zXZ": "xz",
+    rb"\x28\xb5\x2f\xfd": "Zstandard",
+    rb"7z\xbc\xaf": "7-Zip",
+    rb"Rar!\x1a": "RAR",
+    rb".{257}ustar[\x00 ]": "tar",
 }
 
 
-def open_files(
-    paths: Sequence[str], reading: Reading, expect: Mapping[str, Column] | None
-) -> list[TableSource]:
+def open_files(paths: Sequence[str], request: Request) -> list[TableSource]:
     """Sources that all have the columns of the first."""
-    first, *others = (_open(find_file(path), reading, expect) for path in paths)
+    first, *others = (_open(find_file(path), request) for path in paths)
     return [first, *(_matched(source, first.outline) for source in others)]
 
 
-def _open(file: File, reading: Reading, expect: Mapping[str, Column] | None) -> TableSource:
-    start = file.start()
-    for signature, what in _UNREADABLE.items():
-        if start.startswith(signature):
-            raise DataError(f"{file.title} is {what}.")
-    if start.startswith(b"PK\x03\x04"):
-        from gradfit.tables.formats.workbook import WorkbookSource
+def _open(file: File, request: Request) -> TableSource:
+    if file.start().startswith(b"PK\x03\x04"):
+        from gradfit.tables.formats.archive import unpacked
 
-        return WorkbookSource(file, reading, expect)
-    if start.startswith(b"PAR1") and not start[4:5].isalnum() and start[4:5] not in b",;\t |\r\n":
-        from gradfit.tables.formats.parquet import ParquetSource
+        file = unpacked(file)
+    start = file.start(unzipped=True)
+    if name := _first_match(_OTHER_FORMATS, start):
+        raise DataError(
+            "{source} is in the {format} format, which is not read. Save the table as CSV, xlsx "
+            "or Parquet, or load it in Python and pass the frame.",
+            source=file.title,
+            format=name,
+        )
+    if name := _first_match(_OTHER_ARCHIVES, start):
+        raise DataError(
+            "{source} is packed with {format}. Unpack it, or use gzip or zip.",
+            source=file.title,
+            format=name,
+        )
+    name = _first_match(_FORMATS, start)
+    if name != "text" and file.is_gzip:
+        raise DataError("{source} is gzipped, but is not text. Unpack it.", source=file.title)
+    module = importlib.import_module(f"{__package__}.{name}")
+    source: TableSource = module.open_source(file, request)
+    source.outline = replace(
+        source.outline, is_sequential=source.outline.is_sequential or file.is_copy
+    )
+    is_turned = request.reading.transpose and not source.outline.is_transposed
+    return transposed(source, request.reading) if is_turned else source
 
-        return ParquetSource(file, reading, keep_total=expect is not None)
-    refuse_options(reading, ["sheet"], f"{file.title} is text, not a workbook")
-    encoding = None if reading.encoding in ("utf-8", "utf-8-sig") else reading.encoding
-    return TextSource(TextFile(file, start.startswith(b"\x1f\x8b"), encoding), reading, expect)
+
+def _first_match(names: Mapping[bytes, str], start: bytes) -> str | None:
+    # One pattern for all, since compiling each would take longer than a small fit.
+    found = re.match(b"|".join(b"(%s)" % pattern for pattern in names), start, re.DOTALL)
+    return list(names.values())[found.lastindex - 1] if found and found.lastindex else None
 
 
 def _matched(source: TableSource, first: Outline) -> TableSource:
@@ -64,14 +105,18 @@ def _matched(source: TableSource, first: Outline) -> TableSource:
     own_names = {name: theirs.get(name.casefold(), "") for name in first.names}
     if sorted(own_names.values()) == sorted(outline.names):
         return _Renamed(source, own_names)
-    lacking = [quoted(name) for name, own in own_names.items() if not own]
-    extra = [quoted(name) for name in outline.names if name not in own_names.values()]
-    faults = [
-        f"{verb} {listed(names)}" for verb, names in [("lacks", lacking), ("has", extra)] if names
-    ]
+    matched = set(own_names.values())
+    faults = []
+    if lacking := [name for name, own in own_names.items() if not own]:
+        faults.append(Message("lacks {names:q}", names=lacking))
+    if extra := [name for name in outline.names if name not in matched]:
+        faults.append(Message("has {names:q}", names=extra))
     raise DataError(
-        f"Unlike {first.title}, {outline.title} {' and '.join(faults)}. "
-        "Files that are read as one table need the same column names."
+        "Unlike {first}, {other} {faults}. "
+        "Files that are read as one table need the same column names.",
+        first=first.title,
+        other=outline.title,
+        faults=faults,
     )
 
 

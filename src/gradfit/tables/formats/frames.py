@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from gradfit.errors import DataError
+from gradfit.messages import Message
 from gradfit.tables.cells.values import from_objects, numpy_kind
 from gradfit.tables.chunks import Kind, Reading
 from gradfit.tables.source import Cells, Hint, LazyBlock, Outline, Pace, RawBlock, name_columns
-from gradfit.tables.text.footer import is_total_label, total_note
-from gradfit.wording import counted, quoted
 
 CHUNK_ROWS = 65_536
 _BLANK_NAMES = ("", "Unnamed: 0")  # The second is what pandas makes of the first.
@@ -21,31 +20,42 @@ _BLANK_NAMES = ("", "Unnamed: 0")  # The second is what pandas makes of the firs
 class FrameSource:
     """Columns in memory, handed out in slices."""
 
-    def __init__(
-        self, data: Any, reading: Reading, *, keep_total: bool, title: str = "the data"
-    ) -> None:
+    def __init__(self, data: Any, reading: Reading, title: Message | None = None) -> None:
+        title = title or Message("the data")
         keys, raw = _take_apart(data)
         has_header = not all(_is_position(key, at) for at, key in enumerate(keys))
         written = [str(key) if has_header else "" for key in keys]
         names = name_columns(written, title)
         if not names:
-            raise DataError(f"There are no columns in {title}.")
+            raise DataError("There are no columns in {source}.", source=title)
         mark = reading.decimal or "."
         self._columns: dict[str, Cells] = {}
         kinds: dict[str, Kind] = {}
         marks: dict[str, str] = {}
+        levels: dict[str, tuple[str, ...]] = {}
         for name, values in zip(names, raw, strict=True):
             self._columns[name], has_fractions = _column(name, values, mark)
             if kind := _declared_kind(self._columns[name]):
                 kinds[name] = kind
+            if kind == "text":
+                from gradfit.tables.cells.typed import declared_levels
+
+                if (declared := declared_levels(self._columns[name])) is not None:
+                    levels[name] = declared
             if has_fractions:
                 marks[name] = mark
         self._n_rows = _common_length(self._columns)
-        label = None if keep_total else total_label(self._columns.values())
-        notes = [total_note(label, _locate(title, 0, self._n_rows - 1))] if label else []
-        self._n_rows -= len(notes)
         unnamed = has_header and written[0].strip() in _BLANK_NAMES
-        self.outline = Outline(title, names, has_header, unnamed, notes, kinds=kinds, marks=marks)
+        self.outline = Outline(
+            title,
+            names,
+            has_header,
+            unnamed,
+            n_rows=self._n_rows,
+            kinds=kinds,
+            levels=levels,
+            marks=marks,
+        )
 
     def parts(self, pace: Pace, names: Sequence[str]) -> Iterator[LazyBlock]:
         for start in range(0, self._n_rows, CHUNK_ROWS):
@@ -71,25 +81,12 @@ def is_frame(data: object) -> bool:
     return hasattr(type(data), "__arrow_c_stream__") and not is_column
 
 
-def row_locator(title: str, start: int) -> Callable[[int], str]:
+def row_locator(title: Message, start: int) -> Callable[[int], Message]:
     return partial(_locate, title, start)
 
 
-def total_label(columns: Iterable[Cells]) -> str | None:
-    """The label of the last row, if that row is a total and not one of a category so named."""
-    for cells in columns:
-        if isinstance(cells, np.ndarray) or len(cells) < 2:
-            continue
-        if _declared_kind(cells) in (None, "text") and isinstance(label := cells[-1].as_py(), str):
-            if is_total_label(label) and label not in cells[:-1][:1_000].to_pylist():
-                return label
-            if label.strip():
-                break
-    return None
-
-
-def _locate(title: str, start: int, row: int) -> str:
-    return f"row {start + row + 1:,} of {title}"
+def _locate(title: Message, start: int, row: int) -> Message:
+    return Message("row {n} of {source}", n=start + row + 1, source=title)
 
 
 def _is(data: object, module: str, name: str) -> bool:
@@ -104,11 +101,14 @@ def _is_position(key: object, position: int) -> bool:
 def _take_apart(data: Any) -> tuple[list[Any], list[Any]]:
     """A table's column names and its columns, as they come."""
     if isinstance(data, Mapping):
+        _check_aligned(data)
         return list(data), list(data.values())
     if isinstance(data, list | tuple):
         for number, row in enumerate(data, 1):
             if not isinstance(row, Mapping):
-                raise DataError(f"Row {number:,} is not a dict like the first. Make each row one.")
+                raise DataError(
+                    "Row {n} is not a dict like the first. Make each row one.", n=number
+                )
         keys = list({key: None for row in data for key in row})
         return keys, [[row.get(key) for row in data] for key in keys]
     if _is(data, "pandas", "DataFrame"):
@@ -122,8 +122,27 @@ def _take_apart(data: Any) -> tuple[list[Any], list[Any]]:
     try:
         table = pa.RecordBatchReader.from_stream(data).read_all()
     except pa.ArrowException as error:
-        raise DataError(f"The data cannot be read as a table: {error}") from error
+        raise DataError(
+            "The data cannot be read as a table: {reason}", reason=str(error)
+        ) from error
     return table.column_names, table.columns
+
+
+def _check_aligned(columns: Mapping[Any, Any]) -> None:
+    """Refuse pandas columns whose indexes say that their rows are in different orders."""
+    indexes = [
+        (name, each.index) for name, each in columns.items() if _is(each, "pandas", "Series")
+    ]
+    for name, index in indexes[1:]:
+        first_name, first = indexes[0]
+        if not index.equals(first) and len(index) == len(first) and index.isin(first).all():
+            raise DataError(
+                "Columns {first:q} and {name:q} have the same index labels in another order. "
+                "Pass pandas.DataFrame(columns) to pair rows by label, or use "
+                "reset_index(drop=True) on each to pair them by position.",
+                first=str(first_name),
+                name=str(name),
+            )
 
 
 def _column(name: str, values: Any, mark: str) -> tuple[Cells, bool]:
@@ -141,7 +160,7 @@ def _column(name: str, values: Any, mark: str) -> tuple[Cells, bool]:
         if _is(values, "pyarrow", "Array") or _is(values, "pyarrow", "ChunkedArray"):
             return values, False
         if isinstance(values, Mapping | set | frozenset):
-            raise DataError(f"Column {quoted(name)} has no row order. Give it as a list.")
+            raise DataError("Column {name:q} has no row order. Give it as a list.", name=name)
         if hasattr(values, "__array__"):
             values = np.asarray(values)
         else:
@@ -149,7 +168,11 @@ def _column(name: str, values: Any, mark: str) -> tuple[Cells, bool]:
             values = [values] if is_scalar else list(values)
     if isinstance(values, np.ndarray):
         if values.ndim > 1 and values.shape[1:] != (1,):
-            raise DataError(f"Column {quoted(name)} has the shape {values.shape}. Make it flat.")
+            raise DataError(
+                "Column {name:q} has the shape {shape}. Make it flat.",
+                name=name,
+                shape=str(values.shape),
+            )
         values = np.asarray(values).reshape(-1)
         if values.dtype.kind in "biufMm":
             is_long = values.dtype.itemsize > 8
@@ -158,7 +181,9 @@ def _column(name: str, values: Any, mark: str) -> tuple[Cells, bool]:
             ), False
         values = values.tolist()
     if values and isinstance(values[0], list | tuple | np.ndarray):
-        raise DataError(f"Column {quoted(name)} has a list in each row. Give one value for each.")
+        raise DataError(
+            "Column {name:q} has a list in each row. Give one value for each.", name=name
+        )
     return from_objects(values, mark)
 
 
@@ -170,9 +195,12 @@ def _extension(values: Any) -> Any:
         array = pa.array(values)
     except (pa.ArrowException, TypeError, ValueError):  # Sparse, or categories of mixed types.
         return values.tolist()
-    if pa.types.is_dictionary(array.type) and isinstance(array.type.value_type, pa.ExtensionType):
-        levels = getattr(values, "cat", values).categories.astype(str)  # Intervals, or periods.
-        return pa.DictionaryArray.from_arrays(array.indices, levels.tolist())
+    if isinstance(array, pa.DictionaryArray):
+        levels = array.dictionary
+        if isinstance(levels.type, pa.BaseExtensionType):  # Intervals, or periods.
+            levels = getattr(values, "cat", values).categories.astype(str).tolist()
+        # pandas keeps its categories in their declared order, even if it calls them unordered.
+        return pa.DictionaryArray.from_arrays(array.indices, levels, ordered=True)
     return values.tolist() if isinstance(array.type, pa.BaseExtensionType) else array
 
 
@@ -200,7 +228,11 @@ def _common_length(columns: Mapping[str, Sequence[Any]]) -> int:
     for name in others:
         if len(columns[name]) != n_rows:
             raise DataError(
-                f"Column {quoted(name)} has {counted(len(columns[name]), 'value')}, but "
-                f"{quoted(first)} has {n_rows:,}. Give every column one value for each row."
+                "Column {name:q} has {n:# value|# values}, but {first:q} has {n_rows}. "
+                "Give every column one value for each row.",
+                name=name,
+                n=len(columns[name]),
+                first=first,
+                n_rows=n_rows,
             )
     return n_rows

@@ -12,29 +12,34 @@ import pyarrow.parquet as pq
 
 from gradfit.errors import DataError
 from gradfit.tables import arrow
-from gradfit.tables.cells.typed import declared_kind
+from gradfit.tables.cells.typed import declared_kind, declared_levels
 from gradfit.tables.chunks import Reading
-from gradfit.tables.formats.frames import row_locator, total_label
+from gradfit.tables.formats.frames import row_locator
 from gradfit.tables.source import (
     Hint,
     LazyBlock,
     Outline,
     Pace,
     RawBlock,
+    Request,
     name_columns,
+    no_table,
     refuse_for_typed,
 )
 from gradfit.tables.streams import File
-from gradfit.tables.text.footer import total_note
-from gradfit.wording import printable
 
 BATCH_CELLS = 1 << 19
 PORTABLE_CELLS = 1 << 22
+_SAMPLE_ROWS = 4_096
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
+def open_source(file: File, request: Request) -> "ParquetSource":
+    return ParquetSource(file, request.reading)
+
+
 class ParquetSource:
-    def __init__(self, file: File, reading: Reading, *, keep_total: bool) -> None:
+    def __init__(self, file: File, reading: Reading) -> None:
         self._file = file
         with self._open() as parquet:
             schema, metadata = parquet.schema_arrow, parquet.metadata
@@ -46,23 +51,22 @@ class ParquetSource:
         fields = [field for field in schema if not _UNNAMED_INDEX.fullmatch(field.name)]
         fields.sort(key=lambda field: field.name not in index)
         if not fields:
-            raise DataError(f"There are no columns in {file.title}. Check the export.")
+            raise no_table(file.title)
         stored = [field.name for field in fields]
         has_header = stored != list(map(str, range(len(stored))))
         names = name_columns(stored if has_header else [""] * len(stored), file.title)
         self._stored = dict(zip(names, stored, strict=True))
         kinds = {name: declared_kind(field.type) for name, field in zip(names, fields, strict=True)}
         self._n_rows = sum(self._group_rows)
-        label = None if keep_total else self._total_label([n for n in names if kinds[n] is None])
-        notes = [total_note(label, row_locator(file.title, 0)(self._n_rows - 1))] if label else []
-        self._n_rows -= len(notes)
+        coded = [n for n, f in zip(names, fields, strict=True) if pa.types.is_dictionary(f.type)]
         self.outline = Outline(
             file.title,
             names,
             has_header,
             first_is_unnamed=stored[0] in ("", "Unnamed: 0"),
-            notes=notes,
             n_bytes=8 * len(names) * self._n_rows,
+            n_rows=self._n_rows,
+            levels=self._levels(coded, from_pandas=schema.pandas_metadata is not None),
             kinds={name: kind for name, kind in kinds.items() if kind},
         )
         refuse_for_typed(reading, self.outline)
@@ -72,7 +76,7 @@ class ParquetSource:
             yield from self._portable_parts()
             return
         start = 0
-        for batch in self._batches(range(len(self._group_rows)), names):
+        for batch in self._batches(names, _SAMPLE_ROWS if pace == "sample" else BATCH_CELLS // 4):
             stop = start + batch.num_rows
             yield LazyBlock(partial(self._block, batch, start), stop / sum(self._group_rows))
             start = stop
@@ -94,27 +98,23 @@ class ParquetSource:
         return self._block(table, start, hints)
 
     def _block(self, batch: Any, start: int, hints: Mapping[str, Hint]) -> RawBlock:
-        batch = batch.slice(0, self._n_rows - start)
         columns = {name: arrow.whole(batch.column(self._stored[name])) for name in hints}
-        n_rows = min(batch.num_rows, self._n_rows - start)
-        return RawBlock(n_rows, columns, row_locator(self._file.title, start))
+        return RawBlock(batch.num_rows, columns, row_locator(self._file.title, start))
 
-    def _batches(self, groups: Sequence[int], names: Sequence[str]) -> Iterator[Any]:
+    def _batches(self, names: Sequence[str], most_rows: int) -> Iterator[Any]:
         columns = [self._stored[name] for name in names or list(self._stored)[:1]]
-        n_rows = min(max(BATCH_CELLS // len(columns), 256), BATCH_CELLS // 4)
+        n_rows = min(max(BATCH_CELLS // len(columns), 256), most_rows)
         with self._open() as parquet:
-            for batch in parquet.iter_batches(n_rows, groups, columns, use_threads=False):
+            for batch in parquet.iter_batches(n_rows, None, columns, use_threads=False):
                 batch.validate(full=True)  # Damage may leave text that is not UTF-8.
                 yield batch
 
-    def _total_label(self, texts: Sequence[str]) -> str | None:
-        if not texts or not self._n_rows:
-            return None
-        last_group = max(group for group, n_rows in enumerate(self._group_rows) if n_rows)
-        ends: list[Any] = []
-        for batch in self._batches([last_group], texts[:1]):
-            ends[1:] = [batch.column(0)]
-        return total_label([pa.chunked_array(ends)])
+    def _levels(self, names: Sequence[str], *, from_pandas: bool) -> dict[str, tuple[str, ...]]:
+        """The levels of categorical columns. pandas writes them all, in their declared order."""
+        for batch in self._batches(names, 1) if names else ():
+            columns = {name: batch.column(self._stored[name]) for name in names}
+            return {n: declared_levels(cells, from_pandas) or () for n, cells in columns.items()}
+        return {}
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
@@ -124,9 +124,16 @@ class ParquetSource:
                 # Reading ahead, or without a buffer, would hold whole row groups in memory.
                 source = pa.OSFile(place) if isinstance(place, str) else stream
                 with source:
-                    yield pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 16)
+                    yield pq.ParquetFile(
+                        source,
+                        pre_buffer=False,
+                        buffer_size=1 << 16,
+                        page_checksum_verification=True,
+                        coerce_int96_timestamp_unit="us",  # Nanoseconds wrap round after 2262.
+                    )
             except (pa.ArrowException, OSError, ValueError) as error:
                 raise DataError(
-                    f"{self._file.title} is a damaged Parquet file: "
-                    f"{printable(str(error).strip()[:200])} Download or export it again."
+                    "{source} is a damaged Parquet file ({reason}). Download or export it again.",
+                    source=self._file.title,
+                    reason=str(error).strip()[:200],
                 ) from error

@@ -1,9 +1,11 @@
-"""Parsing one stretch of a text file, and saying on which line a row of it is."""
+"""Parsing one range of a text file, and saying on which line a row of it is."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,14 +13,15 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from gradfit.errors import DataError
+from gradfit.messages import Message
 from gradfit.tables import arrow
 from gradfit.tables.cells import spelling
-from gradfit.tables.source import Cells, Hint, RawBlock, option
+from gradfit.tables.skipped import MOST_NAMED, Reason, Skipped
+from gradfit.tables.source import Cells, Hint, LabelFinder, RawBlock
 from gradfit.tables.text.delimited_file import DelimitedFile
 from gradfit.tables.text.dialect import Bytes
 from gradfit.tables.text.edge_rows import Row
 from gradfit.tables.text.layout import Layout
-from gradfit.wording import counted, quoted
 
 _NULLS = sorted(
     {form for text in spelling.MISSING for form in (text, text.lower(), text.upper())} | {" "}
@@ -41,6 +44,22 @@ class Body:
     layout: Layout
     keeps_gaps: bool
     """Whether an empty line is a row: a missing value, in a single column to predict from."""
+    skips_bad_rows: bool
+    find_labels: LabelFinder | None
+
+    def is_summary(self, row: Row) -> bool:
+        """Whether a row has values, and a label such as `Total`."""
+        finder = self.find_labels
+        return bool(finder and len(finder(row.filled[:8])) and "value" in row.natures)
+
+
+class _Tidied(NamedTuple):
+    data: Bytes
+    """Only data rows, all of one width."""
+    starts: NDArray[Any]
+    """Where each of them started."""
+    bad_rows: NDArray[np.intp]
+    skipped: Skipped
 
 
 @dataclass(frozen=True)
@@ -51,41 +70,52 @@ class ByteRange:
     offset: int
     length: int
     data: Bytes | None
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
 
     def without_rows(self) -> "ByteRange":
         return replace(self, data=None)
 
     def load(self, hints: Mapping[str, Hint]) -> RawBlock:
         """Parse the text as it stands, and go through its rows only if that shows a need."""
-        data, notes = self._regular(), self.notes
-        positions = self.body.layout.positions
+        data, positions = self._regular(), self.body.layout.positions
         unnamed = sorted(set(range(self.body.layout.width)) - set(positions.values()))
         asked = {positions[name]: hint for name, hint in hints.items()}
         asked |= dict.fromkeys(unnamed if asked else [0, *unnamed], "labels")
-        columns = self._parse(data, asked)
+        bad_rows, skipped = np.zeros(0, np.intp), Skipped()
+        columns = None if self._repeated_headers(data) else self._parse(data, asked)
         if columns is None or (not self.body.keeps_gaps and _may_have_empty_row(columns)):
-            tidied, _, remarks = self._tidy(data)
-            notes = (*remarks, *notes)
+            tidied, _, bad_rows, skipped = self._tidy(data)
             if columns is None or len(tidied) != len(data):
                 columns = self._parse(tidied, asked)
         if columns is None:
             raise DataError(
-                f"The rows from {self._where(data, 0)} on cannot be split into cells. Check the "
-                f"quotes, or give the {option('separator')}."
+                "The rows from {where} on cannot be split into cells. "
+                "Check the quotes, or give the separator (--separator).",
+                where=self._where(data, 0),
             )
+        locate = self.without_rows().locate
         for position in unnamed:
-            self._check_is_empty(columns[position], position)
+            rows = np.setdiff1d(np.flatnonzero(~_is_empty(columns[position])), bad_rows)
+            if len(rows) and not self.body.skips_bad_rows:
+                raise DataError(
+                    "Cell {n} in {where} has {cell:q}, outside the table's columns. Remove it, "
+                    "give its column a name, or give skip_bad_rows=True (--skip-bad-rows).",
+                    n=position + 1, where=locate(rows[0]), cell=columns[position][rows[0]].as_py(),
+                )  # fmt: skip
+            bad_rows = np.union1d(bad_rows, rows)
+            skipped += Skipped.of("bad", [partial(locate, row) for row in rows.tolist()])
         n_rows = len(next(iter(columns.values())))
         named = {name: columns[positions[name]] for name in hints}
-        return RawBlock(n_rows, named, self.without_rows().locate, notes)
+        return RawBlock(n_rows, named, locate, self.notes, bad_rows, skipped)
 
-    def locate(self, row: int) -> str:
+    def locate(self, row: int) -> Message:
         data = self._regular()
-        _, starts, _ = self._tidy(data)
-        return self._where(data, int(starts[row]))
+        return self._where(data, int(self._tidy(data).starts[row]))
 
-    def _where(self, data: Bytes, position: int) -> str:
+    def _place(self, position: int) -> Message:
+        return self._where(self._regular(), position)
+
+    def _where(self, data: Bytes, position: int) -> Message:
         return self.body.delimited.where(self.offset, data[:position])
 
     def _regular(self) -> Bytes:
@@ -140,64 +170,72 @@ class ByteRange:
         )
         return dict(zip(hints, map(arrow.whole, table.columns), strict=True))
 
-    def _tidy(self, data: Bytes) -> tuple[Bytes, NDArray[Any], list[str]]:
-        """Text with only data rows, all of one width; where each row started; and notes."""
-        delimited, width = self.body.delimited, self.body.layout.width
+    def _repeated_headers(self, data: Bytes) -> list[int]:
+        """A position in each line that may repeat the header."""
+        search = self.body.layout.header_search
+        if search is None or search.rare_byte not in data:
+            return []
+        return [found.start() for found in re.finditer(search.pattern, data)]
+
+    def _tidy(self, data: Bytes) -> _Tidied:
+        body, delimited, width = self.body, self.body.delimited, self.body.layout.width
         dialect, array = delimited.dialect, np.frombuffer(data, np.uint8)
         bounds = dialect.boundaries(data)
         if not data:
-            return data, bounds[:0], []
+            return _Tidied(data, bounds[:0], bounds[:0], Skipped())
         gaps = dialect.quotes(data).outside(np.flatnonzero(array == ord(dialect.delimiter)))
-        is_ragged = np.diff(np.searchsorted(gaps, bounds)) != width - 1
+        is_odd = np.diff(np.searchsorted(gaps, bounds)) != width - 1
+        headers = np.searchsorted(bounds, self._repeated_headers(data), "right") - 1
+        # Titles and units may be repeated together with the header.
+        reach = len(body.layout.top_rows) - 1
+        is_odd[np.clip(headers[:, None] + np.arange(-reach, reach + 1), 0, len(is_odd) - 1)] = True
         is_content = np.frombuffer(data.translate(_content_table(delimited.filler)), bool)
-        is_row = np.logical_or.reduceat(is_content, bounds[:-1]) | self.body.keeps_gaps
+        is_row = np.logical_or.reduceat(is_content, bounds[:-1]) | body.keeps_gaps
         pieces: list[Bytes] = []
-        comments: list[tuple[int, Row]] = []
+        places: dict[Reason, list[int]] = defaultdict(list)
         done = 0
-        for at in np.flatnonzero(is_ragged | ~is_row).tolist():
+        for at in np.flatnonzero(is_odd | ~is_row).tolist():
             start, stop = int(bounds[at]), int(bounds[at + 1])
             pieces.append(data[done:start])
             done = stop
             if not is_row[at]:
                 continue
             row = delimited.row(start, dialect.cells(data[start:stop]))
-            if row.is_comment and delimited.sheet_width is None and "value" not in row.natures[1:2]:
-                comments.append((start, row))
+            if (not row.filled and not body.keeps_gaps) or (
+                row.is_rule and len(row.cells) != width
+            ):
                 is_row[at] = False
-            elif not row.filled and not self.body.keeps_gaps:
-                is_row[at] = False
-            else:
-                pieces.append(self._mended(data, row))
-        notes = [
-            f"Skipped the comment in {self._where(data, start)}: {row.excerpt}."
-            for start, row in comments[:1]
-        ]
-        if len(comments) > 1:
-            notes.append(f"Skipped {counted(len(comments) - 1, 'more comment')} after it.")
-        return b"".join([*pieces, data[done:]]) if done else data, bounds[:-1][is_row], notes
+                continue
+            if reason := self._fault(data, row):
+                places[reason].append(start)
+            is_row[at] = reason in (None, "bad")
+            if is_row[at]:
+                cells = ([] if reason else row.cells) + [""] * width
+                in_quotes = ('"' + cell.replace('"', '""') + '"' for cell in cells[:width])
+                pieces.append((dialect.delimiter.join(in_quotes) + "\n").encode())
+        skipped, starts = Skipped(), bounds[:-1][is_row]
+        for reason, found in places.items():
+            examples = [partial(self.without_rows()._place, each) for each in found[:MOST_NAMED]]
+            skipped += Skipped.of(reason, examples, len(found))
+        tidied = b"".join([*pieces, data[done:]]) if done else data
+        return _Tidied(tidied, starts, np.searchsorted(starts, places["bad"]), skipped)
 
-    def _mended(self, data: Bytes, row: Row) -> bytes:
-        """A row whose only fault is in the separators after its last cell, at the right width."""
-        layout = self.body.layout
+    def _fault(self, data: Bytes, row: Row) -> Reason | None:
+        """Why a row is no data. Separators after its last cell do not count."""
+        body, layout = self.body, self.body.layout
         needed = max(layout.positions.values()) + 1
-        if len(row.cells) < needed or any(map(spelling.trimmed, row.cells[layout.width :])):
-            raise DataError(
-                f"There {'is' if len(row.cells) == 1 else 'are'} {counted(len(row.cells), 'cell')} "
-                f"in {self._where(data, row.offset)}, where the table has "
-                f"{counted(needed, 'column')}: {row.excerpt}. Correct the row, quote any cell that "
-                f"holds the separator, or give the {option('separator')}."
-            )
-        cells = (row.cells + [""] * layout.width)[: layout.width]
-        in_quotes = ('"' + cell.replace('"', '""') + '"' for cell in cells)
-        return (self.body.delimited.dialect.delimiter.join(in_quotes) + "\n").encode()
-
-    def _check_is_empty(self, cells: Cells, position: int) -> None:
-        if len(rows := np.flatnonzero(~_is_empty(cells))):
-            row = int(rows[0])
-            raise DataError(
-                f"Cell {position + 1:,} in {self.locate(row)} has {quoted(cells[row].as_py())}, "
-                "outside the table's columns. Remove it, or give its column a name."
-            )
+        if tuple(row.filled) in layout.top_rows:
+            return "header"
+        may_be_comment = body.delimited.sheet_width is None and len(row.cells) != layout.width
+        if may_be_comment and row.is_comment and "value" not in row.natures[1:2]:
+            return "comment"
+        if len(row.cells) >= needed and not any(map(spelling.trimmed, row.cells[layout.width :])):
+            return None
+        if body.is_summary(row):
+            return "summary"
+        if not body.skips_bad_rows:
+            raise body.delimited.ragged(row, needed, self._where(data, row.offset))
+        return "bad"
 
 
 def _content_table(filler: bytes) -> bytes:

@@ -1,33 +1,39 @@
 """Cutting a text file into runs of whole records, in bounded memory."""
 
-import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from gradfit.errors import DataError
-from gradfit.tables.source import MAX_COLUMNS, check_width
-from gradfit.tables.streams import TextFile
+from gradfit.messages import Caution, Message, Private
+from gradfit.tables.source import MAX_COLUMNS
 from gradfit.tables.text import footer
 from gradfit.tables.text.byte_range import Body, ByteRange
 from gradfit.tables.text.delimited_file import DelimitedFile
 from gradfit.tables.text.dialect import Bytes
+from gradfit.tables.text.edge_rows import Row
+from gradfit.tables.text.next_table import find_next_table
 
 MAX_LINE = 64 << 20
 FOOTER_BYTES = 1 << 15
 
 
-def too_long(where: str) -> DataError:
+def too_long(where: Message) -> DataError:
     return DataError(
-        f"The record at {where} is longer than the limit of {MAX_LINE >> 20} MiB. "
-        "Check that the file is a table, with a line for each row."
+        "The record at {where} is longer than the limit of {most} MiB. "
+        "Check that the file is a table, with a line for each row.",
+        where=where,
+        most=MAX_LINE >> 20,
     )
 
 
-def _unclosed(where: str) -> DataError:
+def _unclosed(where: Message) -> DataError:
     return DataError(
-        f"A quote in {where} is never closed. Close it or, if it is part of the text, "
-        "put the whole cell in quotes and write that quote twice."
+        "A quote in {where} is never closed. Close it or, if it is part of the text, "
+        "put the whole cell in quotes and write that quote twice.",
+        where=where,
     )
 
 
@@ -50,7 +56,7 @@ def records(delimited: DelimitedFile, offset: int, size: int) -> Iterator[tuple[
             if is_too_long:
                 raise too_long(delimited.where(offset))
             if cut and len(rest) > size:
-                check_widths(delimited.text, offset, data)
+                delimited.check_widths(data)
             rest = data[cut:]
             del data[cut:]
             if data:
@@ -82,15 +88,43 @@ def byte_ranges(body: Body, size: int) -> Iterator[tuple[ByteRange, float]]:
     """The data rows. The last few are held back until it is known which are the footer."""
     held: deque[tuple[int, Bytes, float]] = deque()
     contents: deque[int] = deque()
+    n_searched, next_table = 0, None
     for offset, data, progress in records(body.delimited, body.layout.start, size):
         held.append((offset, data, progress))
         contents.append(body.delimited.content_length(data))
-        while sum(contents) - contents[0] >= FOOTER_BYTES or offset - held[0][0] > MAX_LINE:
+        # A run is searched for a second table once enough follows it, and is passed on after that.
+        while not next_table and sum(islice(contents, n_searched + 1, None)) >= FOOTER_BYTES:
+            next_table = _search(body, [*held][n_searched:])
+            n_searched += 1
+        if next_table:
+            break
+        while (
+            sum(islice(contents, 1, n_searched)) >= FOOTER_BYTES or offset - held[0][0] > MAX_LINE
+        ):
             first_offset, first, first_progress = held.popleft()
             contents.popleft()
+            n_searched = max(0, n_searched - 1)
             yield ByteRange(body, first_offset, len(first), first), first_progress
     if held:
-        yield _without_footer(body, held[0][0], b"".join(data for _, data, _ in held)), 1.0
+        offset, data = held[0][0], b"".join(data for _, data, _ in held)
+        next_table = next_table or find_next_table(body.delimited, body.layout, offset, data)
+        last = _without_footer(
+            body, offset, data[: next_table.offset - offset] if next_table else data
+        )
+        if next_table:
+            note = Caution(
+                "Read only the first table. Another starts at {where}: {row:q}.",
+                where=body.delimited.where(next_table.offset),
+                row=Private(next_table.excerpt),
+            )
+            last = replace(last, notes=(*last.notes, note))
+        yield last, 1.0
+
+
+def _search(body: Body, runs: Sequence[tuple[int, Bytes, float]]) -> Row | None:
+    (offset, data, _), *later = runs
+    following = b"".join(each[:FOOTER_BYTES] for _, each, _ in later)
+    return find_next_table(body.delimited, body.layout, offset, data, following)
 
 
 def _without_footer(body: Body, offset: int, data: bytes) -> ByteRange:
@@ -102,22 +136,9 @@ def _without_footer(body: Body, offset: int, data: bytes) -> ByteRange:
         body.delimited.row(offset + start + at, cells)
         for at, cells in body.delimited.dialect.rows(data[start:stop])
     ]
-    end, notes = footer.find_footer(rows, body.layout, body.delimited.where)
+    end, notes = footer.find_footer(rows, body.layout, body.delimited.where, body.is_summary)
     if end is not None:
         data = data[: end - offset]
     if body.keeps_gaps:
         data = data.rstrip()
     return ByteRange(body, offset, len(data), data, tuple(notes))
-
-
-def check_widths(text: TextFile, offset: int, data: Bytes) -> None:
-    """Refuse too many columns by a count of separators, before any line is split into cells."""
-    for match in re.finditer(rb"(?<![^\r\n])[^\r\n]{%d,}+" % MAX_COLUMNS, data):
-        line = match[0]
-        gaps = [b'"%c"' % gap if b'"' in line else bytes([gap]) for gap in b",;\t|"]
-        n_cells = max(map(line.count, gaps)) + 1
-        if n_cells == 1 and b'"' not in line:
-            n_cells = len(line.split(maxsplit=MAX_COLUMNS))
-        if n_cells > MAX_COLUMNS:
-            line_number = text.line_at(offset + match.end())
-            check_width(n_cells, f"line {line_number:,} of {text.file.title}")

@@ -57,7 +57,7 @@ class Dialect:
         return b"\r\n" + (b" \t" if self.is_aligned else self.separator.encode()[-1:])
 
     def quotes(self, data: Bytes) -> Quotes:
-        """The quoted byte_ranges of text that starts at the start of a record."""
+        """The quoted ranges of text that starts at the start of a record."""
         if b'"' not in data:
             return Quotes(np.zeros(0, np.intp))
         array = np.frombuffer(data, np.uint8)
@@ -146,6 +146,14 @@ class Dialect:
         """The offset and the cells of each record. For the few at either end of a file."""
         for start, stop in pairwise(self.boundaries(data)):
             yield int(start), self.cells(self.regular(data[start:stop]))
+
+    def most_cells(self, data: Bytes, at_least: int) -> int:
+        """The cells in the widest record, counted cheaply. It may be 0 if below `at_least`."""
+        bare = _QUOTED.sub(b"q", data) if b'"' in data else data
+        lines = re.findall(rb"(?<![^\r\n])[^\r\n]{%d,}+" % (at_least - 1), bare)
+        if self.is_aligned:
+            return max((len(line.split(maxsplit=at_least)) for line in lines), default=0)
+        return max((line.count(self.separator.encode()) + 1 for line in lines), default=0)
 
     def cells(self, record: Bytes) -> list[str]:
         """The cells of one regular record."""

@@ -9,7 +9,6 @@ from typing import Literal
 
 from gradfit.tables.cells import spelling
 from gradfit.tables.cells.dates import match_date
-from gradfit.wording import quoted
 
 Nature = Literal["blank", "missing", "value", "text"]
 
@@ -61,7 +60,7 @@ class Row:
 
     @property
     def excerpt(self) -> str:
-        return quoted(", ".join(self.filled[:30]))
+        return ", ".join(self.filled[:30])[:100]
 
     def cell(self, column: int) -> str:
         return spelling.trimmed(self.cells[column]) if column < len(self.cells) else ""

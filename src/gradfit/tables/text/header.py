@@ -13,11 +13,13 @@ from gradfit.tables.text.edge_rows import Row
 _UNIT = re.compile(
     r"[(\[（【].*[)\]）】]|(in |\S{0,4})[$€£¥￥%‰°℃℉²³㎡µ]\S{0,6}"
     r"|[a-zA-Z]{1,4}\d?(/[a-zA-Z]{1,4}\d?)+"
-    r"|[kcm]?m\^?[23]?|[km]?g|m?[sl]|k?(W|Wh|Pa|Hz|J)|MPa|h|t|min|ft|sq\.? ?(ft|m)|lbs?|mph|ha"
+    r"|[kcm]?m\^?[23]?|[km]?g|m?[sl]|k?(W|Wh|Pa|Hz|J)|MPa|h|t|min|ft|sq\.? ?(ft|m)|lbs?|[mk]ph|ha"
+    r"|k?N|Nm|[mk]?[VA]|rpm|psi|bar|deg ?[CFK]?|rad|sec|hr|yr|mol|ppm|kcal|b?hp|cc|dB|percent|pct"
     r"|USD|EUR|GBP|CNY|RMB|JPY|CHF|units?|count|pcs|years|days|hours|dollars|euros"
     r"|单位[:：].+|[十百千万亿]*(美?元|人次?|吨|平方?米|立方米|(平方)?公里|千克|公[斤顷]|[厘毫]米"
     r"|小时|分钟|千瓦时?|[米克斤升亩个间套户件台辆次度岁年天秒])(/.{1,4})?"
 )
+_UNIT_LETTERS = frozenset("CFKLT")
 # Chinese statistical forms number their columns in a row under the header.
 _COLUMN_NUMBER_LABELS = ("栏次", "栏号", "列号")
 
@@ -60,7 +62,8 @@ class Head:
         start = self._first_data()
         candidates = [at for at in range(start) if self._could_name(at)]
         pure = [at for at in candidates if not self._looks_like_data(at)]
-        named = [at for at in pure if not self._holds_units(self.rows[at])] or pure[:1]
+        pure = [at for at in pure if not self._is_remark(at)] or pure
+        named = [at for at in pure if not self._holds_units(at)] or pure[:1]
         if named and not (start in self._after_gap and self._has_numeric_names(start)):
             return self._top(named[-1])
         if start < len(self.rows) and self._has_numeric_names(start):
@@ -79,14 +82,15 @@ class Head:
     def _top(self, at: int) -> Top:
         start = at + 1
         for row in self.rows[start:]:
-            is_remark = row.is_comment and len(row.cells) != self.width
+            is_remark = row.is_comment and (len(row.cells) != self.width or self._is_remark(start))
             numbers_columns = row.filled[0] in _COLUMN_NUMBER_LABELS and all(
                 text == str(number) for number, text in enumerate(row.filled[1:], 1)
             )
-            if not (row.is_rule or is_remark or numbers_columns or self._holds_units(row)):
+            if not (row.is_rule or is_remark or numbers_columns or self._holds_units(start)):
                 break
             start += 1
         has_upper = at > 0 and at not in self._after_gap and self._could_name(at - 1)
+        has_upper = has_upper and not self._is_remark(at - 1)
         return Top(self.rows[at], start, self.rows[at - 1] if has_upper else None)
 
     def _is_full(self, row: Row) -> bool:
@@ -101,7 +105,7 @@ class Head:
         for at, row in enumerate(self.rows):
             # Pairs such as `Year,2024` are details of the export if a gap and a header follow.
             if at in self._after_gap and self._could_name(at) and not self._looks_like_data(at):
-                details = at
+                details = details if self._continues_table(at) else at
             if len(row.filled) > 2 or "text" not in row.natures[:1] or at > 20:
                 break
         for at, row in enumerate(self.rows[details:], details):
@@ -112,6 +116,14 @@ class Head:
             if fits and not self._is_dated_title(at):
                 return at
         return len(self.rows)
+
+    def _continues_table(self, at: int) -> bool:
+        """Whether a row with one word among the numbers follows a header and rows of its width."""
+        above = self.rows[1:at]
+        is_table = len(above) > 1 and all(row.columns_of("value") & self.numeric for row in above)
+        has_one_word = len(self.rows[at].columns_of("text") & self.numeric) == 1
+        is_alike = len(self.rows[0].cells) == self.width and "value" not in self.rows[0].natures
+        return is_table and has_one_word and is_alike and self._could_name(0)
 
     def _is_dated_title(self, at: int) -> bool:
         """Whether a row with a value or two stands above a header that is wider."""
@@ -136,10 +148,21 @@ class Head:
         is_title = len(row.filled) == 1 and "text" in row.natures
         return len(row.cells) == self.width and not (has_text or is_title or row.is_rule)
 
+    def _is_remark(self, at: int) -> bool:
+        """Whether a row is a comment, and not a header whose `#` names a column of row numbers."""
+        row = self.rows[at]
+        if row.cell(0) != "#" or len(row.cells) != self.width:
+            return row.is_comment and re.match(r"(#+|//)(\s|$)", row.cell(0)) is not None
+        below = [other.cell(0) for other in self.rows[at + 1 : at + 5] if not other.is_rule][:3]
+        counts_rows = any(below == [str(n + i) for i in range(len(below))] for n in (0, 1))
+        return not self._is_delimited and not counts_rows
+
     def _could_name(self, at: int) -> bool:
         row = self.rows[at]
         if row.is_comment and len(row.filled) - (row.cell(0) == "#") > self.width:
             return False
+        if self._is_remark(at) and not self._is_delimited and row.cell(0) in ("#", "//"):
+            return len(row.filled) == self.width + 1 and "text" in row.natures[1:]
         return self._is_full(row) and bool(row.columns_of("text") & self._shifted(row))
 
     def _shifted(self, row: Row) -> set[int]:
@@ -164,14 +187,30 @@ class Head:
         is_close = all(re.match(r"\W?\d|\S+ \d[\d.,]*$", text) for text in texts)
         return is_close and len(row.columns_of("value") & self.numeric) >= len(texts)
 
-    def _holds_units(self, row: Row) -> bool:
+    def _holds_units(self, at: int) -> bool:
+        row = self.rows[at]
         if "value" in row.natures:
             return False
         texts = [row.cell(column) for column in row.columns_of("text") & self.numeric]
         units = [text for text in texts if _UNIT.fullmatch(text)]
+        if texts and at and at not in self._after_gap and self._is_whole_header(at - 1):
+            repeats = len(set(row.filled)) < len(row.filled)
+            if repeats or all(_UNIT.fullmatch(text) or text in _UNIT_LETTERS for text in texts):
+                return True
         # A letter alone may be a unit or a name, so it takes more than that to make a row of units.
         is_clear = any(len(text) > 1 or not text.isascii() or not text.isalpha() for text in units)
         return is_clear and 2 * len(units) >= len(texts)
+
+    def _is_whole_header(self, at: int) -> bool:
+        """Whether a row has a name of its own for every column, and is no title with commas."""
+        row = self.rows[at]
+        is_distinct = len(set(row.filled)) == len(row.filled) >= self._n_used
+        return (
+            is_distinct
+            and self._could_name(at)
+            and not self._is_remark(at)
+            and not any(cell.startswith(" ") for cell in row.cells)
+        )
 
     def _has_numeric_names(self, at: int) -> bool:
         """Whether a row is years or dates above other numbers, or the 0, 1, 2 of pandas."""

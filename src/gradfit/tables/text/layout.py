@@ -1,18 +1,27 @@
 """Where the table lies in a text file, and what its columns are called."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from gradfit.errors import DataError
+from gradfit.messages import Message, Private
 from gradfit.tables.chunks import Column
-from gradfit.tables.source import check_width, name_columns
+from gradfit.tables.source import check_width, name_columns, no_table
 from gradfit.tables.text.delimited_file import DelimitedFile
 from gradfit.tables.text.edge_rows import Row, after_gaps
-from gradfit.tables.text.footer import is_footnote, label_of
 from gradfit.tables.text.header import Head, Top
-from gradfit.wording import counted, listed
 
 _JUDGED_CELLS = 20_000
+
+
+class HeaderSearch(NamedTuple):
+    """A quick way to find the lines that may repeat the header."""
+
+    rare_byte: bytes
+    """One byte is found many times faster than a pattern, so it is searched for first."""
+    pattern: bytes
 
 
 @dataclass(frozen=True)
@@ -26,9 +35,10 @@ class Layout:
     numeric: frozenset[int]
     has_header: bool
     first_is_unnamed: bool
-    total_levels: frozenset[str]
-    """The labels such as `Total` that ordinary rows have here."""
-    notes: tuple[str, ...]
+    top_rows: frozenset[tuple[str, ...]]
+    """The filled cells of the header and the rows round it, which may be repeated further down."""
+    header_search: HeaderSearch | None
+    notes: tuple[Message, ...]
 
 
 def find_layout(
@@ -53,25 +63,43 @@ def find_layout(
     kept = _kept_columns(written, body, is_whole, 0 if top.header else len(expect or ()))
     place = delimited.where(top.header.offset if top.header else 0)
     names = name_columns([written[column] for column in kept], place)
-    skipped = [row for row in filled[: top.start] if row is not top.header and not row.is_rule]
+    above = filled[: top.start]
+    is_joined = top.header is not None and _needs_upper(top)
+    used = [top.header, top.upper if is_joined else None]
+    skipped = [row for row in above if not row.is_rule and not any(row is each for each in used)]
     notes = []
     if skipped:
         notes.append(
-            f"Skipped {counted(len(skipped), 'row')} above the data, from "
-            f"{delimited.where(skipped[0].offset)}: {listed([row.excerpt for row in skipped[:9]], 3)}."
+            Message(
+                "Skipped {n:# row|# rows} above the data, from {where}: {rows:q3}.",
+                n=len(skipped),
+                where=delimited.where(skipped[0].offset),
+                rows=Private([row.excerpt for row in skipped]),
+            )
         )
     if top.header and header is None and top.header.columns_of("value"):
         notes.append(
-            f"Took {place} as the header: {top.header.excerpt}. "
-            "If it is data, give header=False (--no-header)."
+            Message(
+                "Took {where} as the header: {row:q}. "
+                "If it is data, give header=False (--no-header).",
+                where=place,
+                row=Private(top.header.excerpt),
+            )
         )
-    elif top.header and top.upper:
+    elif top.header and top.upper and not is_joined:
         notes.append(
-            f"Took the names from the lower of two header rows, {place}: {top.header.excerpt}. "
-            "If it holds units or data, remove or correct it."
+            Message(
+                "Took the names from the lower of two header rows, {where}: {row:q}. "
+                "If it holds units or data, remove or correct it.",
+                where=place,
+                row=Private(top.header.excerpt),
+            )
         )
     if not names:
-        raise DataError(f"There is no table at {place}. Check that this is the right file.")
+        raise no_table(place)
+    # A header of numbers, or a single name above words, could equal a row of data.
+    has_words = top.header is not None and "text" in top.header.natures
+    distinctive = top.header if has_words and (head.numeric or len(names) > 1) else None
     last_above = filled[top.start - 1].offset if top.start else -1
     return Layout(
         start=next((row.offset for row in rows if row.offset > last_above), end),
@@ -80,9 +108,29 @@ def find_layout(
         numeric=frozenset(head.numeric),
         has_header=top.header is not None,
         first_is_unnamed=top.header is not None and not written[kept[0]],
-        total_levels=_total_levels(body, head.numeric),
+        top_rows=frozenset(tuple(row.filled) for row in above if distinctive),
+        header_search=_header_search(distinctive, body) if distinctive else None,
         notes=tuple(notes),
     )
+
+
+def _header_search(header: Row, body: Sequence[Row]) -> HeaderSearch | None:
+    """The pattern has the first names, and starts at the byte that the data has least."""
+    words = re.findall(rb'[^\s"]+', " ".join(name[:40] for name in header.filled[:3]).encode())
+    seen = Counter("".join(cell[:100] for row in body[:50] for cell in row.cells[:100]).encode())
+    if not words:
+        return None
+    byte = min(b"".join(words), key=lambda each: (seen[each], chr(each).isdigit()))
+    at = next(at for at, word in enumerate(words) if byte in word)
+    first = words[at][words[at].index(byte) :]
+    pattern = rb"[^\r\n]{0,200}?".join(map(re.escape, [first, *words[at + 1 :]]))
+    return HeaderSearch(bytes([byte]), pattern)
+
+
+def _needs_upper(top: Top) -> bool:
+    """Whether names repeat under the groups above them, as when merged cells are saved as CSV."""
+    assert top.header is not None
+    return top.upper is not None and len(set(top.header.filled)) < len(top.header.filled)
 
 
 def _written_names(top: Top, head: Head, body: Sequence[Row]) -> list[str]:
@@ -93,7 +141,12 @@ def _written_names(top: Top, head: Head, body: Sequence[Row]) -> list[str]:
         names[0] = names[0].removeprefix("# ")
     elif names[0] == "#" and len(names) > head.width:
         del names[0]
-    if top.upper:
+    if top.upper and _needs_upper(top):
+        group = ""
+        for column, name in enumerate(names):
+            group = top.upper.cell(column) or (group if name else "")
+            names[column] = f"{group} {name}".strip()
+    elif top.upper:
         names = [name or top.upper.cell(column) for column, name in enumerate(names)]
     while len(names) > head.width and not names[-1]:
         names.pop()
@@ -122,14 +175,3 @@ def _kept_columns(
     if len(used) < at_least <= len(written):  # Matched by position, so a gap keeps its place.
         return list(range(max([at_least - 1, *used]) + 1))
     return used if is_whole or not used else list(range(used[0], used[-1] + 1))
-
-
-def _total_levels(body: Sequence[Row], numeric: set[int]) -> frozenset[str]:
-    """The labels of those totals that have a row of data after them."""
-    labels = [label_of(row) for row in body]
-    for at in reversed(range(len(body)) if any(labels) else ()):
-        row = body[at]
-        is_data = "value" in row.natures and not row.columns_of("text") & numeric
-        if is_data and not labels[at] and not is_footnote(row):
-            return frozenset(filter(None, labels[:at]))
-    return frozenset()

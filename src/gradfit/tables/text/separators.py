@@ -6,7 +6,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from gradfit.tables.cells.dates import match_date
+from gradfit.tables.cells.spelling import any_number, narrowed
 from gradfit.tables.chunks import Column
+from gradfit.tables.source import MAX_COLUMNS
 from gradfit.tables.text.dialect import NO_SEPARATOR, SPACES, WIDE_SPACES, Dialect
 from gradfit.tables.text.edge_rows import Row, nature
 
@@ -35,11 +37,16 @@ def find_separator(head: bytes, expect: Mapping[str, Column] | None) -> str:
         name = next(iter(expect)).casefold()
         if any(line.strip('"').casefold() == name for line in lines):
             return NO_SEPARATOR
-    splits = [_split(head, each) for each in _DELIMITERS if each.encode() in head]
+    present = [each for each in (*_DELIMITERS, SPACES) if each.encode() in head]
+    # A long cell may hold any number of the other separators. Splitting at them would be slow.
+    too_many = [each for each in present if _is_too_wide(head, each)]
+    splits = [_split(head, each) for each in present if each not in (*too_many, SPACES)]
     best = max(splits, key=lambda split: split.score, default=_Split(NO_SEPARATOR))
     is_one_text = expect is not None and [column.kind for column in expect.values()] == ["text"]
     is_one_date = all(match_date(line) for line in lines[1:] or lines if line)
-    if b" " in head and not is_one_text and not is_one_date:
+    if too_many and not best.n_rows:
+        return too_many[0]
+    if SPACES in present and SPACES not in too_many and not is_one_text and not is_one_date:
         spaced = max((_split(head, each) for each in (WIDE_SPACES, SPACES)), key=_rank_spaced)
         explains_more = spaced.n_rows > best.n_rows or spaced.values == 1 or not best.values
         if spaced.values and spaced.score > best.score and explains_more:
@@ -47,9 +54,20 @@ def find_separator(head: bytes, expect: Mapping[str, Column] | None) -> str:
     return best.separator if best.n_rows else NO_SEPARATOR
 
 
+def _is_too_wide(head: bytes, separator: str) -> bool:
+    if head.count(separator.encode()) < MAX_COLUMNS:
+        return False
+    return Dialect(separator).most_cells(head, MAX_COLUMNS + 1) > MAX_COLUMNS
+
+
 def _rank_spaced(split: _Split) -> tuple[bool, int, bool]:
     """Single spaces count as gaps, unless that leaves more rows ragged."""
     return split.values > 0, split.n_rows, split.separator == SPACES
+
+
+def _is_value(cell: str) -> bool:
+    """Numbers with a unit count here, so that `50 kg,12 cm` is not split at its spaces."""
+    return nature(cell) == "value" or any_number(narrowed(cell[:50])) is not None
 
 
 def _split(head: bytes, separator: str) -> _Split:
@@ -58,8 +76,8 @@ def _split(head: bytes, separator: str) -> _Split:
     shares: dict[int, list[float]] = defaultdict(list)
     for row in rows:
         if len(row.cells) > 1:
-            natures = [nature(cell) for cell in row.cells[:_CELLS] if cell.strip()]
-            shares[len(row.cells)].append(natures.count("value") / max(len(natures), 1))
+            are_values = [_is_value(cell) for cell in row.cells[:_CELLS] if cell.strip()]
+            shares[len(row.cells)].append(sum(are_values) / max(len(are_values), 1))
     splits = [_Split(separator, len(each), sum(each) / len(each)) for each in shares.values()]
     best = max(splits, key=lambda split: split.score, default=_Split(separator))
     # Narrow rows may be titles above a table, but not most of the rows below its start.

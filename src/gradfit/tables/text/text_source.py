@@ -2,63 +2,55 @@
 
 import codecs
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 from gradfit.errors import DataError
-from gradfit.tables.chunks import Column, Reading
-from gradfit.tables.source import MAX_COLUMNS, Hint, LazyBlock, Outline, Pace, RawBlock, option
+from gradfit.tables.chunks import Column
+from gradfit.tables.source import MAX_COLUMNS, LazyBlock, Outline, Pace, Request, no_table
 from gradfit.tables.streams import TextFile, count_lines, not_decodable
-from gradfit.tables.text.byte_range import Body, ByteRange
-from gradfit.tables.text.cutting import MAX_LINE, byte_ranges, check_widths, records, too_long
+from gradfit.tables.text.byte_range import Body
+from gradfit.tables.text.cutting import MAX_LINE, byte_ranges, records, too_long
 from gradfit.tables.text.delimited_file import DelimitedFile
 from gradfit.tables.text.dialect import Dialect
-from gradfit.tables.text.edge_rows import Row
-from gradfit.tables.text.layout import find_layout
+from gradfit.tables.text.edge_rows import Row, after_gaps
+from gradfit.tables.text.layout import Layout, find_layout
+from gradfit.tables.text.next_table import find_next_table
 from gradfit.tables.text.separators import find_separator
 
 BLOCK_BYTES = {"sample": 1 << 18, "stream": 1 << 20, "portable": 32 << 20}
 _HEAD_BYTES = 1 << 16
 _HEAD_ROWS = 200
+_MOST_GAPS = 8
 _BYTES_PER_COLUMN = 4_096  # Below this, a block's time goes on its columns and not on its cells.
 _SEPARATOR_LINE = re.compile(rb'"?sep=(.)"?[,;\t]*(\r\n|\r|\n)', re.IGNORECASE)
 
 
 class TextSource:
-    def __init__(
-        self,
-        text: TextFile,
-        reading: Reading,
-        expect: Mapping[str, Column] | None,
-        sheet_width: int | None = None,
-    ) -> None:
+    def __init__(self, text: TextFile, request: Request, sheet_width: int | None = None) -> None:
         """`sheet_width` is given for a workbook's rows, which may stop short of it."""
-        title = text.file.title
-        offset, head, is_whole = _read_head(text)
-        separator = reading.separator
-        if declared := _SEPARATOR_LINE.match(head):
-            separator = separator or declared[1].decode()
-            offset, head = offset + declared.end(), head[declared.end() :]
-        dialect = Dialect(separator or find_separator(head, expect))
-        delimited = DelimitedFile(text, dialect, sheet_width)
-        if not is_whole or len(dialect.quotes(head).edges) % 2:  # A quoted cell may be cut off.
-            head = bytes(next(records(delimited, offset, len(head) + 1))[1])
+        reading, expect = request.reading, request.expect
+        delimited, offset, head, is_whole = open_delimited(
+            text, reading.separator, expect, sheet_width
+        )
         rows = _head_rows(delimited, offset, head)
         if not any(row.filled for row in rows):
-            raise _empty(title)
-        end = offset + len(head)
+            raise no_table(text.file.title)
         is_whole = is_whole and len(rows) < _HEAD_ROWS
-        layout = find_layout(rows, end, is_whole, delimited, reading.header, expect)
+        lay_out = partial(find_layout, delimited=delimited, header=reading.header, expect=expect)
+        layout = _first_of_several(rows, lay_out, delimited, offset, head)
+        layout = layout or lay_out(rows, offset + len(head), is_whole)
         keeps_gaps = expect is not None and layout.width == 1
-        self._body = Body(delimited, layout, keeps_gaps)
+        self._body = Body(delimited, layout, keeps_gaps, reading.skip_bad_rows, request.find_labels)
         self.positions = layout.positions
         self.outline = Outline(
-            title,
+            text.file.title,
             list(layout.positions),
             layout.has_header,
             layout.first_is_unnamed,
             layout.notes,
             text.size(),
-            dialect.separator,
+            separator=delimited.dialect.separator,
             is_sequential=not text.can_seek,
         )
 
@@ -73,18 +65,55 @@ class TextSource:
                 (byte_range.without_rows() if pace == "portable" else byte_range).load, progress
             )
 
-    def load_whole(self, hints: Mapping[str, Hint]) -> RawBlock:
-        """All the rows as one block."""
-        body = self._body
-        pieces = [each.without_rows() for each, _ in byte_ranges(body, BLOCK_BYTES["stream"])]
-        length = sum(byte_range.length for byte_range in pieces)
-        notes = tuple(note for byte_range in pieces for note in byte_range.notes)
-        return ByteRange(body, body.layout.start, length, None, notes).load(hints)
+
+def open_delimited(
+    text: TextFile,
+    separator: str | None,
+    expect: Mapping[str, Column] | None,
+    sheet_width: int | None,
+) -> tuple[DelimitedFile, int, bytes, bool]:
+    """A file with its dialect; the offset and bytes of its first records; whether that is all."""
+    offset, head, is_whole = _read_head(text)
+    if declared := _SEPARATOR_LINE.match(head):
+        separator = separator or declared[1].decode()
+        offset, head = offset + declared.end(), head[declared.end() :]
+    delimited = DelimitedFile(text, Dialect(separator or find_separator(head, expect)), sheet_width)
+    if len(head) > MAX_COLUMNS:
+        delimited.check_widths(head)
+    if not is_whole or len(delimited.dialect.quotes(head).edges) % 2:  # A cell may be cut off.
+        head = bytes(next(records(delimited, offset, len(head) + 1))[1])
+    return delimited, offset, head, is_whole
+
+
+def _first_of_several(
+    rows: Sequence[Row],
+    lay_out: Callable[[Sequence[Row], int, bool], Layout],
+    delimited: DelimitedFile,
+    offset: int,
+    head: bytes,
+) -> Layout | None:
+    """The layout of a short table that has another below it, whose rows must not be judged too."""
+    for start in sorted(after_gaps(rows))[:_MOST_GAPS]:
+        above = [row for row in rows if row.offset < start]
+        if sum(len(row.filled) > 1 and "value" in row.natures for row in above) < 3:
+            continue
+        try:
+            layout = lay_out(above, start, True)
+        except DataError:  # As for a repeated name, which details above a header may well have.
+            continue
+        body = [row for row in above if row.offset >= layout.start and len(row.filled) > 1]
+        n_clean = sum(not row.columns_of("text") & layout.numeric for row in body)
+        if layout.has_header and n_clean >= max(3, 0.8 * len(body)):
+            found = find_next_table(delimited, layout, layout.start, head[layout.start - offset :])
+            if found and found.offset == min(
+                r.offset for r in rows if r.offset >= start and r.filled
+            ):
+                return layout
+    return None
 
 
 def _read_head(text: TextFile) -> tuple[int, bytes, bool]:
     """The offset and the bytes of the first whole lines, and whether they are all that there is."""
-    title = text.file.title
     with text.open() as (stream, _):
         head = stream.read(_HEAD_BYTES)
         _check_is_text(head, text)
@@ -94,17 +123,15 @@ def _read_head(text: TextFile) -> tuple[int, bytes, bool]:
                 more = stream.read(1)
                 break
             if len(head) > MAX_LINE:
-                raise too_long(f"line {text.line_at(len(head)):,} of {title}")
+                raise too_long(text.where(len(head)))
             if not (more := stream.read(min(len(head), MAX_LINE + 1 - len(head)))):
                 break
             head += more
     if more:
         head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
-    if len(head) > MAX_COLUMNS:
-        check_widths(text, 0, head)
     content = head.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n")
     if not content.strip():
-        raise _empty(title)
+        raise no_table(text.file.title)
     return len(head) - len(content), content, not more
 
 
@@ -113,11 +140,12 @@ def _check_is_text(start: bytes, text: TextFile) -> None:
     zeros = start.count(0)
     if controls > 2 + len(start) // 50 or zeros > 0.9 * len(start):
         raise DataError(
-            f"{text.file.title} is not text, a workbook or Parquet. Save the table as CSV or "
-            f"xlsx or, if it is text, name its {option('encoding')}."
+            "{source} is not text, a workbook or Parquet. Save the table as CSV or xlsx or, if it "
+            "is text, name its encoding (--encoding).",
+            source=text.file.title,
         )
     if zeros > len(start) // 4:  # As in UTF-16, which has no other fault as UTF-8.
-        raise not_decodable(f"line 1 of {text.file.title}", text.encoding)
+        raise not_decodable(text.where(0), text.encoding)
 
 
 def _head_rows(delimited: DelimitedFile, offset: int, head: bytes) -> list[Row]:
@@ -129,7 +157,3 @@ def _head_rows(delimited: DelimitedFile, offset: int, head: bytes) -> list[Row]:
         if n_filled == _HEAD_ROWS:
             break
     return rows
-
-
-def _empty(title: str) -> DataError:
-    return DataError(f"There is no table in {title}: it is empty. Check the export.")
