@@ -88,6 +88,7 @@ def test_only_the_part_that_cannot_be_worked_out_is_nan():
         ("y ~ x + I(x^2)", -((X - 4) ** 2), "x", "highest near 4."),
         ("y ~ x * g", X + 3 * X * C, "x:g", '"c" differs most from "a", by +3'),
         ("y ~ x * g", X + 3 * X * C, "x", "leaves out the part of x:g"),
+        ("y ~ g:x", X + 3 * X * C - X * B / 2, "g:x", 'from +0.5 for "b" to +4 for "c"'),
         ("y ~ x * z", X * Z, "x:z", "depends on z"),
         ("y ~ x + z + I(x + z)", X + np.sin(X), "z", "cannot tell this apart"),
         ("y ~ x + z", X + np.cos(np.arange(201) * 2.0), "z", "may be chance"),

@@ -58,7 +58,7 @@ def test_random_formulas_agree_with_statsmodels(seed):
     [
         ("y ~ b * x", "b[old] x b[old]:x"),
         ("y ~ x:b + z", "z x:b[new] x:b[old]"),
-        ("y ~ 0 + b + a", "b[new] b[old] a[north] a[west]"),
+        ("y ~ b + -1 + a", "b[new] b[old] a[north] a[west]"),
         ("y ~ b + b:C(k)", "b[old] b[new]:k[9] b[old]:k[9] b[new]:k[10] b[old]:k[10]"),
         ("y ~ b:C(x>3)", "b[old]:C(x>3)[False] b[new]:C(x>3)[True] b[old]:C(x>3)[True]"),
         ("y ~ k + C(k):x - 1", "k C(k)[2]:x C(k)[9]:x C(k)[10]:x"),
@@ -186,6 +186,7 @@ def test_absorbed_factors_are_parsed():
         ({"formula": "y ~ x", "target": "y"}, "given twice"),
         ({"formula": "y ~ x", "features": "x"}, "only one"),
         ({"formula": "y ~ 1 + x", "fit_intercept": False}, "Choose one"),
+        ({"features": "x + a"}, "use formula"),
         ({"features": "a*x+z"}, "category"),
         ({"baseline": {"a": "south"}}, 'levels are "east", "north" and "west"'),
         ({"baseline": {"k": 2}}, "mark it categorical"),

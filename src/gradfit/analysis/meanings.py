@@ -186,7 +186,7 @@ class Meanings:
         coef = predictor.coef[span]
         at = span.start + int(np.abs(coef * (predictor.high[span] - predictor.low[span])).argmax())
         first, *others = *coding.numbers, *coding.categories
-        if len(coding.numbers) != 1 or [*coding.contrasted] != others[:1] or others[1:]:
+        if not len(coding.numbers) == len(coding.categories) == 1:
             return Message(
                 "The association of {name} with {target} depends on {others}. The largest term is "
                 "{term}.",
@@ -197,6 +197,19 @@ class Meanings:
             )
         step, size = self._step(first)
         levels = design.levels[others[0]]
+        if not coding.contrasted:
+            return Message(
+                "An increase of {step} in {name} is associated with a change in {target} that "
+                "depends on {category}: from {least} for {lowest:q} to {most} for {highest:q}.",
+                step=step,
+                name=first,
+                target=self._target,
+                category=others[0],
+                least=self._change(coef.min() * size, signed=True),
+                lowest=levels[coef.argmin()],
+                most=self._change(coef.max() * size, signed=True),
+                highest=levels[coef.argmax()],
+            )
         return Message(
             "The association of {name} with {target} depends on {category}. For an increase of "
             "{step}, {level:q} differs most from {baseline:q}, by {change}.",

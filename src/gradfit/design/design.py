@@ -173,7 +173,7 @@ class Design:
         if not coded:
             return {}
         factors = {
-            name: [repr(each) for each in expressions.factors_of(formula)]
+            name: [repr(each) for each in expressions.operands_of(formula, "multiply")]
             for name, formula in zip(self.numeric, self.formulas, strict=True)
             if self.interactions
         }

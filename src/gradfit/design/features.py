@@ -27,7 +27,7 @@ def requested(options: Options, names: Collection[str], others: Sequence[str]) -
         if name in variables:
             raise DataError("The feature {name:q} is given twice. Give it once.", name=name)
         variables[name] = term
-        if _adds_columns(term):
+        if len(_summands(term)) > 1:
             notes.append(
                 Message(
                     "The feature {name:q} is one sum, with one coefficient. For a coefficient "
@@ -38,10 +38,10 @@ def requested(options: Options, names: Collection[str], others: Sequence[str]) -
     return Formula([(name,) for name in variables], variables, notes=notes)
 
 
-def _adds_columns(term: Term) -> bool:
-    return (
-        isinstance(term, tuple) and term[0] == "add" and all(any(columns_of(x)) for x in term[1:])
-    )
+def _summands(term: Term) -> list[Term]:
+    """The parts of a sum that use a column."""
+    parts = expressions.operands_of(term, "add")
+    return [part for part in parts if any(True for _ in columns_of(part))]
 
 
 def read_as_text(formula: Formula) -> set[str]:
@@ -76,9 +76,16 @@ class Features:
         for feature in formula.features:
             variables = tuple(dict.fromkeys(renamed.get(name, name) for name in feature))
             name = ":".join(variables)
-            if products and name not in columns and text & {*expressions.factors_of(terms[name])}:
+            term = terms[name] if products and name not in columns else None
+            if term and text.intersection(expressions.operands_of(term, "multiply")):
                 terms |= (factors := dict(_factors(name, columns)))
                 variables = tuple(factors)
+            elif term and text.intersection(_summands(term)):
+                raise DataError(
+                    "The feature {name:q} is one sum, and a category cannot be added up. List the "
+                    "features separately, or use formula (--formula).",
+                    name=name,
+                )
             found.setdefault(frozenset(variables), (name, variables))
         if len(variables_of := dict(found.values())) < len(found):
             raise DataError("A column has the name of an interaction in the formula. Rename it.")

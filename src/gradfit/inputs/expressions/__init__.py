@@ -7,15 +7,15 @@ terms.
 
 from gradfit.inputs.expressions.evaluation import evaluate, typed
 from gradfit.inputs.expressions.formulas import Formula, parse_formula, split_product, split_target
-from gradfit.inputs.expressions.parsing import Term, columns_of, factors_of, is_condition, parse
+from gradfit.inputs.expressions.parsing import Term, columns_of, is_condition, operands_of, parse
 
 __all__ = [
     "Formula",
     "Term",
     "columns_of",
     "evaluate",
-    "factors_of",
     "is_condition",
+    "operands_of",
     "parse",
     "parse_formula",
     "split_product",

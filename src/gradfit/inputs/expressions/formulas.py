@@ -120,6 +120,7 @@ class _Parser:
         features: _Features = {}
         sign = self.tokens.accept("+", "-") or "+"
         while sign:
+            sign = (sign == "+" and self.tokens.accept("-")) or sign  # R allows `a + -1`.
             found = self._product(depth, added == (sign == "+"))
             for key, variables in found.items():
                 if sign == "+":

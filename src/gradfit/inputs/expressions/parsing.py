@@ -78,10 +78,10 @@ def columns_of(term: Term) -> Iterator[str]:
                 yield from columns_of(operand)
 
 
-def factors_of(term: Term) -> list[Term]:
-    """What a product multiplies. Any other term is its own only factor."""
-    if isinstance(term, tuple) and term[0] == "multiply":
-        return [*factors_of(term[1]), *factors_of(term[2])]
+def operands_of(term: Term, operation: str) -> list[Term]:
+    """The parts of a sum (`add`) or a product (`multiply`). Any other term is its only part."""
+    if isinstance(term, tuple) and term[0] == operation:
+        return [*operands_of(term[1], operation), *operands_of(term[2], operation)]
     return [term]
 
 
