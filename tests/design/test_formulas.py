@@ -174,6 +174,7 @@ def test_absorbed_factors_are_parsed():
     ("options", "message"),
     [
         ({"formula": "x + z"}, "one ~"),
+        ({"formula": "y ~ 1"}, "no feature"),
         ({"formula": "y ~ "}, "Cannot read"),
         ({"formula": "y ~ x / z"}, r"inside I\("),
         ({"formula": "y ~ x^1.5"}, "whole number"),

@@ -61,6 +61,11 @@ def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
 
     taken = {response, weights, *exclude, *clusters}
     formula = requested(options, names, [name for name in names if name not in taken])
+    if options.formula is not None and not formula.features:
+        raise DataError(
+            "The formula leaves no feature, and a model needs one. An intercept alone would be "
+            "the target's mean."
+        )
     if formula.absorbed:
         raise DataError(
             "Absorbing effects with | is not supported. Add the categories as features, with +."
