@@ -60,6 +60,7 @@ def assert_agrees(model, table):
         {},
         {"degree": 3, "categorical": "k"},
         {"fit_intercept": False, "missing": "mean", "match_case": True},
+        {"formula": "y ~ log(x):b + I(x / z) + C(z > 3) + I(a == 'east')", "missing": "mean"},
         {"l1": 0.3},
         {"formula": "log(y) ~ log(x) + sqrt(z) + I(x / z) + I(k / 4) + I(x^z) + I(-x^-2)"},
         {"formula": "y ~ log2(x) + log10(z) + log1p(x) + exp(z) + abs(x) + sin(x) * cos(z)"},

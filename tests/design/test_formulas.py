@@ -229,3 +229,10 @@ def test_fuzzed_text_ends_in_a_model_or_a_data_error(option):
         assert np.isfinite(model.theta).all()
         n_fitted += 1
     assert n_fitted > 10
+
+
+def test_a_model_knows_the_range_of_the_columns_behind_its_terms(tmp_path):
+    gradfit.fit(TABLE, formula="y ~ log(x) + z:b + w").save(tmp_path / "model.json")
+    ranges = gradfit.load(tmp_path / "model.json").design.ranges
+    assert list(ranges) == ["x", "z"]
+    assert_allclose(ranges["x"], TABLE["x"].agg(["min", "mean", "max"]))

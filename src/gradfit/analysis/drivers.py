@@ -4,6 +4,7 @@ Features that are all functions of one number, such as `x` and `x^2`, count as o
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +12,10 @@ from numpy.typing import NDArray
 from gradfit.analysis.meanings import Meanings
 from gradfit.backends.arrays import Floats, dense, is_on_device, to_host
 from gradfit.design.design import Design
-from gradfit.design.new_rows import open_new
 from gradfit.errors import DataError
 from gradfit.inputs.records import Records
 from gradfit.moments.moments import FullMoments, Moments
+from gradfit.results.prediction import encoded, open_rows
 from gradfit.results.result import Result
 from gradfit.table import Table
 from gradfit.tables import Reading
@@ -80,7 +81,7 @@ def parts(result: Result, records: Records) -> Mapping[str, Floats]:
     sizes = [span.stop - span.start for span in design.spans.values()]
     groups = np.repeat([group_of[name] for name in design.features], sizes)
     by_group = csr_array((predictor.coef, groups, np.arange(len(groups) + 1)))
-    X = design.encode(records, fill=False).X
+    X = encoded(result, records).X
     X = to_host(X) if is_on_device(X) else X
     with np.errstate(all="ignore"):
         found = dense(X @ by_group) - predictor.mean @ by_group
@@ -91,6 +92,6 @@ def parts(result: Result, records: Records) -> Mapping[str, Floats]:
 
 def explain(result: Result, new: object, reading: Reading) -> Table:
     """A row for each new row. A feature that cannot be worked out in it is NaN."""
-    found = [parts(result, records) for records in open_new(result.design, new, reading)]
+    found = list(open_rows(result, new, None, reading).records.map(partial(parts, result)))
     names = part_names(result.design)
     return Table({name: np.concatenate([[], *(each[name] for each in found)]) for name in names})

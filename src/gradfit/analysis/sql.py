@@ -9,7 +9,7 @@ from gradfit.backends.arrays import Floats
 from gradfit.design.coding import COVERED, UNSEEN, Coding
 from gradfit.design.design import Design
 from gradfit.errors import DataError
-from gradfit.inputs.expressions import Term
+from gradfit.inputs.expressions import Term, columns_of
 from gradfit.inputs.names import level_key
 from gradfit.results.result import Result
 
@@ -104,7 +104,9 @@ def to_sql(result: Result, dialect: str = "ansi") -> str:
     writer = _Writer(design, DIALECTS[dialect])
     parts, constant = [], predictor.level
     for feature, span in design.spans.items():
-        coef, origin = predictor.coef[span], predictor.origin[span]
+        if not (coef := predictor.coef[span]).any():
+            continue  # As in `predict`, the columns of such a feature need not be there.
+        origin = predictor.origin[span]
         if feature in design.codings:
             parts.append(writer.coded(design.codings[feature], coef))
             constant -= float(origin @ coef)
@@ -192,7 +194,17 @@ class _Writer:
         return fold.format(subject), tests
 
     def _variable(self, name: str) -> str:
-        return self._value(self._design.formulas[self._position[name]])
+        """A missing value is filled if the model does that, but an undefined one never is."""
+        design, at = self._design, self._position[name]
+        value = self._value(term := design.formulas[at])
+        columns = [each for each in columns_of(term) if self._inputs[each].kind != "text"]
+        if design.fill is None or not columns:
+            return value
+        fill = _literal(design.fill[at])
+        if not isinstance(term, str):
+            gaps = " OR ".join(f"{self._column(each)} IS NULL" for each in dict.fromkeys(columns))
+            fill = f"CASE WHEN {gaps} THEN {fill} END"
+        return f"COALESCE({value}, {fill})"
 
     def _value(self, term: Term) -> str:
         match term:

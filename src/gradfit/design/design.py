@@ -272,7 +272,11 @@ class Design:
             y = np.asarray(expressions.evaluate(target, chunk.numbers), dtype=np.float64)
         if self.weights is not None and self.weights in chunk.numbers:
             weights = np.asarray(chunk.numbers[self.weights], dtype=np.float64)
-        return Records(numbers, y, weights, chunk.locate, labels, chunk.notes, chunk.cells)
+        behind = [chunk.numbers[name] for name in self.indirect]
+        indirect = np.array(behind, dtype=np.float64).T if behind else None
+        return Records(
+            numbers, y, weights, chunk.locate, labels, chunk.notes, chunk.cells, indirect=indirect
+        )
 
     def unseen(self, records: Records) -> dict[str, NDArray[np.bool_]]:
         """By category, the rows with a new level; by interaction, those with a new combination."""

@@ -4,7 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gradfit.backends.arrays import Array, Floats, as_float, is_sparse, namespace, to_host
+from gradfit.backends.arrays import (
+    Array,
+    Floats,
+    as_float,
+    asarray_like,
+    is_sparse,
+    namespace,
+    to_host,
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +34,11 @@ class Extent:
             low, high = values.min(axis=0).toarray(), values.max(axis=0).toarray()
             return cls(weights @ values, weights.sum() - weights @ gaps, low.ravel(), high.ravel())
         X, xp = as_float(X), namespace(X)
-        weights = xp.ones_like(xp.sum(X[:, :0], axis=1)) if weights is None else weights
+        weights = asarray_like(np.ones(X.shape[0]), X) if weights is None else weights
+        total = to_host(weights @ X)
+        if not np.isnan(total).any():
+            low, high = to_host(xp.min(X, axis=0)), to_host(xp.max(X, axis=0))
+            return cls(total, np.full_like(total, float(xp.sum(weights))), low, high)
         there = X == X
         return cls(
             to_host(weights @ xp.where(there, X, 0.0)),

@@ -1,6 +1,6 @@
 """Choose the target and the features of a table."""
 
-from collections.abc import Collection, Container, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from gradfit.design.design import NUMBER, Design
@@ -14,8 +14,6 @@ from gradfit.messages import Message, sentences
 from gradfit.options import Options
 from gradfit.tables.chunks import Column, InputTable
 
-_CAPTIONS = 8  # People put a row's label in one of its first cells.
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -27,23 +25,12 @@ class Plan:
     """Text columns that nobody asked for, to be left out if they turn out to be identifiers."""
     baselines: Mapping[str, str] = field(default_factory=dict)
     """The level that the user chose, by category."""
-    captions: Mapping[str, Column] = field(default_factory=dict)
-
-    @property
-    def wanted(self) -> dict[str, Column]:
-        return columns_to_read(self.design) | dict(self.captions)
 
 
 def columns_to_read(design: Design) -> dict[str, Column]:
     """All that training needs from the table."""
     others = [name for name in (design.response, design.weights) if name is not None]
     return {**design.inputs, **{name: design.other_columns.get(name, NUMBER) for name in others}}
-
-
-def captions_of(table: InputTable, read: Container[str]) -> dict[str, Column]:
-    """Further columns to read, only because they may label some rows as totals."""
-    unread = [name for name in table.names[:_CAPTIONS] if name not in read]
-    return dict.fromkeys(table.grouping(unread), Column("text"))
 
 
 def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
@@ -103,10 +90,9 @@ def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
         match_case=options.match_case,
     )
     _ = design.formulas  # A term that does not suit its columns is refused before any row is read.
-    captions = captions_of(table, columns_to_read(design)) if response else {}
     # The table's own notes are read last, since describing its columns adds to them.
     all_notes = (*table.notes, *formula.notes, *notes)
-    return Plan(design, all_notes, frozenset(unasked & design.levels.keys()), baselines, captions)
+    return Plan(design, all_notes, frozenset(unasked & design.levels.keys()), baselines)
 
 
 def _are_names(value: object) -> bool:
