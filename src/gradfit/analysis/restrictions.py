@@ -30,8 +30,10 @@ def parse_restrictions(
     rows: list[Floats] = []
     find, names = column_finder(design.spans), _Names(design)
     for text in hypotheses:
-        whole = find(text) or find(re.sub(r"\s*==?\s*0\s*$", "", text).strip("` "))
-        if whole is not None:
+        name = re.sub(r"\s*==?\s*0\s*$", "", text).strip("` ")
+        whole = find(name)
+        # With powers, `x = 0` is about the term x alone, where `x` is about all its powers.
+        if whole is not None and (name == text.strip("` ") or whole not in design.terms):
             features.append(whole)
         else:
             rows += _Parser(text, names).equations()

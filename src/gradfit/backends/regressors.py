@@ -96,8 +96,8 @@ def on_host(matrix: Array) -> Array:
 
 
 def densified(matrix: Array) -> Floats:
-    dense: Floats = matrix.toarray(order="F") if is_sparse(matrix) else to_host(matrix)
-    return dense
+    """On the host, and in Fortran order if it was sparse."""
+    return to_host(matrix.toarray(order="F") if is_sparse(matrix) else matrix)
 
 
 def gram(matrix: Array) -> Array:

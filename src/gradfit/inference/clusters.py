@@ -21,6 +21,8 @@ Keys = NDArray[np.int64]
 MOST_CLUSTERS = 10_000_000
 _FEW_CLUSTERS = 30
 _WAITING_CELLS = 1 << 22
+# Fewer keys are sorted before Arrow has loaded, and more would need a hash table of a gigabyte.
+_LEAST_HASHED, _MOST_HASHED = 1 << 15, 1 << 21
 # There can be as many pairs of two columns' clusters as there are rows. If their sums would take
 # more cells than this, each of several further passes adds up a share of them.
 _MOST_PAIR_CELLS = 1 << 26
@@ -80,7 +82,7 @@ def _made_semidefinite(products: Floats, rounding: float) -> bool:
 
 @dataclass(frozen=True)
 class GroupSums:
-    """Sums of rows by key. They add with `+`, in time linear in the rows but for the sorting."""
+    """Sums of rows by key. They add with `+`, in time linear in the rows."""
 
     keys: tuple[Keys, ...]
     rows: tuple[Array, ...]
@@ -137,11 +139,16 @@ def _factorised(keys: Keys) -> tuple[Keys, NDArray[np.intp]]:
 
 def _distinct(keys: Keys) -> tuple[Keys, NDArray[np.intp]]:
     low, high = int(keys.min()), int(keys.max())
-    if high - low > 4 * len(keys):
+    if high - low <= 4 * len(keys):
+        offsets, present = keys - low, np.zeros(high - low + 1, dtype=bool)
+        present[offsets] = True
+        return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[offsets]
+    if not _LEAST_HASHED <= len(keys) <= _MOST_HASHED:
         return np.unique(keys, return_inverse=True)
-    offsets, present = keys - low, np.zeros(high - low + 1, dtype=bool)
-    present[offsets] = True
-    return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[offsets]
+    from gradfit.tables.arrow import from_numpy, to_numpy
+
+    encoded = from_numpy(keys).dictionary_encode()
+    return to_numpy(encoded.dictionary), to_numpy(encoded.indices).astype(np.intp)
 
 
 def _keyed_scores(scores: Scores, block: Block) -> Iterator[tuple[Keys, Array]]:
