@@ -48,7 +48,7 @@ def test_a_categorical_type_keeps_its_levels_and_their_order():
 
 @pytest.mark.parametrize("name", ["id", "ID", "序号", "房源编号", "user_id", "PassengerId", "No."])
 def test_an_identifier_is_left_out_unless_it_is_named(name):
-    table = {name: ROWS * 3 + 100, "x": X, "y": Y}
+    table = {name: ROWS + 100, "x": X, "y": Y}
     model = gradfit.fit(table)
     assert model.terms == ("x",)
     assert name in model.notes[0]
@@ -57,7 +57,8 @@ def test_an_identifier_is_left_out_unless_it_is_named(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "values"), [("paid", ROWS), ("year", ROWS), ("id", ROWS // 2), ("index", ROWS + 0.5)]
+    ("name", "values"),
+    [("paid", ROWS), ("year", ROWS), ("id", ROWS // 2), ("id", ROWS + 0.5), ("NO", ROWS * 3)],
 )
 def test_other_numbers_stay(name, values):
     assert gradfit.fit({name: values, "x": X, "y": Y}).terms == (name, "x")

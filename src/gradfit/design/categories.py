@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from gradfit.design.design import MOST_COMBINATIONS, Design
-from gradfit.design.levels import MOST_LEVELS, Level, LevelCounts, LevelIndex, is_blank
+from gradfit.design.levels import MOST_LEVELS, Level, LevelCounts, LevelIndex
 from gradfit.design.planning import Plan
 from gradfit.design.unusable import mostly_distinct
 from gradfit.errors import DataError
-from gradfit.inputs.names import ambiguous_case, is_short_code, level_key
+from gradfit.inputs.names import ambiguous_case, is_short_code
 from gradfit.messages import Message, Private
 
 # A spelling with less than this share of the commonest one's rows is taken for a typing error.
@@ -79,7 +79,7 @@ def _on_spellings(name: str, levels: Sequence[Level], match_case: bool | None) -
         if len(level.spellings) > 1 and len(cases := level.cases()) > 1:
             spellings = [text for text, _ in cases]
             is_common = cases[1][1] >= max(_COMMON * cases[0][1], 2)
-            if match_case is None and is_common and is_short_code(level_key(level.name)):
+            if match_case is None and is_common and is_short_code(level.key):
                 raise ambiguous_case(name, sorted(spellings))
             merged.append(
                 Message("{name:q} (also {others:q})", name=level.name, others=spellings[1:])
@@ -91,7 +91,7 @@ def _on_spellings(name: str, levels: Sequence[Level], match_case: bool | None) -
             name=name,
             merged=merged,
         )
-    if len(levels) > 1 and (blanks := [each.name for each in levels if is_blank(each.name)]):
+    if len(levels) > 1 and (blanks := [each.name for each in levels if each.is_blank]):
         yield Message(
             "In {name:q}, kept as a level of its own: {blanks:q}.",
             name=name,

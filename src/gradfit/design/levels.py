@@ -23,11 +23,6 @@ _BLANKS = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "?", "-"})
 _DECIMAL = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 
 
-def is_blank(level: str) -> bool:
-    """Whether the level would be a missing value in a numeric column."""
-    return level_key(level) in _BLANKS
-
-
 def labels_of(source: expressions.Term, chunk: Chunk) -> Labels:
     """A text column, or a term's values as text. A value that is not finite is the empty cell."""
     if isinstance(source, str) and source in chunk.labels:
@@ -84,28 +79,30 @@ class LevelCounts:
 
     def levels(self, match_case: bool | None, declared: Sequence[str] | None) -> list["Level"]:
         """In the declared order, or else sorted: numbers by value, and blanks last."""
-        kept_apart = set(declared or ()) if match_case is not False else set()
-        grouped: dict[tuple[bool, str], Counter[str]] = {}
-        for text in sorted(self.counts, key=lambda text: (-self.counts[text], text)):
-            key = text if text in kept_apart else level_key(text, bool(match_case))
-            grouped.setdefault((text in kept_apart, key), Counter())[text] = self.counts[text]
-        levels = [Level(next(iter(spellings)), spellings) for spellings in grouped.values()]
-        keys = {level.name: level_key(level.name) for level in levels}
-        numeric = all(_DECIMAL.fullmatch(key) for key in keys.values() if key not in _BLANKS)
-        place = {name: at for at, name in enumerate(declared or ())}
-
-        def rank(level: Level) -> tuple[float, bool, float, str, str]:
-            key, first = keys[level.name], min(place.get(x, math.inf) for x in level.spellings)
-            value = float(key) if numeric and key not in _BLANKS else 0
-            return first, key in _BLANKS, value, key, level.name
-
-        return sorted(levels, key=rank)
+        as_declared = declared is not None and match_case is not False
+        grouped: dict[str, Level] = {}
+        for text, count in sorted(self.counts.items(), key=lambda item: (-item[1], item[0])):
+            key = level_key(text)
+            group = text if as_declared else level_key(text, True) if match_case else key
+            grouped.setdefault(group, Level(text, key, {})).spellings[text] = count
+        levels = sorted(grouped.values(), key=lambda level: (level.is_blank, level.key, level.name))
+        if all(level.is_blank or _DECIMAL.fullmatch(level.key) for level in levels):
+            levels.sort(key=lambda level: math.inf if level.is_blank else float(level.key))
+        if place := {name: at for at, name in enumerate(declared or ())}:
+            levels.sort(key=lambda level: min(place.get(x, math.inf) for x in level.spellings))
+        return levels
 
 
 class Level(NamedTuple):
     name: str
     """Its commonest spelling."""
-    spellings: Counter[str]
+    key: str
+    spellings: dict[str, int]
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it would be a missing value in a numeric column."""
+        return self.key in _BLANKS
 
     def cases(self) -> list[tuple[str, int]]:
         """The spellings that differ in case, and not only in padding, with the commonest first."""
@@ -140,4 +137,6 @@ class LevelIndex:
         return next((self._by_key[key] for key in keys if key in self._by_key), -1)
 
     def positions(self, labels: Labels) -> NDArray[np.integer[Any]]:
-        return np.array([*map(self.position, labels.levels)], dtype=np.int32).take(labels.codes)
+        known = self._by_spelling
+        found = [known[text] if text in known else self.position(text) for text in labels.levels]
+        return np.array(found, dtype=np.int32).take(labels.codes)

@@ -11,10 +11,12 @@ from gradfit.messages import Message, Private
 from gradfit.tables.chunks import Column, InputTable
 
 _IDENTIFIER = re.compile(
-    r"(.*[ _.-])?(id|序号|序號)|.*(编号|編號|学号|工号|单号|行号)|.*[^\0-\x7f]id"
-    r"|no\.?|#|index|idx|obs|row[ _.]?(no\.?|num|number|names?)?|(serial|s)[ _./]*(no\.?|number)"
+    r"(.*[^A-Za-z])?(?i:id)|.*[a-z](Id|ID)|.*(序号|序號|编号|編號|学号|工号|单号|行号)"
 )
-_CAMEL_CASE_ID = re.compile(r".*[a-z](Id|ID)")
+# These may also name a measurement, so they count only if the numbers are consecutive.
+_ROW_NUMBER = re.compile(
+    r"#|index|idx|obs|(row|serial|sr?|sl)?[ _./]*(no\.?|num|number)|row|rownames"
+)
 _IDENTIFIER_ROWS = 10_000
 # In a table this small it costs little to count every level, which is exact.
 _SURVEYED_ROWS = 2000
@@ -53,8 +55,8 @@ def _identifiers(table: InputTable, columns: Mapping[str, Column]) -> Iterator[s
     wanted = {
         name: column
         for name, column in columns.items()
-        if column.kind == "number" and column.unit is None
-        if _IDENTIFIER.fullmatch(folded(name)) or _CAMEL_CASE_ID.fullmatch(name)
+        if column.kind == "number" and not column.unit
+        if _IDENTIFIER.fullmatch(name) or _ROW_NUMBER.fullmatch(folded(name))
     }
     chunks, n_rows = [], 0
     for task in table.tasks(wanted) if wanted else ():
@@ -64,8 +66,10 @@ def _identifiers(table: InputTable, columns: Mapping[str, Column]) -> Iterator[s
     for name in wanted if chunks else ():
         values = np.concatenate([chunk.numbers[name] for chunk in chunks])[:_IDENTIFIER_ROWS]
         values = values[values == values]
-        # A row of totals below them may repeat one of the numbers.
-        if len(np.unique(values[:-1])) == len(values) - 1 > 1 and not (values % 1).any():
+        # The last is passed over, as a row of totals may repeat one of the numbers.
+        steps = np.diff(np.sort(values[:-1]))
+        is_distinct = steps.all() if _IDENTIFIER.fullmatch(name) else (steps == 1).all()
+        if len(steps) and is_distinct and not (values % 1).any():
             yield name
 
 
