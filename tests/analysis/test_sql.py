@@ -65,7 +65,7 @@ def assert_agrees(model, table):
         {"formula": "log(y) ~ log(x) + sqrt(z) + I(x / z) + I(k / 4) + I(x^z) + I(-x^-2)"},
         {"formula": "y ~ log2(x) + log10(z) + log1p(x) + exp(z) + abs(x) + sin(x) * cos(z)"},
         {"formula": "y ~ a * b + x:C(k) + C(z > 3):x + day:b"},
-        {"formula": "y ~ k + C(k):x"},
+        {"formula": "y ~ k + C(k):x + C(b)"},
         {"formula": "y ~ I(x > 2 or z < 2) + I(not k in (2, 9) and z >= 3) + I(a == 'east')"},
         {"formula": "y ~ I(day < '1950-06-01') + I(b != 'NEW')"},
     ],
@@ -77,6 +77,14 @@ def test_sql_gives_the_predictions_and_null_for_nan(options):
 def test_declared_levels_stay_apart():
     table = pd.DataFrame({"g": ["AA", "Aa", "aa", "aa "] * 3, "y": [1, 2, 4, 8] * 3})
     assert_agrees(gradfit.fit(table.astype({"g": "category"})), table)
+
+
+def test_dates_as_levels():
+    days = pd.to_datetime(["1969-03-01 00:00", "2024-03-05 00:00", "2024-03-05 07:10"] * 2)
+    table = pd.DataFrame({"day": days, "y": [1, 2, 4, 2, 3, 5]})
+    model = gradfit.fit(table, formula="y ~ C(day)")
+    assert model.terms == ("C(day)[2024-03-05]", "C(day)[2024-03-05T07:10:00]")
+    assert_agrees(model, table)
 
 
 def test_a_marker_for_missing_values_is_null():

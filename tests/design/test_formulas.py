@@ -59,14 +59,14 @@ def test_random_formulas_agree_with_statsmodels(seed):
         ("y ~ b * x", "b[old] x b[old]:x"),
         ("y ~ x:b + z", "z x:b[new] x:b[old]"),
         ("y ~ b + -1 + a", "b[new] b[old] a[north] a[west]"),
-        ("y ~ b + b:C(k)", "b[old] b[new]:k[9] b[old]:k[9] b[new]:k[10] b[old]:k[10]"),
+        ("y ~ b + b:a", "b[old] b[new]:a[north] b[old]:a[north] b[new]:a[west] b[old]:a[west]"),
         ("y ~ b:C(x>3)", "b[old]:C(x>3)[False] b[new]:C(x>3)[True] b[old]:C(x>3)[True]"),
         ("y ~ k + C(k):x - 1", "k C(k)[2]:x C(k)[9]:x C(k)[10]:x"),
         ("y ~ . - a - w - k", "x z b[old]"),
         ("y ~ (x + z + w)^2 - z:x", "x z w x:w z:w"),
         ("y ~ x + X + I(x) + x:x + log(z) + log( z )", "x log(z)"),
         ("y ~ (x>3) + I(a=='west')", "(x>3) I(a=='west')"),
-        ("y ～ x＋C（b）", "x b[old]"),
+        ("y ～ x＋C（b）", "x C(b)[old]"),
     ],
 )
 def test_terms_are_named_and_ordered(formula, expected):
@@ -84,7 +84,18 @@ def test_coefficients_and_errors_are_those_of_treatment_contrasts():
 
 @pytest.mark.parametrize("name", ["k", "C(k)"])
 def test_a_baseline_may_be_a_number(name):
-    assert terms("y ~ C(k)", baseline={name: 10}) == ("k[2]", "k[9]")
+    assert terms("y ~ C(k)", baseline={name: 10}) == ("C(k)[2]", "C(k)[9]")
+
+
+@pytest.mark.parametrize(
+    "options", [{"formula": "y ~ C(k)"}, {"features": "k", "categorical": "k"}]
+)
+@pytest.mark.filterwarnings("ignore::gradfit.DataWarning")
+def test_a_category_of_numbers_can_be_compared_in_where(options):
+    model = gradfit.fit(TABLE, where="k > 2", **options)
+    assert (len(model.terms), model.n_rows) == (1, (TABLE["k"] > 2).sum())
+    with pytest.raises(DataError, match="compared by size"):
+        gradfit.fit(TABLE, where="a > 2", **options)
 
 
 def test_names_need_no_backticks_unless_they_hold_an_operator():

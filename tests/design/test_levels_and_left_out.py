@@ -43,7 +43,7 @@ def test_a_categorical_type_keeps_its_levels_and_their_order():
     assert model.terms == ("g[AA]", "g[Aa]", "x")
     assert_allclose(model.predict(CODES), Y)
     assert gradfit.fit(table, baseline={"g": "Aa"}).terms == ("g[aa]", "g[AA]", "x")
-    assert gradfit.fit(table, formula="y ~ x * C(g)").design.baselines == {"g": "aa"}
+    assert gradfit.fit(table, formula="y ~ x * C(g)").design.baselines == {"C(g)": "aa"}
 
 
 @pytest.mark.parametrize("name", ["id", "ID", "序号", "房源编号", "user_id", "PassengerId", "No."])

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from gradfit.backends.arrays import Floats
 from gradfit.design.coding import COVERED, UNSEEN, Coding
 from gradfit.design.design import Design
+from gradfit.design.levels import value_of
 from gradfit.errors import DataError
 from gradfit.inputs.expressions import Term, columns_of
 from gradfit.inputs.names import level_key
@@ -32,8 +33,8 @@ def _portable_days() -> str:
     leap_days = f"FLOOR({year} / 4) - FLOOR({year} / 100) + FLOOR({year} / 400)"
     seconds = f"3600 * {digits(12, '2')} + 60 * {digits(15, '2')} + {digits(18, '2')}"
     return (
-        f"(365 * {year} + {leap_days} + FLOOR((153 * {month} - 457) / 5) + {digits(9, '2')}"
-        f" - 719469 + COALESCE({seconds}, 0) / 86400)"
+        f"(((365 * {year} + {leap_days} + FLOOR((153 * {month} - 457) / 5) + {digits(9, '2')}"
+        f" - 719469) * 86400 + COALESCE({seconds}, 0)) / 86400)"
     )
 
 
@@ -169,13 +170,12 @@ class _Writer:
         """What a CASE looks at, and what follows its WHEN for each level."""
         design = self._design
         source, levels = design.sources[category], design.levels[category]
-        if category not in design.columns:
-            value, truth = self._value(source), {"False": 0.0, "True": 1.0}
-            numbers = [truth[each] if each in truth else float(each or "nan") for each in levels]
-            tests = ["IS NULL" if math.isnan(x) else f"= {_literal(x)}" for x in numbers]
-            return "", [[f"{value} {test}"] for test in tests]
-        is_cased = design.match_case or len({*map(level_key, levels)}) < len(levels)
-        return self._matching(category, levels, bool(is_cased))
+        if isinstance(source, str) and design.columns[source].kind == "text":
+            is_cased = design.match_case or len({*map(level_key, levels)}) < len(levels)
+            return self._matching(source, levels, bool(is_cased))
+        tests = ("IS NULL" if math.isnan(x) else f"= {_literal(x)}" for x in map(value_of, levels))
+        value = self._value(source)
+        return "", [[f"{value} {test}"] for test in tests]
 
     def _matching(
         self, column: str, levels: Sequence[str], match_case: bool

@@ -27,7 +27,7 @@ def with_levels(
     """`combinations` has the spellings found together in interactions. It adds to `notes`."""
     design, levels = plan.design, dict[str, Sequence[str]]()
     for name, found in counts.items():
-        declared = design.columns[name].levels if name in design.columns else None
+        declared = column.levels if (column := design.column_of(name)) else None
         spelt = found.levels(design.match_case, declared)
         n_levels = len(spelt) * found.stride
         if name in plan.optional and n_levels > max(n_rows / 2, 2):

@@ -147,16 +147,20 @@ class Design:
 
     @cached_property
     def sources(self) -> Mapping[str, expressions.Term]:
-        """What gives each category its level: a text column, or the term inside `C(...)`."""
+        """What gives each category its level: a column, or the term inside `C(...)`."""
         return {
-            name: name if name in self.columns else self._parsed(name[1:]) for name in self.levels
+            name: name if name in self.columns else self._parsed(name[2:-1]) for name in self.levels
         }
 
+    def column_of(self, category: str) -> Column | None:
+        """The column whose cells are its levels, unless they are worked out by a term."""
+        return self.columns[source] if isinstance(source := self.sources[category], str) else None
+
     def _parsed(self, text: str) -> expressions.Term:
-        if text in self.columns and self.columns[text].kind != "text":
-            return text
-        term = expressions.parse(text, self.columns)
-        return expressions.typed(term, text, self.columns, self.match_case)
+        term = text if text in self.columns else expressions.parse(text, self.columns)
+        if isinstance(term, str):
+            return term
+        return expressions.typed(term, text, self.columns, self.match_case, in_model=True)
 
     @property
     def n_combinations(self) -> int:
@@ -265,7 +269,9 @@ class Design:
         for position, formula in enumerate(self.formulas):
             numbers[:, position] = expressions.evaluate(formula, chunk.numbers, chunk.labels)
         labels = {**chunk.labels}
-        labels |= {name: labels_of(source, chunk) for name, source in self.sources.items()}
+        labels |= {
+            name: labels_of(source, chunk, self.columns) for name, source in self.sources.items()
+        }
         y, weights = np.zeros(chunk.n_rows), None
         if self.response is not None and self.response in chunk.numbers:
             target = ("log", self.response) if self.log_target else self.response

@@ -44,19 +44,6 @@ def _summands(term: Term) -> list[Term]:
     return [part for part in parts if any(True for _ in columns_of(part))]
 
 
-def read_as_text(formula: Formula) -> set[str]:
-    """The columns that appear only as `C(column)`."""
-    inside = {name: formula.variables[name] for name in formula.categories}
-    outside = (
-        formula.variables.get(name, name)
-        for feature in formula.features
-        for name in feature
-        if not isinstance(inside.get(name), str)
-    )
-    used = {column for term in outside for column in columns_of(term)}
-    return {term for term in inside.values() if isinstance(term, str)} - used
-
-
 @dataclass(frozen=True)
 class Features:
     """Features whose categories are known."""
@@ -71,10 +58,8 @@ class Features:
         """With `products`, a variable such as `district*area` becomes an interaction."""
         text = {name for name, column in columns.items() if column.kind == "text"}
         terms = dict(formula.variables)
-        renamed = {name: str(terms[name]) for name in formula.categories if terms[name] in text}
-        found: dict[frozenset[str], tuple[str, Sequence[str]]] = {}
-        for feature in formula.features:
-            variables = tuple(dict.fromkeys(renamed.get(name, name) for name in feature))
+        variables_of: dict[str, Sequence[str]] = {}
+        for variables in formula.features:
             name = ":".join(variables)
             term = terms[name] if products and name not in columns else None
             if term and text.intersection(expressions.operands_of(term, "multiply")):
@@ -86,9 +71,10 @@ class Features:
                     "features separately, or use formula (--formula).",
                     name=name,
                 )
-            found.setdefault(frozenset(variables), (name, variables))
-        if len(variables_of := dict(found.values())) < len(found):
-            raise DataError("A column has the name of an interaction in the formula. Rename it.")
+            if variables_of.setdefault(name, variables) != variables:
+                raise DataError(
+                    "The column {name:q} is named like an interaction. Rename it.", name=name
+                )
         return cls(variables_of, terms, text | {*formula.categories})
 
     def columns(self, features: Iterable[str]) -> Iterator[str]:

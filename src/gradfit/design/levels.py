@@ -4,7 +4,7 @@ import math
 import re
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,25 +13,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.inputs import expressions
-from gradfit.inputs.names import level_key
-from gradfit.tables.chunks import Chunk, Labels
+from gradfit.inputs.names import BLANKS, DECIMAL, level_key
+from gradfit.tables.chunks import Chunk, Column, Labels
 
 MOST_LEVELS = 100_000
 # Several spellings may be one level, so the count goes on for a while past the limit.
 _MOST_SPELLINGS = 2 * MOST_LEVELS
-_BLANKS = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "?", "-"})
-_DECIMAL = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 
 
-def labels_of(source: expressions.Term, chunk: Chunk) -> Labels:
+def labels_of(source: expressions.Term, chunk: Chunk, columns: Mapping[str, Column]) -> Labels:
     """A text column, or a term's values as text. A value that is not finite is the empty cell."""
     if isinstance(source, str) and source in chunk.labels:
         return chunk.labels[source]
     values = expressions.evaluate(source, chunk.numbers, chunk.labels)
     distinct, codes = np.unique(np.asarray(values, dtype=np.float64), return_inverse=True)
     is_condition = expressions.is_condition(source)
+    is_date = isinstance(source, str) and columns[source].kind == "date"
 
     def spelt(value: float) -> str:
+        if is_date:
+            return str(np.datetime64(round(value * 86_400), "s")).removesuffix("T00:00:00")
         return str(bool(value)) if is_condition else repr(value + 0.0).removesuffix(".0")
 
     return Labels(codes, [spelt(each) if math.isfinite(each) else "" for each in distinct.tolist()])
@@ -86,7 +87,7 @@ class LevelCounts:
             group = text if as_declared else level_key(text, True) if match_case else key
             grouped.setdefault(group, Level(text, key, {})).spellings[text] = count
         levels = sorted(grouped.values(), key=lambda level: (level.is_blank, level.key, level.name))
-        if all(level.is_blank or _DECIMAL.fullmatch(level.key) for level in levels):
+        if all(level.is_blank or DECIMAL.fullmatch(level.key) for level in levels):
             levels.sort(key=lambda level: math.inf if level.is_blank else float(level.key))
         if place := {name: at for at, name in enumerate(declared or ())}:
             levels.sort(key=lambda level: min(place.get(x, math.inf) for x in level.spellings))
@@ -102,7 +103,7 @@ class Level(NamedTuple):
     @property
     def is_blank(self) -> bool:
         """Whether it would be a missing value in a numeric column."""
-        return self.key in _BLANKS
+        return self.key in BLANKS
 
     def cases(self) -> list[tuple[str, int]]:
         """The spellings that differ in case, and not only in padding, with the commonest first."""
@@ -110,6 +111,15 @@ class Level(NamedTuple):
         for text, count in self.spellings.items():
             cases[level_key(text, match_case=True)] += count
         return cases.most_common()
+
+
+def value_of(level: str) -> float:
+    """The value that `labels_of` spelt so."""
+    if level in ("False", "True"):
+        return float(level == "True")
+    if re.match(r"-?\d+-", level):
+        return float((np.datetime64(level) - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+    return float(level or "nan")
 
 
 class LevelIndex:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from gradfit.design.design import NUMBER, Design
-from gradfit.design.features import Features, read_as_text, requested
+from gradfit.design.features import Features, requested
 from gradfit.design.unusable import unusable
 from gradfit.errors import DataError
 from gradfit.inputs import expressions
@@ -65,7 +65,6 @@ def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
         for column in columns_of(formula.variables.get(name, name))
     }
     _refuse_conflicts(used, response, exclude, categorical)
-    categorical |= read_as_text(formula)
     columns = table.describe([name for name in names if name in used], categorical)
     features = Features.of(formula, columns, products=options.features is not None)
     baselines = _baselines(options, features, names)
@@ -110,7 +109,7 @@ def _written_target(options: Options, given_target: str | None) -> str | None:
     if options.features is not None:
         raise DataError("formula and features each choose the features. Give only one.")
     target = expressions.split_target(options.formula)[0]
-    if target is not None and (options.target is not None or given_target is not None):
+    if target not in (None, given_target) and (options.target or given_target):
         raise DataError(
             "The target is given twice. Leave it to the formula, or start the formula with ~."
         )
@@ -195,10 +194,9 @@ def _baselines(options: Options, features: Features, names: Collection[str]) -> 
     find = column_finder(categories := variables & {*features.categories})
     baselines = {}
     for name, level in (options.baseline or {}).items():
-        bare = name[2:-1] if name.startswith("C(") else name
-        if (category := find(name) or find(bare) or find(f"C({name})")) is None:
-            if column_finder(names)(bare) is None:
-                raise unknown_column(name, {*names, *categories})
+        if (category := find(name) or find(f"C({name})")) is None:
+            if column_finder(names)(name) is None:
+                raise unknown_column(name, [*names, *sorted(categories)])
             raise DataError(
                 "baseline names {name:q}, which is not a category among the features. Make it a "
                 "feature, and if it holds numbers, mark it categorical.",

@@ -36,6 +36,8 @@ def _checked(**fields: Any) -> Design:
     require(all(column.kind == "number" for column in design.other_columns.values()), "columns")
     require(not design.log_target or design.response is not None, "response")
     shape = (len(design.formulas),)
+    texts = {name for name, column in design.columns.items() if column.kind == "text"}
+    require(not any(each in texts for each in design.formulas), "features")
     require(design.fill is None or all_finite(shape, design.fill), "fill")
     require(all_finite((3,), *design.ranges.values()), "ranges")
     if powers := design.powers:

@@ -14,9 +14,7 @@ _IDENTIFIER = re.compile(
     r"(.*[^A-Za-z])?(?i:id)|.*[a-z](Id|ID)|.*(序号|序號|编号|編號|学号|工号|单号|行号)"
 )
 # These may also name a measurement, so they count only if the numbers are consecutive.
-_ROW_NUMBER = re.compile(
-    r"#|index|idx|obs|(row|serial|sr?|sl)?[ _./]*(no\.?|num|number)|row|rownames"
-)
+_ROW_NUMBER = re.compile(r"#|index|idx|obs|row(names)?|(row|serial|s[rl]?)?[ _./]*(no\.?|number)")
 _IDENTIFIER_ROWS = 10_000
 # In a table this small it costs little to count every level, which is exact.
 _SURVEYED_ROWS = 2000

@@ -7,6 +7,10 @@ from collections.abc import Callable, Collection
 
 from gradfit.errors import DataError
 
+BLANKS = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "?", "-"})
+"""The keys of the levels that would be missing values in a numeric column."""
+DECIMAL = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
+
 
 def folded(text: str) -> str:
     """The same for all spellings that differ only in case, width or spacing."""

@@ -12,21 +12,27 @@ import numpy as np
 
 from gradfit.errors import DataError
 from gradfit.inputs.expressions.parsing import COMPARISONS, Term, columns_of
-from gradfit.inputs.names import ambiguous_case, is_short_code, level_key
+from gradfit.inputs.names import BLANKS, DECIMAL, ambiguous_case, is_short_code, level_key
 from gradfit.tables.chunks import Column, Labels
 
 _DATE = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(?:[ T](\d\d?):(\d\d)(?::(\d\d))?)?")
 
 
 def typed(
-    term: Term, text: str, columns: Mapping[str, Column], match_case: bool | None = None
+    term: Term,
+    text: str,
+    columns: Mapping[str, Column],
+    match_case: bool | None = None,
+    *,
+    in_model: bool = False,
 ) -> Term:
     """The term as `evaluate` takes it, or an error if it does not suit these columns.
 
     Quoted dates become days since 1970, and a test of a text column becomes
-    `("level", column, match_case, *levels)`. `text` is the term as the user wrote it.
+    `("level", column, match_case, *levels)`. `text` is the term as the user wrote it. Unless it is
+    `in_model`, it may compare a category that holds numbers, as `("number", column)`.
     """
-    return _Typing(text, columns, match_case).of(term)
+    return _Typing(text, columns, match_case, in_model).of(term)
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,7 @@ class _Typing:
     text: str
     columns: Mapping[str, Column]
     match_case: bool | None
+    in_model: bool
 
     def of(self, term: Term) -> Term:
         match term:
@@ -77,6 +84,9 @@ class _Typing:
 
     def _beside(self, value: Term, other: Term) -> Term:
         """Without quotes, 2024-03-05 would be a subtraction, and 2024 a day in 1975."""
+        is_constant = not any(True for _ in columns_of(other))
+        if self._kind(value) == "text" and is_constant and not self.in_model:
+            return ("number", value)
         if self._kind(other) != "date" or any(True for _ in columns_of(value)):
             return self.of(value)
         is_quoted = isinstance(value, tuple) and value[0] == "text"
@@ -136,6 +146,8 @@ def evaluate(
 def _compute(term: Term, numbers: Mapping[str, Any], labels: Mapping[str, Labels]) -> Any:
     if not isinstance(term, tuple):
         return np.asarray(numbers[term], dtype=np.float64) if isinstance(term, str) else term
+    if term[0] == "number":
+        return _as_numbers(labels[term[1]], term[1])
     if term[0] == "level":
         return _has_level(labels[term[1]], *term[1:])
     name, operands = term[0], [_compute(each, numbers, labels) for each in term[1:]]
@@ -152,6 +164,21 @@ def _compute(term: Term, numbers: Mapping[str, Any], labels: Mapping[str, Labels
         for each in operands:
             known = known | (np.isfinite(each) & ((each != 0) == (name == "logical_or")))
     return np.where(known, values, math.nan)
+
+
+def _as_numbers(labels: Labels, column: str) -> Any:
+    values = np.full(len(labels.levels), math.nan)
+    for at in np.unique(labels.codes).tolist():
+        if DECIMAL.fullmatch(key := level_key(labels.levels[at])):
+            values[at] = float(key)
+        elif key not in BLANKS:
+            raise DataError(
+                "The category {column:q} cannot be compared by size, as it has the text {text:q}. "
+                "Use ==, != or in.",
+                column=column,
+                text=labels.levels[at],
+            )
+    return values.take(labels.codes)
 
 
 def _has_level(labels: Labels, column: str, match_case: bool | None, *levels: str) -> Any:
