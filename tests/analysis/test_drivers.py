@@ -16,7 +16,7 @@ TABLE = pd.DataFrame(
         "x": np.linspace(1, 9, 201),
         "z": RNG.uniform(1, 5, 201),
         "g": RNG.choice(["a", "b", "c"], 201),
-        "h": RNG.integers(0, 40, 201).astype(str).astype(object) + "h",
+        "h": "h" + RNG.integers(0, 40, 201).astype(str).astype(object),
         "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(RNG.integers(0, 2000, 201), "D"),
     }
 )

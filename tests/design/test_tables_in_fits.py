@@ -151,11 +151,11 @@ def test_identifiers_are_left_out_but_too_many_levels_are_refused(monkeypatch):
     monkeypatch.setattr("gradfit.design.categories.MOST_LEVELS", 1000)
     rows = np.arange(150_000)
     table = {"x": rows % 7, "y": rows % 5}
-    model = gradfit.fit({"id": rows.astype(str).astype(object) + "k", **table})
+    model = gradfit.fit({"id": "k" + rows.astype(str).astype(object), **table})
     assert model.terms == ("x",)
     assert '"id"' in model.notes[0]
     with pytest.raises(DataError, match="more than 1,000 levels"):
-        gradfit.fit({"shop": (rows % 30_000).astype(str).astype(object) + "k", **table})
+        gradfit.fit({"shop": "k" + (rows % 30_000).astype(str).astype(object), **table})
 
 
 def test_what_the_reader_assumed_reaches_the_notes(tmp_path):

@@ -206,9 +206,9 @@ class Meanings:
                 target=self._target,
                 category=others[0],
                 least=self._change(coef.min() * size, signed=True),
-                lowest=levels[coef.argmin()],
+                lowest=levels[int(coef.argmin())],
                 most=self._change(coef.max() * size, signed=True),
-                highest=levels[coef.argmax()],
+                highest=levels[int(coef.argmax())],
             )
         return Message(
             "The association of {name} with {target} depends on {category}. For an increase of "

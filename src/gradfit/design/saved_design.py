@@ -48,8 +48,8 @@ def _checked(**fields: Any) -> Design:
         require((np.abs([*sizes, sizes[1] - sizes[0]]) * powers.degree < 300).all(), "powers")
     require(design.n_combinations <= MOST_COMBINATIONS, "interactions")
     for feature, unseen in design.unseen_combinations.items():
-        sizes = (len(design.levels.get(name, [""])) for name in design.variables_of(feature))
-        n_combinations = math.prod(sizes)
+        n_levels = (len(design.levels.get(name, [""])) for name in design.variables_of(feature))
+        n_combinations = math.prod(n_levels)
         is_valid = feature in design.interactions and all(0 <= x < n_combinations for x in unseen)
         require(is_valid, "unseen_combinations")
     require(all(coding.n_terms for coding in design.codings.values()), "levels")
