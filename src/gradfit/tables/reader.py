@@ -72,10 +72,9 @@ class Reader:
 
     def grouping(self, names: Sequence[str]) -> list[str]:
         texts = [name for name in names if not self.is_stored_as_number(name)]
-        first = self._interpreter.samplers[0].first_cells(texts, _FIRST_ROWS) if texts else {}
         found: list[str] = []
-        for name in texts:
-            cells = [*{*first[name]}]
+        for name, first in self._first_columns(texts) if texts else ():
+            cells = [*{*first}]
             has_numbers = any(map(spelling.is_number, cells))
             is_likely = not has_numbers and (len(cells) <= _MOST_GROUPS or not found)
             if is_likely or self._find_labels(cells):
@@ -86,7 +85,10 @@ class Reader:
         return self._sources[0].outline.kinds.get(name) in ("number", "date")
 
     def _first_cells(self, name: str) -> list[str]:
-        return self._interpreter.samplers[0].first_cells([name], _FIRST_ROWS)[name]
+        return next(self._first_columns([name]))[1]
+
+    def _first_columns(self, names: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+        return self._interpreter.samplers[0].first_cells(names, _FIRST_ROWS)
 
     def count_distinct(self, names: Sequence[str], n_rows: int) -> dict[str, tuple[int, int]]:
         import pyarrow as pa
@@ -95,7 +97,7 @@ class Reader:
 
         pieces: dict[str, list[Cells]] = {name: [] for name in names}
         seen = 0
-        for part in (part for source in self._sources for part in source.parts("sample", names)):
+        for part in (part for source in self._sources for part in source.parts("stream", names)):
             block = part.load(dict.fromkeys(names, "text"))
             for name, found in pieces.items():
                 found.append(as_text(block.columns[name][: n_rows - seen]).cast(pa.large_string()))

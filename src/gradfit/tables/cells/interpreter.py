@@ -230,7 +230,7 @@ class Interpreter:
     def _learnt_order(self, index: int, name: str, learnt: bool) -> bool:
         """A model's order of day and month, unless most new dates exist only in the other."""
         if (index, name) not in self._new_orders:
-            texts = self.samplers[index].first_cells([name], SAMPLE_ROWS)[name]
+            ((_, texts),) = self.samplers[index].first_cells([name], SAMPLE_ROWS)
             dates = read_dates(Shapes(arrow.from_texts(texts)), None)
             self._new_orders[index, name] = learnt != dates.mostly_contradict(learnt)
         return self._new_orders[index, name]

@@ -16,8 +16,9 @@ from gradfit.tables.cells.values import are_packed_dates
 from gradfit.tables.chunks import Kind
 
 _FEW_WORDS = 3
-_NINES = str.maketrans("12345678", "99999999")
-_BARE = re.compile(r"-?(?:0|[1-9]\d{0,6})(?:\.\d++)?", re.ASCII)
+# With no leading zeros, and too short for a date such as 20240305.
+_BARE_LINES = re.compile(r"(?:-?(?:0|[1-9]\d{0,6})(?:\.\d++)?\n)++", re.ASCII)
+_DOUBTFUL_LINE = re.compile(r"(?m)^-?[1-9]\d{0,2}\.\d{3}$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,7 @@ def judge(texts: list[str], date_format: str | None) -> ColumnSample:
     if not filled:
         has_words = not all(map(spelling.is_always_missing, texts))
         return ColumnSample("text" if has_words else "empty")
-    if date_format is None and (sample := _judge_bare(filled)):
+    if date_format is None and (sample := judge_bare(filled)):
         return sample
     shapes = Shapes(arrow.from_texts(filled))
     counts = dict(zip(shapes.texts, np.bincount(shapes.codes).tolist(), strict=True))
@@ -93,16 +94,15 @@ def judge(texts: list[str], date_format: str | None) -> ColumnSample:
     )
 
 
-def _judge_bare(texts: list[str]) -> ColumnSample | None:
-    """A short cut for the commonest column, which matters in a table with thousands of them."""
-    if not all(map(_BARE.fullmatch, texts)):
+def judge_bare(texts: list[str]) -> ColumnSample | None:
+    """A short cut for a column of plain numbers, which matters in a table with thousands."""
+    lines = "\n".join(texts) + "\n"
+    if not _BARE_LINES.fullmatch(lines) or lines.count("\n") != len(texts):
         return None
-    shapes = Counter(text.translate(_NINES) for text in texts if "." in text)
-    n_doubtful = sum(n for shape, n in shapes.items() if spelling.mark_shown(shape) == "?")
-    lead = shapes.total() - 2 * n_doubtful
-    if shapes.total() == n_doubtful:
+    n_marked, n_doubtful = lines.count("."), len(_DOUBTFUL_LINE.findall(lines))
+    if n_marked == n_doubtful:
         return None if n_doubtful else ColumnSample("number", is_plain=True)
-    return ColumnSample("number", ".", lead, is_plain=True)
+    return ColumnSample("number", ".", n_marked - 2 * n_doubtful, is_plain=True)
 
 
 def _numbers(counts: Mapping[str, int]) -> dict[str, spelling.Number]:

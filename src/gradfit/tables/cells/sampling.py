@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from gradfit.backends import threads
 from gradfit.messages import Message
 from gradfit.tables.cells import spelling, units
 from gradfit.tables.cells.dates import read_dates
-from gradfit.tables.cells.judging import ColumnSample, judge, unit_usage
+from gradfit.tables.cells.judging import ColumnSample, judge, judge_bare, unit_usage
 from gradfit.tables.cells.shapes import Shapes
 from gradfit.tables.cells.typed import without
 from gradfit.tables.source import Hint, LazyBlock, RawBlock, Request, Strings, TableSource
@@ -53,10 +54,17 @@ class Sampler:
         """Judge columns by their first rows and, `ahead`, by more where those are mostly empty."""
         new = [name for name in names if name not in self._samples]
         n_rows = max(_ENOUGH, min(SAMPLE_ROWS, _SAMPLE_CELLS // len(self.source.outline.names)))
-        first = self.first_cells(new, n_rows)
-        if ahead and (thin := [name for name in new if _is_thin(first[name], n_rows)]):
-            first |= {name: texts for name, texts in self._first_filled(thin).items() if texts}
-        judged = {name: self._judged(first.pop(name)) for name in new}
+        judged: dict[str, ColumnSample] = {}
+        thin = []
+        for name, texts in self.first_cells(new, n_rows):
+            sample = judge_bare(texts) if self.reading.date_format is None else None
+            if sample is None and _is_thin(texts, n_rows):
+                thin.append(name)
+            judged[name] = sample or self._judged(texts)
+        if ahead and thin:
+            judged |= {
+                n: self._judged(texts) for n, texts in self._first_filled(thin).items() if texts
+            }
         if ahead:
             self._samples.update(judged)
         return {name: judged.get(name) or self._samples[name] for name in names}
@@ -70,16 +78,16 @@ class Sampler:
                 return rest
         return sample
 
-    def first_cells(self, names: Sequence[str], n_rows: int) -> dict[str, list[str]]:
-        first: dict[str, list[str]] = {name: [] for name in names}
-        seen = 0
+    def first_cells(self, names: Sequence[str], n_rows: int) -> Iterator[tuple[str, list[str]]]:
+        """Each name with its cells. Only one column at a time is held as Python strings."""
+        blocks, seen = [], 0
         for part in self.source.parts("sample", names) if names else ():
-            block = part.load(dict.fromkeys(names, "text"))
-            for name, found in first.items():
-                found += self._text(block, name, n_rows - seen).to_pylist()
+            blocks.append((block := part.load(dict.fromkeys(names, "text")), n_rows - seen))
             if (seen := seen + block.n_rows) >= n_rows:
                 break
-        return first
+        for name in names:
+            pieces = (self._text(block, name, most).to_pylist() for block, most in blocks)
+            yield name, list(chain.from_iterable(pieces))
 
     def _text(self, block: RawBlock, name: str, n_rows: int | None = None) -> Strings:
         return without(self.reading.na_values, block.columns[name][:n_rows])

@@ -1,6 +1,7 @@
 """Columns that come with a type, from frames and Parquet: their numbers, and their text."""
 
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from gradfit.tables.cells.values import numpy_numbers, written
 from gradfit.tables.chunks import Kind, Labels
 from gradfit.tables.source import Cells, Strings
 
+_STRINGS = (pa.string(), pa.large_string())
 _PER_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
 
@@ -20,6 +22,7 @@ def is_text(arrow_type: Any) -> bool:
     return arrow_type in (pa.string(), pa.large_string(), pa.string_view())
 
 
+@lru_cache(maxsize=64)
 def declared_kind(arrow_type: Any) -> Kind | None:
     """What a type says of a column. None for strings, whose cells have to be looked at."""
     types = pa.types
@@ -52,7 +55,7 @@ def as_text(cells: Cells) -> Strings:
     """Any column as text, with "" where it is missing."""
     if isinstance(cells, np.ndarray):
         cells = _from_numpy(cells)
-    if cells.type in (pa.string(), pa.large_string()) and not cells.null_count:
+    if cells.type in _STRINGS and not cells.null_count:
         return cells
     if pa.types.is_duration(cells.type):
         cells = arrow.from_numpy(np.asarray(typed_numbers(cells, "number")))

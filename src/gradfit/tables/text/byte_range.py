@@ -1,4 +1,4 @@
-"""Parsing one range of a text file, and saying on which line a row of it is."""
+"""One range of a text file: its data rows, and the line on which each of them is."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyarrow import csv
 
 from gradfit.errors import DataError
 from gradfit.messages import Message
@@ -22,18 +21,7 @@ from gradfit.tables.text.delimited_file import DelimitedFile
 from gradfit.tables.text.dialect import Bytes
 from gradfit.tables.text.edge_rows import Row
 from gradfit.tables.text.layout import Layout
-
-_NULLS = sorted(
-    {form for text in spelling.MISSING for form in (text, text.lower(), text.upper())} | {" "}
-)
-_TYPES = {
-    "text": pa.string(),
-    "labels": pa.dictionary(pa.int32(), pa.string()),
-    "whole": pa.int64(),
-    ".": pa.float64(),
-    ",": pa.float64(),
-}
-_RETRIES = 3
+from gradfit.tables.text.parsing import parse
 
 
 @dataclass(frozen=True)
@@ -127,48 +115,8 @@ class ByteRange:
         return delimited.dialect.regular(data)
 
     def _parse(self, data: Bytes, asked: Mapping[int, Hint]) -> dict[int, Cells] | None:
-        """The columns, as text where they are not as hinted. None if the rows differ in width."""
-        if not data:
-            return dict.fromkeys(asked, arrow.from_texts([]))
-        marks: list[str] = [hint for hint in asked.values() if hint in ".,"]
-        mark = max(".,", key=marks.count)
-        unusable = {".", ","} - {mark}
-        if (b"x" in data and b"0x" in data) or (b"X" in data and b"0X" in data):
-            unusable.add("whole")  # Arrow would read hexadecimal.
-        hints = {at: "text" if hint in unusable else hint for at, hint in asked.items()}
-        for attempt in range(_RETRIES + 2):
-            try:
-                return self._read_csv(data, hints, mark)
-            except pa.ArrowInvalid as error:
-                failed = re.match(r"In CSV column #(\d+)", str(error))
-                if failed is None:
-                    break
-                as_text = [int(failed[1])] if attempt < _RETRIES else list(hints)
-                hints |= dict.fromkeys(as_text, "text")
-        return None
-
-    def _read_csv(self, data: Bytes, hints: Mapping[int, str], mark: str) -> dict[int, Cells]:
-        table = csv.read_csv(
-            pa.BufferReader(data),
-            csv.ReadOptions(
-                column_names=list(map(str, range(self.body.layout.width))),
-                block_size=len(data) + 1,
-                use_threads=False,
-            ),
-            csv.ParseOptions(
-                delimiter=self.body.delimited.dialect.delimiter,
-                newlines_in_values=b'"' in data,
-                ignore_empty_lines=not self.body.keeps_gaps,
-            ),
-            csv.ConvertOptions(
-                column_types={str(at): _TYPES[hint] for at, hint in hints.items()},
-                include_columns=list(map(str, hints)),
-                null_values=_NULLS,
-                decimal_point=mark,
-                check_utf8=False,
-            ),
-        )
-        return dict(zip(hints, map(arrow.whole, table.columns), strict=True))
+        dialect, width = self.body.delimited.dialect, self.body.layout.width
+        return parse(data, dialect, width, asked, keeps_gaps=self.body.keeps_gaps)
 
     def _repeated_headers(self, data: Bytes) -> list[int]:
         """A position in each line that may repeat the header."""
@@ -179,12 +127,11 @@ class ByteRange:
 
     def _tidy(self, data: Bytes) -> _Tidied:
         body, delimited, width = self.body, self.body.delimited, self.body.layout.width
-        dialect, array = delimited.dialect, np.frombuffer(data, np.uint8)
+        dialect = delimited.dialect
         bounds = dialect.boundaries(data)
         if not data:
             return _Tidied(data, bounds[:0], bounds[:0], Skipped())
-        gaps = dialect.quotes(data).outside(np.flatnonzero(array == ord(dialect.delimiter)))
-        is_odd = np.diff(np.searchsorted(gaps, bounds)) != width - 1
+        is_odd = np.diff(np.searchsorted(dialect.gaps(data), bounds)) != width - 1
         headers = np.searchsorted(bounds, self._repeated_headers(data), "right") - 1
         # Titles and units may be repeated together with the header.
         reach = len(body.layout.top_rows) - 1
@@ -252,9 +199,10 @@ def _is_empty(cells: Cells) -> NDArray[np.bool_]:
 
 def _may_have_empty_row(columns: Mapping[int, Cells]) -> bool:
     """Whether some row has nothing in any of these columns. It errs towards yes."""
-    is_numeric = {at: cells.type in (pa.float64(), pa.int64()) for at, cells in columns.items()}
-    if any(is_numeric[at] and not cells.null_count for at, cells in columns.items()):
+    numeric_types = (pa.float64(), pa.int64())
+    if any(cells.type in numeric_types and not cells.null_count for cells in columns.values()):
         return False
+    is_numeric = {at: cells.type in numeric_types for at, cells in columns.items()}
     suspects: Any = True
     for at in sorted(columns, key=lambda at: not is_numeric[at]):
         cells = columns[at]

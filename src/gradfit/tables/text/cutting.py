@@ -131,7 +131,12 @@ def _without_footer(body: Body, offset: int, data: bytes) -> ByteRange:
     length = body.delimited.content_length(data)
     bounds = body.delimited.dialect.boundaries(data[: length + 2 * MAX_COLUMNS])  # Room for a row.
     n_records = int(bounds.searchsorted(length))
-    start, stop = int(bounds[max(0, n_records - footer.MOST_ROWS)]), int(bounds[n_records])
+    stop = int(bounds[n_records])
+    # Footnotes are short, so of long rows only the last one need be split.
+    first = max(
+        n_records - footer.MOST_ROWS, int(bounds.searchsorted(stop - footer.MOST_BYTES)) - 1
+    )
+    start = int(bounds[max(0, first)])
     rows = [
         body.delimited.row(offset + start + at, cells)
         for at, cells in body.delimited.dialect.rows(data[start:stop])

@@ -113,6 +113,11 @@ class Dialect:
         ends = self.quotes(data).outside(np.flatnonzero(is_end[:-1])) + 1
         return np.concatenate([[0], ends, [len(data)]]) if data else np.zeros(1, np.intp)
 
+    def gaps(self, data: Bytes) -> NDArray[Any]:
+        """The positions of the delimiters between the cells of regular text."""
+        is_delimiter = np.frombuffer(data, np.uint8) == ord(self.delimiter)
+        return self.quotes(data).outside(np.flatnonzero(is_delimiter))
+
     def regular(self, data: Bytes) -> Bytes:
         """The same records, with one `delimiter` between cells and no padding before a quote."""
         if self.is_aligned:

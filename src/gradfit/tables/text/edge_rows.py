@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Literal
 
 from gradfit.tables.cells import spelling
@@ -41,11 +41,14 @@ class Row:
 
     @cached_property
     def natures(self) -> list[Nature]:
-        return [nature(cell) for cell in self.cells]
+        shapes = "\0".join(self.cells).translate(_NINES).split("\0")
+        shapes = shapes if len(shapes) == len(self.cells) else self.cells
+        known = {shape: nature(shape) for shape in set(shapes)}  # A wide row has few shapes.
+        return [known[shape] for shape in shapes]
 
     @cached_property
     def filled(self) -> list[str]:
-        return [text for cell in self.cells if (text := spelling.trimmed(cell))]
+        return list(filter(None, map(str.strip, self.cells, repeat(spelling.PADDING))))
 
     @property
     def is_comment(self) -> bool:

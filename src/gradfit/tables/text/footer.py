@@ -8,6 +8,7 @@ from gradfit.tables.text.edge_rows import Row, after_gaps, nature
 from gradfit.tables.text.layout import Layout
 
 MOST_ROWS = 40
+MOST_BYTES = 1 << 19
 
 _FOOTNOTE = (
     r"(?i)((data )?(sources?|notes?|quelle)|注|备注|说明|(数据|资料)?来源"
