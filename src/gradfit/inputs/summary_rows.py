@@ -274,8 +274,9 @@ def _confirmed(figures: Floats, name: str, tested: Indices, members: Mask, is_ed
     sides = [_evidence(name, values, group, spread) for group in (groups[:, :-1], groups[:, 1:])]
     if name == "sum" and is_edge:  # The table may list only some of what its total adds up.
         rest = groups.sum(axis=1)
-        is_whole = _is_large(values[0], rest[_SQUARES]) & (values[0] >= 0.9 * abs(rest[_SUM]))
-        if (is_whole & (rest[_COUNT] > 3) & (spread > 0)).any():
+        # Among many values of like size, no row of data comes near their sum.
+        is_even = rest[_SUM] ** 2 > 2 * _LEAST_SUMMANDS * rest[_SQUARES]
+        if (is_even & (values[0] / rest[_SUM] >= 0.9) & (spread > 0)).any():
             return np.ones(1, bool)
     bits: Floats = np.maximum(*sides)
     matches, is_proved = bits > 0, bits >= _LEAST_ROW_BITS
@@ -310,7 +311,8 @@ def _evidence(name: str, values: Floats, group: Floats, spread: Floats) -> Float
         return np.where(is_twice, as_sum.sum(axis=1), 0)
     sd = np.sqrt((squares - total * mean) / (count - 1))
     expected = {"max": high, "min": low, "count": count, "sd": sd, "median": mean * np.nan}
-    cells = bits(expected.get(name, mean), 0, np.maximum(spread, abs(values) * (name == "count")))
+    scale = {"max": 2 * (high - mean), "min": 2 * (mean - low)}.get(name, spread)
+    cells = bits(expected.get(name, mean), 0, np.fmin(scale, spread))
     as_sum *= name == "sum"
     # Only amounts can be added, but any other statistic would have been taken of most columns.
     n_filled = np.count_nonzero((np.nan_to_num(values) != 0) & (spread > 0), axis=1)
