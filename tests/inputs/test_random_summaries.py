@@ -48,7 +48,9 @@ def messy_twin(rng, table):
     parts, style = [table], rng.choice(["closing", "block", "opening", "groups"])
     if style == "groups":
         statistic = rng.choice(["sum", "mean"])
-        forms = ["{} Total", "Total", "Subtotal", "{}小计"] if statistic == "sum" else ["{} Average"]
+        forms = (
+            ["{} Total", "Total", "Subtotal", "{}小计"] if statistic == "sum" else ["{} Average"]
+        )
         form, column, order = rng.choice(forms), rng.choice(["shop", "region"]), rng.choice([1, -1])
         parts = [
             part
@@ -57,7 +59,9 @@ def messy_twin(rng, table):
         ]
     statistics = [rng.choice(["sum", "mean", "max"])]
     if style == "block":
-        statistics += list(rng.permutation(sorted(LABELS.keys() - {*statistics}))[: rng.integers(1, 6)])
+        statistics += list(
+            rng.permutation(sorted(LABELS.keys() - {*statistics}))[: rng.integers(1, 6)]
+        )
     ends = [summary(rng, table, each, rng.choice(LABELS[each])) for each in statistics]
     return pd.concat([*ends, *parts] if style == "opening" else [*parts, *ends], ignore_index=True)
 
@@ -65,7 +69,9 @@ def messy_twin(rng, table):
 def clean_with_names(rng):
     table = made_up(rng, small=rng.random() < 0.5)
     if rng.random() < 0.5:
-        table.loc[rng.choice([0, len(table) - 1, rng.integers(len(table))]), "shop"] = rng.choice(NAMES)
+        table.loc[rng.choice([0, len(table) - 1, rng.integers(len(table))]), "shop"] = rng.choice(
+            NAMES
+        )
     else:
         table["region"] = rng.choice([rng.choice([*NAMES, "Average"]), "b", "c"], len(table))
     return table
@@ -115,7 +121,9 @@ def test_subtotals_past_the_checked_ones_go_by_their_label(fit, monkeypatch):
     monkeypatch.setattr(summary_rows, "_LAST_SEGMENTS", 3)
     rng = np.random.default_rng(0)
     groups = [made_up(rng)[:4] for _ in range(12)]
-    sheet = pd.concat([part for rows in groups for part in (rows, summary(rng, rows, "sum", "Total"))])
+    sheet = pd.concat(
+        [part for rows in groups for part in (rows, summary(rng, rows, "sum", "Total"))]
+    )
     model = fit(sheet.reset_index(drop=True), features=["staff", "area"])
     assert model.n_rows == 48
     assert any("Left out 12 rows" in note for note in model.notes)

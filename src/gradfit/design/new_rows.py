@@ -1,8 +1,6 @@
 """Open the rows that a fitted model is to be used on, and match their columns to its own."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -19,14 +17,10 @@ from gradfit.inputs import matrices, vectors
 from gradfit.inputs.dispatch import NO_READING, MatrixSource, TableSource, open_input
 from gradfit.inputs.names import column_finder, match_column
 from gradfit.inputs.records import Records
-from gradfit.inputs.selection import Selection, with_given
-from gradfit.inputs.summary_rows import SummaryRowsSuspectedError
+from gradfit.inputs.selection import Selection, role_names, vectors_of, with_given
 from gradfit.messages import Message
 from gradfit.options import Options, Totals
 from gradfit.tables import Chunk, Column, InputTable, Labels, Reading
-
-_IDENTIFIER = re.compile(r"(?i)(^|[\W_])(id|no|code|key)\W?$|(序号|编号|编码|代码)$")
-_IDENTIFIER_COLUMNS, _IDENTIFIER_ROWS = 8, 1000
 
 
 @dataclass(frozen=True)
@@ -42,12 +36,6 @@ class NewRows:
 
     def __iter__(self) -> Iterator[Records]:
         return iter(self.records)
-
-
-def table_records(design: Design, table: InputTable, *, cells: bool = False) -> Parts[Records]:
-    found = _matched(design, table, design.inputs, ())
-    chunks = TableSource(table).stream({found[name]: design.inputs[name] for name in found}, cells)
-    return chunks.map(partial(_records, design, found))
 
 
 def open_new(
@@ -89,6 +77,8 @@ def open_with_target(
     *,
     where: str | None = None,
     totals: Totals = "drop",
+    weights: Any = None,
+    cluster: Any = None,
     identify: bool = False,
 ) -> Training:
     """Rows with their target, to set beside a model. They are chosen as a fit's are.
@@ -96,7 +86,9 @@ def open_with_target(
     To `identify` them is to give each its number from 1, in the role `row`, and to read a column
     that names them, if there is one.
     """
-    given = {} if y is None else {"y": y}
+    options = Options.of({"where": where, "totals": totals, "cluster": cluster})
+    options = replace(options, weights=weights, match_case=design.match_case)
+    given = vectors_of(y, options)
     vectors.refuse_reordered(data, given)
     needed = columns_to_read(design)
     if y is not None:
@@ -104,37 +96,34 @@ def open_with_target(
     source = _opened(design, data, reading, needed)
     if y is None and (design.response is None or isinstance(source, MatrixSource)):
         raise DataError("These rows need a target. Give its values as y, beside the data.")
+    if isinstance(source, MatrixSource) and (where or role_names(options)):
+        source = source.as_table(list(design.inputs), reading, design.inputs)
     finish = partial(_usable, design, design.log_target and y is not None)
     if isinstance(source, MatrixSource):
-        records, whole = source.records(given, design.degree)
-        if identify:
-            records = records.numbered(len).map(_with_numbers)
+        records, whole = source.records(given, design.degree, numbered=identify)
         sparse, n_rows = source.is_sparse, None if whole is None else len(whole)
         return Training(design, records.map(finish), [], sparse, n_rows)
 
     table = source.table
     found = _matched(design, table, needed, [design.weights or ""])
     used = {found[name]: needed[name] for name in found}
-    selection = Selection.of(table, used, Options(where=where, totals=totals))
-    if identifier := _identifier(table, selection.wanted) if identify else None:
-        selection = replace(selection, wanted={**selection.wanted, identifier: Column("text")})
+    selection = Selection.of(table, used, options, identify)
     chunks, n_rows = source.chunks(selection.wanted)
     chunks = vectors.with_vectors(chunks, given, n_rows, False)
     target = found[design.response] if y is None and design.response else vectors.column_of("y")
     rows = TableRows(chunks, selection, partial(_records, design, found), target)
-    summaries = rows.summary_rows() if totals == "drop" and _is_suspect(rows) else None
+    summaries = rows.summary_rows() if totals == "drop" and rows.are_suspect() else None
     records = rows.without(summaries, numbered=identify).map(finish)
     notes = [*(summaries.notes if summaries else ()), *table.notes]
     return Training(
-        design, records, notes, design.sparse, n_rows, paths=source.paths, identifier=identifier
+        design,
+        records,
+        notes,
+        design.sparse,
+        n_rows,
+        paths=source.paths,
+        identifier=selection.identifier,
     )
-
-
-def _is_suspect(rows: TableRows) -> bool:
-    with suppress(SummaryRowsSuspectedError):
-        rows.watched().chunks.reduce(vectors.length)
-        return False
-    return True
 
 
 def _opened(
@@ -224,23 +213,3 @@ def _usable(design: Design, take_log: bool, records: Records) -> Records:
     if not (unseen := list(design.unseen(records).values())):
         return records
     return records.only(~np.any(unseen, axis=0), "unseen")
-
-
-def _with_numbers(part: tuple[int, Records]) -> Records:
-    before, records = part
-    return replace(records, roles={"row": before + np.arange(1, len(records) + 1)[:, None]})
-
-
-def _identifier(table: InputTable, wanted: Mapping[str, Column]) -> str | None:
-    """The first of the leading columns, unused by the model, that tells most rows apart."""
-    names = [
-        name
-        for name in table.names[:_IDENTIFIER_COLUMNS]
-        if name not in wanted or wanted[name].kind == "caption"
-    ]
-    if table.has_row_labels and table.names[0] in names:
-        return table.names[0]
-    columns = table.describe([name for name in names if not _IDENTIFIER.search(name)])
-    names = [name for name in names if name not in columns or columns[name].kind == "text"]
-    counts = table.count_distinct(names, _IDENTIFIER_ROWS) if names else {}
-    return next((name for name, (distinct, n) in counts.items() if 2 * distinct > n), None)

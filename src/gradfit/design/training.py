@@ -1,6 +1,7 @@
 """The rows of a fit, and how a table's chunks become them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -11,7 +12,7 @@ from gradfit.inputs import summary_rows
 from gradfit.inputs.expressions import Term
 from gradfit.inputs.records import Records
 from gradfit.inputs.selection import Selection
-from gradfit.inputs.summary_rows import SummaryRows
+from gradfit.inputs.summary_rows import SummaryRows, SummaryRowsSuspectedError
 from gradfit.inputs.vectors import length
 from gradfit.messages import Message
 from gradfit.tables import Chunk
@@ -53,9 +54,6 @@ class TableRows:
     target: str
     """The target's name among a chunk's numbers."""
 
-    def all(self) -> Parts[Records]:
-        return self.chunks.map(partial(self.selection.records, self.build))
-
     def watched(self) -> "TableRows":
         """A pass over these raises `SummaryRowsSuspectedError` if some row may have to go."""
         return replace(self, chunks=self.chunks.map(partial(summary_rows.watch, self.target)))
@@ -64,10 +62,17 @@ class TableRows:
         """Rows that `where` asks for by their label are not among them."""
         return summary_rows.find(self.chunks, self.target, [*_levels_in(self.selection.where)])
 
+    def are_suspect(self) -> bool:
+        """Make a pass only to see whether some row may be a summary."""
+        with suppress(SummaryRowsSuspectedError):
+            self.watched().chunks.reduce(length)
+            return False
+        return True
+
     def without(self, summaries: SummaryRows | None, numbered: bool = False) -> Parts[Records]:
         """If `numbered`, each row has its number in the role `row`."""
         if not numbered and (summaries is None or not len(summaries.rows)):
-            return self.all()
+            return self.chunks.map(partial(self.selection.records, self.build))
         convert = partial(_records, self.selection, self.build, summaries, numbered)
         return self.chunks.numbered(length).map(convert)
 

@@ -1,6 +1,7 @@
 """Open whatever the caller gave to `fit`, as a design and a source of records."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -12,9 +13,7 @@ from gradfit.design.survey import complete
 from gradfit.design.training import TableRows, Training
 from gradfit.errors import DataError
 from gradfit.inputs import matrices, vectors
-from gradfit.inputs.dispatch import NO_READING, MatrixSource, TableSource, open_input
-from gradfit.inputs.dispatch import paths_of as paths_of
-from gradfit.inputs.dispatch import reading_of as reading_of
+from gradfit.inputs.dispatch import NO_READING, MatrixSource, open_input, reading_of
 from gradfit.inputs.records import Records
 from gradfit.inputs.selection import Selection, role_names, vectors_of
 from gradfit.inputs.summary_rows import SummaryRowsSuspectedError
@@ -26,39 +25,74 @@ T = TypeVar("T")
 _NEED_NAMES = ("formula", "features", "exclude", "categorical", "baseline", "where", "na_values")
 
 
-def open_training(X: Any, y: Any, options: Options) -> Training:
-    """For a numeric matrix, in which no row is taken for a summary."""
-    return with_training(X, y, replace(options, totals="keep"), lambda training: training)
+def open_training(data: Any, y: Any, options: Options, *, identify: bool = False) -> Training:
+    """The rows of a fit. A table may take a pass of its own here, for its summary rows.
+
+    To `identify` them is to give each its number from 1, in the role `row`, and to read a column
+    that names them, if there is one.
+    """
+    return _start(data, y, options, lambda training: training, False, identify)
 
 
 def with_training(data: Any, y: Any, options: Options, first_pass: Callable[[Training], T]) -> T:
-    """Open the data and make the first pass over it: a second time, if it has summary rows."""
+    """Open the data and make a whole pass over it, which watches for summary rows as it goes.
+
+    If it meets a candidate, it is abandoned, and made again once the candidates are judged.
+    """
+    return _start(data, y, options, first_pass, True, False)
+
+
+def _start(
+    data: Any, y: Any, options: Options, use: Callable[[Training], T], watch: bool, identify: bool
+) -> T:
     if y is not None and options.target is not None:
         raise DataError("The target is given twice, as y and as target. Give only one.")
     given = vectors_of(y, options)
     vectors.refuse_reordered(data, given)
     reading, on_workers = reading_of(options), options.scheduler is not None
     source = open_input(data, reading, may_be_cells=y is not None, on_workers=on_workers)
-    if isinstance(source, TableSource):
-        return _from_table(source, given, options, first_pass)
-    if y is None:
-        raise DataError(
-            "There is no target. Give a table (a file, a dict of columns or a frame), or give y "
-            "beside this {kind}: fit(X, y).",
-            kind=type(data).__name__,
-        )
-    names = source.names or [f"x{j}" for j in range(1, source.X.shape[1] + 1)]
+    named = True
+    if isinstance(source, MatrixSource):
+        if y is None:
+            raise DataError(
+                "There is no target. Give a table (a file, a dict of columns or a frame), or give "
+                "y beside this {kind}: fit(X, y).",
+                kind=type(data).__name__,
+            )
+        named = bool(source.names)
+        names = source.names or [f"x{j}" for j in range(1, source.X.shape[1] + 1)]
+        if matrices.is_numeric(source.X) and not _needs_names(options):
+            design = Design(vectors.target_name(y), names, options.fit_intercept, named=named)
+            return use(_from_matrix(source, design, given, options, identify))
+        source = source.as_table(names, reading)
+
+    # A worker may do the planning, and needs none of the arrays.
+    unset: dict[str, Any] = dict.fromkeys(given.keys() - {"y"})
+    target = None if y is None else vectors.target_name(y)
+    planned, selection = source.inspect(
+        partial(_planned, replace(options, **unset), target, named, identify)
+    )
+    chunks, n_rows = source.chunks(selection.wanted)
+    chunks = vectors.with_vectors(chunks, given, n_rows, bool(options.match_case))
+    response = planned.design.response or vectors.column_of("y")
+    rows = TableRows(chunks, selection, planned.design.records, response)
+    training = partial(_from_table, planned, selection, options, n_rows, source.paths)
+    if options.totals == "keep" or not (watch or rows.are_suspect()):
+        return use(training(rows.without(None, identify)))
+    if watch:
+        with suppress(SummaryRowsSuspectedError):
+            return use(training(rows.watched().without(None)))
+    summaries = rows.summary_rows()
+    return use(training(rows.without(summaries, identify), *summaries.notes))
+
+
+def _needs_names(options: Options) -> bool:
     by_name = any(getattr(options, name) not in (None, ()) for name in _NEED_NAMES)
-    by_name |= isinstance(options.weights, str) or bool(role_names(options))
-    if by_name or not matrices.is_numeric(source.X):
-        table = source.as_table(names, reading)
-        return _from_table(table, given, options, first_pass, named=bool(source.names))
-    design = Design(vectors.target_name(y), names, options.fit_intercept, named=bool(source.names))
-    return first_pass(_from_matrix(source, design, given, options))
+    return by_name or isinstance(options.weights, str) or bool(role_names(options))
 
 
 def _from_matrix(
-    source: MatrixSource, design: Design, given: vectors.Vectors, options: Options
+    source: MatrixSource, design: Design, given: vectors.Vectors, options: Options, identify: bool
 ) -> Training:
     if (reading := reading_of(options)) != NO_READING:
         raise DataError(
@@ -67,47 +101,34 @@ def _from_matrix(
         )
     if (sparse := source.is_sparse) and options.degree > 1:
         raise DataError("degree would fill a sparse matrix. Add the powers as columns yourself.")
-    records, whole = source.records(given, options.degree, bool(options.match_case))
+    records, whole = source.records(given, options.degree, bool(options.match_case), identify)
     design, notes = complete(Plan(design), records, options)
     return Training(design, records, notes, sparse, None if whole is None else len(whole), whole)
 
 
-def _from_table(
-    source: TableSource,
-    given: vectors.Vectors,
-    options: Options,
-    first_pass: Callable[[Training], T],
-    named: bool = True,
-) -> T:
-    target = vectors.target_name(given["y"]) if "y" in given else None
-    # A worker may do the planning, and needs none of the arrays.
-    unset: dict[str, Any] = dict.fromkeys(given.keys() - {"y"})
-    planned, selection = source.inspect(partial(_planned, replace(options, **unset), target))
-    if not named:
-        planned = replace(planned, design=replace(planned.design, named=False))
-    chunks, n_rows = source.chunks(selection.wanted)
-    chunks = vectors.with_vectors(chunks, given, n_rows, bool(options.match_case))
-    response = planned.design.response or vectors.column_of("y")
-    rows = TableRows(chunks, selection, planned.design.records, response)
-    roles = {role: tuple(columns) for role, columns in selection.roles.items()}
-
-    def start(records: Parts[Records], *earlier: Message) -> T:
-        design, notes = complete(planned, records, options)
-        notes = [*earlier, *notes]
-        return first_pass(
-            Training(design, records, notes, design.sparse, n_rows, None, source.paths, roles)
-        )
-
-    try:
-        return start((rows if options.totals == "keep" else rows.watched()).all())
-    except SummaryRowsSuspectedError:
-        pass
-    summaries = rows.summary_rows()
-    return start(rows.without(summaries), *summaries.notes)
-
-
-def _planned(options: Options, target: str | None, table: InputTable) -> tuple[Plan, Selection]:
+def _planned(
+    options: Options, target: str | None, named: bool, identify: bool, table: InputTable
+) -> tuple[Plan, Selection]:
     planned = plan(table, options, target)
-    selection = Selection.of(table, columns_to_read(planned.design), options)
+    selection = Selection.of(table, columns_to_read(planned.design), options, identify)
     # Describing the columns of `where` may have added to the table's notes.
-    return replace(planned, notes=tuple(dict.fromkeys([*planned.notes, *table.notes]))), selection
+    notes = tuple(dict.fromkeys([*planned.notes, *table.notes]))
+    design = planned.design if named else replace(planned.design, named=False)
+    return replace(planned, design=design, notes=notes), selection
+
+
+def _from_table(
+    planned: Plan,
+    selection: Selection,
+    options: Options,
+    n_rows: int | None,
+    paths: tuple[str, ...],
+    records: Parts[Records],
+    *earlier: Message,
+) -> Training:
+    design, notes = complete(planned, records, options)
+    roles = {role: tuple(columns) for role, columns in selection.roles.items()}
+    return Training(
+        design, records, [*earlier, *notes], design.sparse, n_rows,
+        paths=paths, roles=roles, identifier=selection.identifier,
+    )  # fmt: skip

@@ -63,18 +63,20 @@ class MatrixSource:
         return is_sparse(self.X)
 
     def records(
-        self, given: Vectors, growth: int = 1, match_case: bool = False
+        self, given: Vectors, growth: int = 1, match_case: bool = False, numbered: bool = False
     ) -> tuple[Parts[Records], Block | None]:
-        """The rows in parts, and in one block too if they are in this machine's memory."""
+        """The rows in parts, and in one block too if they are in this machine's memory.
+
+        If `numbered`, each row has its number from 1, in the role `row`.
+        """
+        convert = partial(_block, match_case, numbered)
         if is_dask(self.X):
             from gradfit.inputs import remote
 
-            arrays = {
-                name: each if is_dask(each) else np.asanyarray(each) for name, each in given.items()
-            }
+            arrays = {name: v if is_dask(v) else np.asanyarray(v) for name, v in given.items()}
             ranges = remote.row_ranges(self.X, arrays, vectors.require_length)
-            return ranges.map(partial(_range_records, match_case)), None
-        whole = _block(self.X, given, match_case)
+            return ranges.map(partial(_range_records, convert)), None
+        whole = convert(0, self.X, given)
         records = matrices.in_parts(whole, growth)
         if whole.roles:  # Like the parts, it must be without the rows that lack a label.
             kept = matrices.records_of(whole)
@@ -90,15 +92,17 @@ class MatrixSource:
         return _local(dict(zip(names, self.X.T, strict=True)), reading, expect)
 
 
-def _block(X: Array, given: Vectors, match_case: bool) -> Block:
+def _block(match_case: bool, numbered: bool, before: int, X: Array, given: Vectors) -> Block:
     n_rows = X.shape[0]
     columns = {name: vectors.checked(name, v, n_rows, match_case) for name, v in given.items()}
+    if numbered:
+        columns["row"] = np.arange(before + 1, before + n_rows + 1)[:, None]
     return matrices.block_of(X, **columns)
 
 
-def _range_records(match_case: bool, part: tuple[int, Any, Vectors]) -> Records:
-    first_row, X, given = part
-    return matrices.records_of(_block(matrices.as_matrix(X), given, match_case), first_row)
+def _range_records(convert: Callable[..., Block], part: tuple[int, Any, Vectors]) -> Records:
+    before, X, given = part
+    return matrices.records_of(convert(before, matrices.as_matrix(X), given), before)
 
 
 @dataclass(frozen=True)

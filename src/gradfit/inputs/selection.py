@@ -1,5 +1,6 @@
 """Which of a table's rows are used, and the columns that are read only to decide or to group."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,6 +20,8 @@ from gradfit.tables import Chunk, Column, InputTable
 ROLES = ("cluster",)
 """The options whose columns put rows in groups. Each names columns, or holds the rows' labels."""
 _CAPTION_COLUMNS = 8  # People put a row's label in one of its first cells.
+_IDENTIFIER = re.compile(r"(?i)(^|[\W_])(id|no|code|key)\W?$|(序号|编号|编码|代码)$")
+_IDENTIFIER_ROWS = 1000
 
 
 def role_names(options: Options) -> dict[str, tuple[str, ...]]:
@@ -46,10 +49,13 @@ class Selection:
     where: "expressions.Term | None" = None
     roles: Mapping[str, Mapping[str, bool]] = field(default_factory=dict)
     """Each role's columns, and whether case tells their labels apart."""
+    identifier: str | None = None
 
     @classmethod
-    def of(cls, table: InputTable, used: Mapping[str, Column], options: Options) -> "Selection":
-        """`used` has the columns that the model reads."""
+    def of(
+        cls, table: InputTable, used: Mapping[str, Column], options: Options, identify: bool
+    ) -> "Selection":
+        """`used` has the columns that the model reads. To `identify` rows, one more may be read."""
         names, wanted, where = dict.fromkeys(table.names), dict(used), None
         if options.where is not None:
             where = expressions.parse(options.where, names)
@@ -68,11 +74,13 @@ class Selection:
                 column = wanted.setdefault(name, _as_keys(table, name))
                 found[name] = bool(options.match_case) or column.levels is not None
             roles[role] = found
+        if identifier := _identifier(table, wanted) if identify else None:
+            wanted.setdefault(identifier, Column("text"))
         if options.totals == "drop":
             unread = [name for name in table.names[:_CAPTION_COLUMNS] if name not in wanted]
-            captions = unread
-            wanted = dict.fromkeys(table.grouping(captions), Column("text")) | wanted
-        return cls(wanted, where, roles)
+            captions = [*table.names[:1], *table.grouping(unread)]
+            wanted = dict.fromkeys(captions, Column("caption")) | wanted
+        return cls(wanted, where, roles, identifier)
 
     def records(
         self, build: Callable[[Chunk], Records], chunk: Chunk, dropped: Any = (), first_row: int = 0
@@ -108,8 +116,20 @@ def with_given(records: Records, chunk: Chunk) -> Records:
     return records if weights is None else replace(records, weights=np.asarray(weights, np.float64))
 
 
+def _identifier(table: InputTable, wanted: Mapping[str, Column]) -> str | None:
+    """The first of the leading columns that tells most rows apart, and is no measurement."""
+    leading = table.names[:_CAPTION_COLUMNS]
+    names = [name for name in leading if name not in wanted or wanted[name].kind == "text"]
+    if table.has_row_labels and leading[0] in names:
+        return leading[0]
+    columns = table.describe([name for name in names if not _IDENTIFIER.search(name)])
+    names = [name for name in names if name not in columns or columns[name].kind == "text"]
+    counts = table.count_distinct(names, _IDENTIFIER_ROWS) if names else {}
+    return next((name for name, (distinct, n) in counts.items() if 2 * distinct > n), None)
+
+
 def _as_keys(table: InputTable, name: str) -> Column:
     """Numbers that are written out are read as text, so that long identifiers keep each digit."""
-    if table.n_bytes is None:
+    if table.is_stored_as_number(name):
         return table.describe([name])[name]
     return table.describe([name], [name])[name]

@@ -139,24 +139,24 @@ class SummaryRows:
 
     rows: Indices
     notes: tuple[Message, ...] = ()
-    unchecked: range = range(0)
-    """In a table with too many candidates: the rows that are judged by their labels alone."""
+    unchecked: float = np.inf
+    """In a table with too many candidates, the row from which labels alone decide."""
     statistics: frozenset[str] = frozenset()
-    """Those whose labels have proved right in every row that was checked."""
+    """Those whose labels proved right in the rows before that."""
     ignored: frozenset[str] = frozenset()
 
     def within(self, start: int, chunk: Chunk) -> Indices:
         """The positions of those in a chunk that starts at this row of the table."""
         first, last = self.rows.searchsorted([start, start + chunk.n_rows])
         rows = self.rows[first:last] - start
-        if self.unchecked.start < start + chunk.n_rows and start < self.unchecked.stop:
+        if self.unchecked < start + chunk.n_rows:
             further = [
                 row
                 for row, text in _labels(chunk, self.ignored)[0].items()
-                if start + row in self.unchecked
+                if start + row >= self.unchecked
                 and ((label := _label(text)).is_certain or label.statistic in self.statistics)
             ]
-            rows = np.append(rows, further).astype(np.intp)
+            rows = np.union1d(rows, further).astype(np.intp)
         return rows
 
 
@@ -180,11 +180,10 @@ def find(chunks: Parts[Chunk], target: str, spared: Collection[str] = ()) -> Sum
     summary = SummaryRows(starts[found], ignored=ignored)
     n_labelled = int(np.count_nonzero(texts[found]))
     if len(unchecked := np.flatnonzero(np.equal(texts, None))):  # type: ignore[call-overload]
-        summary = replace(
-            summary,
-            unchecked=range(starts[unchecked[0]], starts[unchecked[-1] + 1]),
-            statistics=frozenset(labels.statistic[found]) - set(labels.statistic[~found]),
-        )
+        checked, held = labels.statistic[: unchecked[0]], found[: unchecked[0]]
+        proved = {name for name in set(checked) if name and held[checked == name].mean() > 0.9}
+        summary = replace(summary, unchecked=starts[unchecked[0]], statistics=frozenset(proved))
+        doubted[unchecked[0] :] = False
         numbered = chunks.numbered(lambda chunk: chunk.n_rows)
         n_labelled += numbered.reduce(lambda pair: len(summary.within(*pair))) - len(summary.rows)
     # `Total knee` or `Average` needs no remark, unless others like it proved to be summaries.

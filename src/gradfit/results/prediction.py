@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -10,8 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.backends.arrays import Array, asarray_like, is_sparse, namespace, stack_rows, to_host
+from gradfit.backends.arrays import (
+    Array,
+    Floats,
+    asarray_like,
+    is_sparse,
+    namespace,
+    stack_rows,
+    to_host,
+)
 from gradfit.backends.blocks import Block
+from gradfit.design.design import Design
 from gradfit.design.new_rows import NewRows, open_new
 from gradfit.design.screening import bad_weight, infinite_value, not_finite
 from gradfit.errors import DataError, DataWarning
@@ -149,25 +158,43 @@ def extrapolations(result: Result, records: Records, margin: float = 0) -> Itera
     design, predictor, numbers = result.design, result.predictor, records.numbers
     if is_sparse(numbers) or not len(records):
         return
-    xp, starts = namespace(numbers), design.numeric_starts
-    low, high = predictor.low[starts], predictor.high[starts]
-    low, high = low - margin * (high - low), high + margin * (high - low)
-    if design.powers:
-        numbers = design.powers.of(numbers)[0]
+    needed = set(required(result)) if records.indirect is not None else set()
+    ranges = {name: each for name, each in design.ranges.items() if name in needed}
+    if ranges:
+        assert records.indirect is not None
+        behind = records.indirect[:, [design.indirect.index(name) for name in ranges]]
+        low, _, high = np.array([*ranges.values()]).T
+        yield from _outside([*ranges], behind, low, high, margin)
+    starts = design.numeric_starts
     matters = starts >= 0
-    if idle := set(idle_features(result)):
-        matters &= [name not in idle for name in design.numeric]
-    low, high = np.where(matters, low, -np.inf), np.where(matters, high, np.inf)
-    outside = numbers < asarray_like(low, records.y)
-    outside |= numbers > asarray_like(high, records.y)
+    # A term adds nothing to what is said of the one column that it is made from.
+    if passed_over := {*idle_features(result), *_made_of_one(design, ranges)}:
+        matters &= [name not in passed_over for name in design.numeric]
+    low, high = np.where(matters, [predictor.low[starts], predictor.high[starts]], np.nan)
+    numbers = design.powers.of(numbers)[0] if design.powers else numbers
+    yield from _outside(design.numeric, numbers, low, high, margin)
+
+
+def _made_of_one(design: Design, columns: Collection[str]) -> Iterator[str]:
+    for name, formula in zip(design.numeric, design.formulas, strict=True) if columns else ():
+        if len(used := {*expressions.columns_of(formula)}) == 1 and used <= {*columns}:
+            yield name
+
+
+def _outside(
+    names: Sequence[str], numbers: Array, low: Floats, high: Floats, margin: float
+) -> Iterator[Doubt]:
+    """A column whose bounds are NaN is not checked."""
+    xp, reach = namespace(numbers), margin * (high - low)
+    outside = numbers < asarray_like(low - reach, numbers)
+    outside |= numbers > asarray_like(high + reach, numbers)
     if not xp.any(outside):
         return
     found = to_host(outside & xp.isfinite(numbers))
     for column in np.flatnonzero(found.any(axis=0)).tolist():
-        name = design.numeric[column]
-        reason = Message("{name:q} is outside the training range", name=name)
+        reason = Message("{name:q} is outside the training range", name=names[column])
         if margin:
-            reason = Message("{name:q} is far outside the training range", name=name)
+            reason = Message("{name:q} is far outside the training range", name=names[column])
         yield np.flatnonzero(found[:, column]), reason
 
 
