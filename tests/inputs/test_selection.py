@@ -154,7 +154,7 @@ def test_a_placeholder_is_named_and_its_cure_works(column, value, options, route
     warning = warning_of(routed(table), **options)[1]
     assert f"The value {value} is repeated" in warning
     assert f'4 in "{column}"' in warning
-    model, warning = warning_of(routed(table), na_values=[value], **options)
+    warning = warning_of(routed(table), na_values=[value], **options)[1]
     assert "repeated" not in warning
 
 
@@ -170,3 +170,14 @@ def test_ordinary_columns_raise_no_caution():
         }
         with warnings.catch_warnings(action="error"):
             assert gradfit.fit(table).n_rows == n_rows
+
+
+def test_parts_that_encoding_would_widen_are_cut_without_losing_count(monkeypatch):
+    options = {"degree": 6, "features": ["area"], "where": "age > 5"}
+    whole, warning = warning_of(FRAME, **options)
+    monkeypatch.setattr("gradfit.design.training._MOST_PIECE_CELLS", 0)
+    monkeypatch.setattr("gradfit.design.training._LEAST_PIECE_ROWS", 7)
+    assert max(map(len, open_training(FRAME, None, Options.of(options)).records)) == 7
+    cut, same_warning = warning_of(FRAME, **options)
+    assert same_warning == warning
+    assert_allclose(cut.predict(FRAME[:30]), whole.predict(FRAME)[:30])

@@ -1,6 +1,6 @@
 """Open the rows that a fitted model is to be used on, and match their columns to its own."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ from gradfit.backends.arrays import namespace
 from gradfit.backends.parts import Parts
 from gradfit.design.design import Design
 from gradfit.design.planning import columns_to_read
-from gradfit.design.training import TableRows, Training
+from gradfit.design.training import TableRows, Training, cut_for_encoding
 from gradfit.errors import DataError
 from gradfit.inputs import matrices, vectors
 from gradfit.inputs.dispatch import NO_READING, MatrixSource, TableSource, open_input
@@ -33,9 +33,6 @@ class NewRows:
     notes: Sequence[Message] = ()
     heights: Sequence[float] | None = None
     """For a Dask array, the rows in each part."""
-
-    def __iter__(self) -> Iterator[Records]:
-        return iter(self.records)
 
 
 def open_new(
@@ -65,7 +62,7 @@ def open_new(
     found = _matched(design, source.table, needed, optional)
     chunks = source.stream({found[name]: needed[name] for name in found}, cells)
     chunks = vectors.with_vectors(chunks, given, None, False)
-    records = chunks.map(partial(_records, design, found))
+    records = cut_for_encoding(design, chunks.map(partial(_records, design, found)))
     return NewRows(records, source.table.names, source.table.notes)
 
 
@@ -113,7 +110,7 @@ def open_with_target(
     target = found[design.response] if y is None and design.response else vectors.column_of("y")
     rows = TableRows(chunks, selection, partial(_records, design, found), target)
     summaries = rows.summary_rows() if totals == "drop" and rows.are_suspect() else None
-    records = rows.without(summaries, numbered=identify).map(finish)
+    records = cut_for_encoding(design, rows.without(summaries, numbered=identify).map(finish))
     notes = [*(summaries.notes if summaries else ()), *table.notes]
     return Training(
         design,

@@ -17,6 +17,8 @@ from gradfit.inputs.vectors import length
 from gradfit.messages import Message
 from gradfit.tables import Chunk
 
+_MOST_PIECE_CELLS, _LEAST_PIECE_ROWS = 1 << 22, 256
+
 
 @dataclass(frozen=True)
 class Training:
@@ -75,6 +77,21 @@ class TableRows:
             return self.chunks.map(partial(self.selection.records, self.build))
         convert = partial(_records, self.selection, self.build, summaries, numbered)
         return self.chunks.numbered(length).map(convert)
+
+
+def cut_for_encoding(design: Design, records: Parts[Records]) -> Parts[Records]:
+    """Cut the parts, if interactions or powers would make them many times larger."""
+    width = design.entries_per_row
+    if records.remote or width <= 4 * (len(design.numeric) + len(design.levels)):
+        return records
+    n_rows = max(_LEAST_PIECE_ROWS, _MOST_PIECE_CELLS // width)
+    return Parts(
+        lambda: (
+            partial(part.piece, start, n_rows)
+            for part in records
+            for start in range(0, max(len(part), 1), n_rows)
+        )
+    )
 
 
 def _records(

@@ -10,7 +10,7 @@ from gradfit.backends.parts import Parts
 from gradfit.design.design import Design
 from gradfit.design.planning import Plan, columns_to_read, plan
 from gradfit.design.survey import complete
-from gradfit.design.training import TableRows, Training
+from gradfit.design.training import TableRows, Training, cut_for_encoding
 from gradfit.errors import DataError
 from gradfit.inputs import matrices, vectors
 from gradfit.inputs.dispatch import NO_READING, MatrixSource, open_input, reading_of
@@ -129,6 +129,6 @@ def _from_table(
     design, notes = complete(planned, records, options)
     roles = {role: tuple(columns) for role, columns in selection.roles.items()}
     return Training(
-        design, records, [*earlier, *notes], design.sparse, n_rows,
+        design, cut_for_encoding(design, records), [*earlier, *notes], design.sparse, n_rows,
         paths=paths, roles=roles, identifier=selection.identifier,
     )  # fmt: skip

@@ -52,6 +52,13 @@ class Records:
             roles=kept.roles,
         )
 
+    def piece(self, start: int, n_rows: int) -> "Records":
+        """Consecutive rows. What was noted of the whole goes with the first piece."""
+        piece = self.take(np.arange(start, min(start + n_rows, len(self))))
+        if self.cells is not None:
+            piece = replace(piece, cells=self.cells.slice(start, n_rows))
+        return replace(piece, notes=(), skipped=Skipped(), left_out=Counter()) if start else piece
+
     def only(self, keep: NDArray[np.bool_], reason: str) -> "Records":
         """These rows, with the others counted as left out."""
         if keep.all():
