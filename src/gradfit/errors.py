@@ -1,5 +1,7 @@
 """What gradfit raises and warns."""
 
+import sys
+import warnings
 from typing import TYPE_CHECKING, Any
 
 from gradfit.messages import Message
@@ -42,3 +44,11 @@ class ConvergenceWarning(UserWarning):
 
 class DataWarning(UserWarning):
     """Rows were left out of a fit, could not be predicted, or look like mistakes."""
+
+
+def warn(message: Message, category: type[Warning]) -> None:
+    """Warn at the line of the nearest caller outside the package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "gradfit":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,15 +1,16 @@
 """The scikit-learn estimator: it translates, and leaves all else to `fit`."""
 
+import inspect
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
 from gradfit.errors import DataError
-from gradfit.fitting import fit
+from gradfit.fitting import fit_keeping
 from gradfit.fitting.incremental import PartialFitState, fit_more, needs_all_rows
 from gradfit.inputs.matrices import Named
-from gradfit.model import Model
+from gradfit.messages import Message
 from gradfit.options import DECLARED, Options
 from gradfit.results.prediction import predict
 from gradfit.tables import Reading
@@ -24,6 +25,9 @@ except ImportError as error:
 
 # gradfit finds NaN and infinity within its own pass, which spares scikit-learn's.
 _CHECKS = {"accept_sparse": "csr", "ensure_all_finite": False}
+_MOST_WAITING_CELLS = 1 << 18
+_ORDER_FREE = {"fit_intercept", "missing", "l1", "l2", "standardize_penalty", "positive", "scaling"}
+"""With only these options set, it makes no difference how the rows are cut into batches."""
 
 
 class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -71,48 +75,118 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         for name in _PARAMETERS:
             setattr(self, name, given[name])
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit from scratch. `y` has shape (rows,) or (rows, targets)."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit from scratch. `y` has shape (rows,) or (rows, targets). `groups` goes to `cv`."""
         X, y = self._checked(X, y, reset=True, ensure_min_samples=2)
-        options = self._options(sample_weight)
+        given = self._options(sample_weight)
         if self.cv is not None and not isinstance(self.cv, Integral):
-            options["cv"] = list(check_cv(self.cv).split(y, y))
-        models = [fit(X, target, **options) for target in _targets(y)]
-        return self._keep(
-            [PartialFitState(m, m.training_sample.moments) for m in models if m.training_sample], y
-        )
+            given["cv"] = list(check_cv(self.cv).split(y, y, groups))
+        elif groups is not None:
+            raise DataError("groups has no effect unless cv is a splitter, such as GroupKFold.")
+        options, keep = Options.of(given), PartialFitState.after_fit
+        return self._keep([fit_keeping(X, target, options, keep) for target in _targets(y)], y.ndim)
 
     def _can_go_on(self) -> bool:
-        if refused := needs_all_rows(Options(**self.get_params())):
-            raise AttributeError(f"partial_fit is not available: {refused[0]} needs all the rows.")
+        if refused := needs_all_rows(
+            Options(**{name: getattr(self, name) for name in _PARAMETERS})
+        ):
+            raise AttributeError(
+                Message(
+                    "partial_fit is not available: {option} needs all the rows.", option=refused[0]
+                )
+            )
         return True
 
     @available_if(_can_go_on)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add a batch. By default the result is that of one `fit` to all batches so far."""
-        first = not hasattr(self, "model_")
+        first, given = not self.__sklearn_is_fitted__(), self._options(sample_weight)
         X, y = self._checked(X, y, reset=first)
-        options, targets = Options.of(self._options(sample_weight)), _targets(y)
-        earlier = [None] * len(targets) if first else self._states
-        if len(earlier) != len(targets):
+        if first:
+            options = Options.of(given)
+            return self._keep([fit_more(None, X, each, options) for each in _targets(y)], y.ndim)
+        if len(_targets(y)) != len(self._states):
             raise DataError(
-                f"y has {len(targets)} targets, and earlier batches had {len(earlier)}."
-            )
-        pairs = zip(earlier, targets, strict=True)
-        return self._keep([fit_more(state, X, target, options) for state, target in pairs], y)
+                "y has {n} targets, and earlier batches had {before}.",
+                n=len(_targets(y)), before=len(self._states),
+            )  # fmt: skip
+        if self._may_wait(X, y, given):
+            self._waiting.append((X.copy(), y.copy(), given))
+            return self if len(self._waiting) * X.size < _MOST_WAITING_CELLS else self._caught_up()
+        return self._caught_up()._add(X, y, given)
+
+    def _may_wait(self, X: Any, y: Any, given: dict[str, Any]) -> bool:
+        """Small batches are solved together when the answer is wanted, if that is the same answer.
+
+        A batch that could raise an error or a warning is never put off.
+        """
+        if not (_is_plain(X, 2) and _is_plain(y, 1) and given.keys() <= _ORDER_FREE):
+            return False
+        if self._states[0].moments is None or (self._waiting and self._waiting[0][2] != given):
+            return False
+        Options.of(given)
+        return len(X) == len(y) and all(1e-100 < np.vdot(each, each) < 1e100 for each in (X, y))
+
+    def _caught_up(self) -> Self:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        if waiting := self._waiting:
+            X, y, given = zip(*waiting, strict=True)
+            self._add(np.concatenate(X), np.concatenate(y), given[0])
+        return self
+
+    def _add(self, X: Any, y: Any, given: dict[str, Any]) -> Self:
+        options, pairs = Options.of(given), zip(self._states, _targets(y), strict=True)
+        return self._keep([fit_more(state, X, target, options) for state, target in pairs], y.ndim)
 
     def predict(self, X: Any) -> Any:
-        check_is_fitted(self)
-        X = validate_data(self, X, reset=False, skip_check_array=_is_plain(X, 2), **_CHECKS)
+        states = self._caught_up()._states
+        X = validate_data(
+            self, _unmasked(X), reset=False, skip_check_array=_is_plain(X, 2), **_CHECKS
+        )
         strict = self.missing == "error"
-        columns = [predict(each.model, X, None, Reading(), strict) for each in self._states]
-        return columns[0] if self.coef_.ndim == 1 else np.column_stack(columns)
+        columns = [predict(each.model, X, None, Reading(), strict, quiet=True) for each in states]
+        return columns[0] if self._y_ndim == 1 else np.column_stack(columns)
+
+    @property
+    def model_(self) -> Any:
+        models = [each.model for each in self._caught_up()._states]
+        return models[0] if self._y_ndim == 1 else models
+
+    @property
+    def coef_(self) -> Any:
+        return self._stacked([each.model.coef for each in self._caught_up()._states])
+
+    @property
+    def intercept_(self) -> Any:
+        return self._stacked([each.model.intercept for each in self._caught_up()._states])
+
+    @property
+    def n_iter_(self) -> int:
+        return max(each.model.n_iter for each in self._caught_up()._states)
+
+    def _stacked(self, values: list[Any]) -> Any:
+        stacked = np.array(values)
+        return stacked[0] if self._y_ndim == 1 else stacked
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_states" in vars(self)
+
+    def __getstate__(self) -> Any:
+        """A pickle holds no rows, so those that wait are fitted first."""
+        if self.__sklearn_is_fitted__():
+            self._caught_up()
+        return super().__getstate__()
 
     def _checked(self, X: Any, y: Any, **checks: Any) -> tuple[Any, Any]:
         checks["skip_check_array"] = _is_plain(X, 2) and _is_plain(y, 1)
+        X, y = _unmasked(X), _unmasked(y)
+        # scikit-learn refuses any gap in y, whatever `missing` says, so it checks a stand-in.
+        gaps = y if isinstance(y, np.ndarray) and y.dtype.kind == "f" else None
+        y = y if gaps is None or checks["skip_check_array"] else np.zeros(y.shape)
         X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, **_CHECKS, **checks)
         names = getattr(self, "feature_names_in_", None)
-        return X if names is None else Named(X, names.tolist()), y
+        return X if names is None else Named(X, names.tolist()), y if gaps is None else gaps
 
     def _options(self, sample_weight: Any) -> dict[str, Any]:
         given = {name: getattr(self, name) for name in _PARAMETERS}
@@ -124,17 +198,9 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             options["random_state"] = self.random_state.randint(2**31)
         return options
 
-    def _keep(self, state: list[PartialFitState], y: Any) -> Self:
-        models: list[Model] = [each.model for each in state]
-        self._states = state
-        if y.ndim == 1:
-            self.model_: Model | list[Model] = models[0]
-            self.coef_, self.intercept_ = models[0].coef.copy(), models[0].intercept
-        else:
-            self.model_ = models
-            self.coef_ = np.array([model.coef for model in models])
-            self.intercept_ = np.array([model.intercept for model in models])  # type: ignore[assignment]
-        self.n_iter_ = max(model.n_iter for model in models)
+    def _keep(self, states: list[PartialFitState], y_ndim: int) -> Self:
+        self._states, self._y_ndim = states, y_ndim
+        self._waiting: list[tuple[Any, Any, dict[str, Any]]] = []
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -145,13 +211,20 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-_PARAMETERS = GDRegressor._get_param_names()
+_PARAMETERS = list(inspect.signature(GDRegressor).parameters)
 
 
 def _is_plain(array: Any, ndim: int) -> bool:
     """Whether scikit-learn would convert nothing, and find nothing that gradfit will not."""
     is_floats = type(array) is np.ndarray and array.ndim == ndim and array.dtype.kind == "f"
     return is_floats and array.size > 0 and (len(array) > 1 or ndim > 1)
+
+
+def _unmasked(array: Any) -> Any:
+    """scikit-learn drops a mask, and keeps the values under it."""
+    return (
+        np.ma.filled(array.astype(float), np.nan) if isinstance(array, np.ma.MaskedArray) else array
+    )
 
 
 def _targets(y: Any) -> list[Any]:

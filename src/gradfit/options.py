@@ -182,6 +182,12 @@ class Options:
     def seed(self) -> int:
         return self.random_state or 0
 
+    def settings(self) -> dict[str, Any]:
+        """Those that were set, as plain data to fit other rows with. An array holds None."""
+        given = {k: v for k, v in vars(self).items() if v is not DECLARED[k].default}
+        given.pop("scheduler", None)  # An address is private, and no part of the model.
+        return {name: _as_setting(name, value) for name, value in given.items()}
+
     def _refuse_conflicts(self) -> None:
         method = self.descent
         for name, methods in TAKEN_BY.items():
@@ -230,11 +236,24 @@ TAKEN_BY = {
 _DEFAULTS = Options()
 
 
+def _as_setting(name: str, value: Any) -> Any:
+    if isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {k: v if isinstance(v, int | float) else str(v) for k, v in value.items()}
+    if name == "initial":
+        return [float(each) for each in value]
+    is_names = isinstance(value, tuple) and all(isinstance(each, str) for each in value)
+    return list(value) if is_names and (name != "cluster" or len(value) <= 2) else None
+
+
 def checked(name: str, value: Any) -> Any:
     """One option's value in its plain form, if it is one that the option takes."""
     if name not in DECLARED:
         if close := difflib.get_close_matches(name, DECLARED, 1):
-            raise DataError("There is no option {name}. Did you mean {close}?", name=name, close=close)
+            raise DataError(
+                "There is no option {name}. Did you mean {close}?", name=name, close=close
+            )
         raise DataError(
             "There is no option {name}. The options are {known:99}.", name=name, known=[*DECLARED]
         )

@@ -8,14 +8,14 @@ from oracles import exact_fit, fractions, gap_between, made_up
 
 import gradfit
 from gradfit.moments.rows import Rows
-from gradfit.solvers import direct
+from gradfit.objectives import normal_equations
 
 DIGITS_13 = 1e-13
 
 
 @pytest.fixture
 def as_if_large(monkeypatch):
-    monkeypatch.setattr(direct, "CHEAP_CELLS", 0)
+    monkeypatch.setattr(normal_equations, "CHEAP_CELLS", 0)
 
 
 def conditioned(condition, seed, noise=1.0, n_rows=60, n_columns=5):

@@ -8,7 +8,7 @@ from scipy.optimize import linprog, nnls
 from sklearn.linear_model import HuberRegressor
 
 import gradfit
-from gradfit.moments.folds import fold_of
+from gradfit.moments.folds import Dealer
 
 
 def assert_optimal(model, X, y, weights, standardize, tolerance=1e-8):
@@ -128,7 +128,7 @@ def test_huber_with_few_rows_is_no_worse_than_least_absolute_deviations(seed):
 @pytest.mark.parametrize("options", [{}, {"l2": 0.3}, {"l1": 0.1}, {"fit_intercept": False}])
 def test_the_held_out_error_is_that_of_refitting(options):
     X, y = made_up(103, 4)
-    weights, folds = np.linspace(1, 3, 103), fold_of(0, 103, 4, 9)
+    weights, folds = np.linspace(1, 3, 103), Dealer(4, 9).folds_of(0, 103)
     assert np.ptp(np.bincount(folds)) == 1
     errors = np.empty(103)
     for held in (folds == fold for fold in range(4)):
@@ -167,7 +167,7 @@ def test_a_level_that_a_fold_never_saw_is_not_leaked_to_it():
 
 def test_with_more_columns_than_rows_an_equal_fit_is_not_yet_the_lassos_optimum():
     X, y = made_up(20, 50)
-    best = gradfit.fit(X, y, l1=1e-4, tol=1e-3)
+    best = gradfit.fit(X, y, l1=1e-4)
     assert_optimal(best, X, y, np.ones(20), True)
     short = gradfit.fit(X, y, l1=1e-4, method="batch", tol=1e-3, max_iter=3000)
     assert short.outcome == "max_iter"

@@ -11,7 +11,6 @@ import numpy as np
 from gradfit.backends.parts import Parts, combine
 from gradfit.backends.threads import quietly
 from gradfit.errors import DataError
-from gradfit.wording import printable
 
 try:
     import dask
@@ -49,9 +48,12 @@ class DaskParts(Parts[T]):
     def map(self, function: Callable[[T], U]) -> "DaskParts[U]":
         return DaskParts(self._parts, (*self._steps, function))
 
+    def kept(self) -> "DaskParts[T]":
+        return self
+
     def numbered(self, size: Callable[[T], int], start: int = 0) -> "DaskParts[tuple[int, T]]":
         sizes = dask.compute(*self.map(size)._each(_Steps.total))
-        before = accumulate((each or 0 for each in sizes), initial=start)
+        before = accumulate((_raised(each) or 0 for each in sizes), initial=start)
         numbered = dask.delayed(partial(_numbered, size))
         return DaskParts([numbered(*pair) for pair in zip(before, self.delayed(), strict=False)])
 
@@ -61,7 +63,7 @@ class DaskParts(Parts[T]):
         while len(level) > 1:
             groups = (level[at : at + _FAN_IN] for at in range(0, len(level), _FAN_IN))
             level = [dask.delayed(_merge)(*group) for group in groups]
-        return level[0].compute() if level else None  # type: ignore[return-value]
+        return _raised(level[0].compute()) if level else None  # type: ignore[return-value]
 
 
 class _Steps:
@@ -76,7 +78,17 @@ class _Steps:
         return part
 
     def total(self, part: Any) -> Any:
-        return part.reduce(self.run) if isinstance(part, Parts) else self.run(part)
+        """A fault in the data is a value, so that no worker logs it, and the first one wins."""
+        try:
+            return part.reduce(self.run) if isinstance(part, Parts) else self.run(part)
+        except DataError as error:
+            return error
+
+
+def _raised(result: Any) -> Any:
+    if isinstance(result, DataError):
+        raise result
+    return result
 
 
 def _numbered(size: Callable[[Any], int], before: int, part: Any) -> Any:
@@ -84,6 +96,8 @@ def _numbered(size: Callable[[Any], int], before: int, part: Any) -> Any:
 
 
 def _merge(total: Any, *others: Any) -> Any:
+    if faults := [each for each in (total, *others) if isinstance(each, DataError)]:
+        return faults[0]
     for other in others:
         total = quietly(combine, total, other)
     return total
@@ -102,19 +116,21 @@ def connected(address: str) -> Iterator[None]:
     """Send all Dask work to the scheduler at this address."""
     from distributed import Client
 
-    shown = printable(address)
     try:
         client = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise DataError(
-            f"No Dask scheduler answers at {shown}. Check the address, which looks like "
-            "tcp://host:8786, or start one with `dask scheduler`."
+            "No Dask scheduler answers at {address}. Check the address, which looks like "
+            "tcp://host:8786, or start one with `dask scheduler`.",
+            address=address,
         ) from error
     with client, client.as_current():
         try:
             client.wait_for_workers(1, timeout=2 * _PATIENCE_SECONDS)
         except TimeoutError as error:
             raise DataError(
-                f"The scheduler at {shown} has no workers. Start some with `dask worker {shown}`."
+                "The scheduler at {address} has no workers. Start some with "
+                "`dask worker {address}`.",
+                address=address,
             ) from error
         yield

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import partial
+from functools import cache, partial
 from typing import Any, Generic, TypeVar
 
 from gradfit import progress
@@ -37,6 +37,11 @@ class Parts(Generic[T]):
         return Parts(
             lambda: (partial(_after, task, function) for task in self._tasks()), self._count
         )
+
+    def kept(self) -> "Parts[T]":
+        """Made when they are first needed, and then held in memory."""
+        made = cache(lambda: list(self))
+        return Parts(lambda: [partial(_itself, part) for part in made()], self._count)
 
     def numbered(self, size: Callable[[T], int], start: int = 0) -> "Parts[tuple[int, T]]":
         """Pair each part with `start` plus the total size of the parts before it."""

@@ -1,4 +1,4 @@
-"""Compiled passes over rows. Each has a plain twin in `sums` or `gradients`, which tests compare."""
+"""Compiled passes over rows. Tests compare each with its twin in `sums` or `gradients`."""
 
 from typing import Any
 

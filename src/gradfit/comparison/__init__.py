@@ -14,7 +14,8 @@ from gradfit.comparison import combinations, default_grid
 from gradfit.comparison.runs import ComparedRun, compared
 from gradfit.fitting import warn_of_losses
 from gradfit.fitting.first_pass import refuse_remote_epochs
-from gradfit.fitting.prepare import Problem, prepared
+from gradfit.fitting.prepare import prepared
+from gradfit.fitting.problem import Problem
 from gradfit.grid import Grid
 from gradfit.messages import Message
 from gradfit.options import Options, takes

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from gradfit.comparison import combinations
 from gradfit.comparison.runs import ComparedRun
-from gradfit.fitting.prepare import Problem
+from gradfit.fitting.problem import Problem
 from gradfit.options import STOCHASTIC, TAKEN_BY, Options, ScalingName
 
 _STEPS, _EPOCHS = 500, 30

@@ -8,7 +8,7 @@ from typing import Any
 from gradfit.comparison.combinations import VARIED
 from gradfit.errors import DivergenceError
 from gradfit.fitting import solve
-from gradfit.fitting.prepare import Problem
+from gradfit.fitting.problem import Problem
 from gradfit.model import Model
 from gradfit.options import Options
 from gradfit.results.result import Result

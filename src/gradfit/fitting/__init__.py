@@ -1,18 +1,22 @@
 """The one place that chooses a route and runs it."""
 
 import time
-import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
-from gradfit.errors import ConvergenceWarning, DataWarning
+from gradfit.errors import ConvergenceWarning, DataWarning, DivergenceError, warn
 from gradfit.fitting.build import build_model
 from gradfit.fitting.methods import run
-from gradfit.fitting.prepare import Problem, prepared
-from gradfit.messages import Caution
+from gradfit.fitting.notes import on_divergence
+from gradfit.fitting.prepare import prepared
+from gradfit.fitting.problem import Problem
+from gradfit.messages import Caution, sentences
 from gradfit.model import Model
 from gradfit.options import Options, takes
+
+T = TypeVar("T")
 
 
 @takes(Options)
@@ -29,29 +33,35 @@ def fit(data: Any, y: Any = None, **options: Any) -> Model:
     >>> model.equation()
     'price = 10 + 2·area'
     """
+    return fit_keeping(data, y, Options.of(options), lambda problem, model: model)
+
+
+def fit_keeping(data: Any, y: Any, options: Options, keep: Callable[[Problem, Model], T]) -> T:
+    """Fit, and give what `keep` makes of the problem and its model."""
     started = time.perf_counter()
-    settings = Options.of(options)
-    with np.errstate(all="ignore"), prepared(data, y, settings) as problem:
-        model = solve(problem, settings, started)
+    with np.errstate(all="ignore"), prepared(data, y, options) as problem:
+        model = solve(problem, options, started)
+        kept = keep(problem, model)
     warn_of_losses(problem)
-    if fell_short(model, settings):
-        warnings.warn(model.notes[0], ConvergenceWarning, stacklevel=2)
-    return model
+    if fell_short(model, options):
+        warn(model.notes[0], ConvergenceWarning)
+    return kept
 
 
 def solve(problem: Problem, options: Options, started: float) -> Model:
-    return build_model(problem, options, run(problem, options), started)
+    descent = run(problem, options)
+    model = build_model(problem, options, descent, started)
+    if model.outcome == "diverged":
+        raise DivergenceError(*on_divergence(descent, options), model)
+    return model
 
 
 def fell_short(model: Model, options: Options) -> bool:
-    """Whether a limit that the user did not set, or a stall far out, ended the descent."""
-    if model.outcome == "converged":
-        return model.gap > max(options.tolerance, 0.01)
-    return model.outcome == "max_iter" and options.max_iter is None
+    """Whether rounding error, or a limit that the user did not set, ended the descent early."""
+    return model.outcome == "stalled" or (model.outcome == "max_iter" and options.max_iter is None)
 
 
 def warn_of_losses(problem: Problem) -> None:
-    counts = problem.scan.row_counts
-    cautions = [n for n in (*problem.training.notes, *counts.notes()) if isinstance(n, Caution)]
-    if losses := list(dict.fromkeys([*cautions, *counts.losses()])):
-        warnings.warn(" ".join(losses), DataWarning, stacklevel=3)
+    notes = (*problem.training.notes, *problem.scan.row_counts.notes())
+    if cautions := dict.fromkeys(note for note in notes if isinstance(note, Caution)):
+        warn(sentences(cautions), DataWarning)

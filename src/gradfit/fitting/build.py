@@ -6,75 +6,58 @@ from fractions import Fraction
 
 import numpy as np
 
+from gradfit.analysis.drivers import importances
 from gradfit.backends.arrays import EPSILON, Floats
 from gradfit.errors import DataError
 from gradfit.fitting import notes
 from gradfit.fitting.methods import Descent
-from gradfit.fitting.prepare import Problem
+from gradfit.fitting.problem import Problem
 from gradfit.fitting.redundancy import redundancies
 from gradfit.inference.least_squares import infer
 from gradfit.inference.sampling_distribution import Inference
 from gradfit.messages import Message
 from gradfit.model import Model
+from gradfit.objectives.on_rows import OnRows
 from gradfit.objectives.optimum import Optimum
+from gradfit.objectives.quadratic import Quadratic
 from gradfit.objectives.standardization import theta_of
 from gradfit.options import Options
 from gradfit.results.cost_surface import CostSurface
 from gradfit.results.result import Predictor, TrainingSample
-from gradfit.solvers.history import History
+from gradfit.solvers.history import MOST_TABULATED_TERMS, History
 
 # A precise optimum is good to about 1e-21, so less than this, beside the rest, is a true zero.
 _INVISIBLE = 1e-19
 
 
 def build_model(problem: Problem, options: Options, descent: Descent, started: float) -> Model:
-    design, standardization, moments, run = (
-        problem.design,
-        problem.standardization,
-        problem.moments,
-        descent.run,
-    )
-    last, quadratic = run.last, problem.quadratic
-    optimum = quadratic.optimum if quadratic and not descent.huber else None
-    best = _theta_of_optimum(problem, optimum) if optimum else None
-    thetas = design.expand(
-        theta_of(standardization.centred(run.history.theta.T), standardization.origin)
-    ).T
-    gap, cost = last.gap + (optimum.error if optimum else 0.0), last.cost
-    if optimum and best is not None and last is descent.lowest:
-        line, thetas[-1] = optimum.centred, best
+    standardization, moments, run = problem.standardization, problem.moments, descent.run
+    objective, validation, n_rows = descent.objective, problem.validation, moments.n_rows
+    history, gap, exact, duality_gap = _history(problem, descent), run.gap, None, None
+    centred = run.precise.centred if run.precise else standardization.centred(run.beta)
+    if isinstance(objective, OnRows):
+        mean_square, duality_gap = objective.evaluate(run.beta)[0], objective.duality_gap(run.beta)
     else:
-        line = standardization.centred(last.beta)
-    squared_cost = quadratic.evaluate(last.beta).cost if quadratic and descent.huber else cost
-    mean_square = 2 * max(squared_cost - problem.penalty.total(last.beta), 0.0)
-    inference, inference_notes = _inference(problem, options)
-    n_free = inference.rank if inference else _n_free(problem, last.beta)
-    n_rows = moments.n_rows
+        mean_square = objective.mean_square(run.beta)
+        if not descent.loss:
+            gap += objective.optimum.error
+            exact = _exact(problem, objective.optimum, descent) if problem.penalty.smooth else None
+    inference, inference_notes = _inference(problem, options, descent)
+    df = n_rows - (inference.rank if inference else _n_free(problem, descent))
+    r2 = 1 - mean_square / standardization.y_variance if standardization.y_variance else math.nan
+    vectors = standardization.origin, standardization.mean, moments.low, moments.high
     return Model(
-        design=design,
-        predictor=Predictor(
-            float(line[0]),
-            line[1:],
-            *(
-                each[1:]
-                for each in (
-                    standardization.origin,
-                    standardization.mean,
-                    moments.low,
-                    moments.high,
-                )
-            ),
-        ),
-        theta=thetas[-1].copy(),
-        exact=best if problem.penalty.smooth else None,
+        design=problem.design,
+        predictor=Predictor(float(centred[0]), centred[1:], *(each[1:] for each in vectors)),
+        theta=history.theta[-1].copy(),
+        exact=exact,
         inference=inference,
         n_rows=n_rows,
-        r2=1 - mean_square / standardization.y_variance if standardization.y_variance else math.nan,
-        residual_sd=math.sqrt(mean_square * n_rows / (n_rows - n_free))
-        if n_rows > n_free
-        else math.nan,
-        cost=cost,
-        cv_rmse=problem.validation.rmse if problem.validation else None,
+        r2=r2,
+        residual_sd=math.sqrt(mean_square * n_rows / df) if df > 0 else math.nan,
+        cost=float(history.cost[-1]),
+        cv_rmse=validation.rmse if validation else None,
+        cv_rmse_original=validation.original_rmse if validation else None,
         loss=options.loss,
         l1=problem.l1,
         l2=problem.l2,
@@ -86,84 +69,135 @@ def build_model(problem: Problem, options: Options, descent: Descent, started: f
         momentum=descent.method.momentum,
         outcome=run.outcome,
         n_iter=run.n_iter,
-        gap=max(float(gap), EPSILON / 2),
-        history=History(run.history.step, run.history.cost, thetas),
-        surface=_bowl(problem, descent),
-        penalty_path=problem.validation.path if problem.validation else None,
-        notes=tuple(
-            n if isinstance(n, Message) else Message("{text}", text=n)
-            for n in (
-                *notes.on_descent(descent, gap, options),
-                *problem.training.notes,
-                *problem.scan.row_counts.notes(),
-                *notes.on_columns(problem, last.beta),
-                *notes.on_objective(problem, descent, options),
-                *inference_notes,
-            )
+        phases=run.phases,
+        gap=max(gap, EPSILON * max(float(standardization.gap(run.beta)), 1) / 2),
+        duality_gap=duality_gap,
+        history=history,
+        surface=_surface(problem, descent),
+        penalty_path=validation.path if validation else None,
+        importance=importances(problem.design, moments, centred[1:]),
+        settings=options.settings(),
+        notes=(
+            *notes.on_descent(run, gap, options),
+            *problem.training.notes,
+            *problem.scan.row_counts.notes(),
+            *notes.on_columns(problem, run.beta),
+            *notes.on_objective(problem, descent, options),
+            *inference_notes,
         ),
-        training_sample=TrainingSample(problem.scan.sample, moments, problem.training.paths),
+        training_sample=TrainingSample(
+            problem.scan.sample, moments, r2, problem.training.paths, problem.reopen
+        ),
         seconds=time.perf_counter() - started,
     )
 
 
-def _theta_of_optimum(problem: Problem, optimum: Optimum) -> Floats:
+def _history(problem: Problem, descent: Descent) -> History:
+    path, scaling, objective = descent.run.path, descent.scaling, descent.objective
+    thetas = _thetas(problem, path.beta)
+    if descent.run.precise:
+        thetas[-1] = _precise_theta(problem, descent.run.precise)
+    if len(problem.design.terms) > MOST_TABULATED_TERMS or isinstance(objective, OnRows):
+        return History(path.step, path.cost, thetas)
+    gradient = (
+        objective.equations.gram.gradient(path.beta) if path.gradient is None else path.gradient
+    )
+    return History(
+        path.step, path.cost, thetas, scaling.scaled(path.beta), scaling.gradient(gradient)
+    )
+
+
+def _thetas(problem: Problem, betas: Floats) -> Floats:
+    standardization = problem.standardization
+    return problem.design.expand(
+        theta_of(standardization.centred(betas.T), standardization.origin)
+    ).T
+
+
+def _exact(problem: Problem, optimum: Optimum, descent: Descent) -> Floats:
+    if descent.lowest is optimum.beta:
+        return _precise_theta(problem, optimum)
+    return _thetas(problem, descent.lowest)
+
+
+def _precise_theta(problem: Problem, optimum: Optimum) -> Floats:
     """Ordinary powers and a far intercept are differences of large numbers: take them exactly."""
-    design, standardization = problem.design, problem.standardization
+    design, origin = problem.design, problem.standardization.origin
     if optimum.remainder is None:
-        return design.expand(theta_of(optimum.centred, standardization.origin))
+        return design.expand(theta_of(optimum.centred, origin))
     visible = np.abs(optimum.beta) > _INVISIBLE * np.abs(optimum.beta).max()
-    line = _exactly(optimum.centred * visible) + _exactly(optimum.remainder * visible)
+    high, low = optimum.centred * visible, optimum.remainder * visible
     try:
-        theta = design.expand(theta_of(line, _exactly(standardization.origin))).astype(np.float64)
+        if design.powers:
+            exactly = theta_of(_fractions(high) + _fractions(low), _fractions(origin))
+            theta = design.expand(exactly).astype(np.float64)
+        else:
+            theta = high
+            theta[0] = math.fsum([high[0], low[0], *_product_parts(-origin, high), -origin @ low])
     except OverflowError:
         raise DataError("A coefficient is too large for floating point. Change units.") from None
-    if abs(theta[0]) <= _INVISIBLE * (np.abs(standardization.origin) @ np.abs(optimum.centred)):
+    if abs(theta[0]) <= _INVISIBLE * (np.abs(origin) @ np.abs(optimum.centred)):
         theta[0] = 0.0
     return theta
 
 
-def _exactly(values: Floats) -> Floats:
+def _fractions(values: Floats) -> Floats:
     return np.array([Fraction(value) for value in values.tolist()])
 
 
-def _inference(problem: Problem, options: Options) -> tuple[Inference | None, list[Message | str]]:
-    identified, found = problem.standardization.nonconstant, list[Message]()
-    if problem.quadratic and not options.penalised:
-        null = problem.quadratic.optimum.factor.null
+def _product_parts(left: Floats, right: Floats) -> list[float]:
+    """Floats whose sum is exactly left·right, by Veltkamp's split into halves of 26 bits."""
+    halves = []
+    for values in (left, right):
+        magnified = values * (2.0**27 + 1)
+        upper = magnified - (magnified - values)
+        halves.append(np.array([upper, values - upper]))
+    return (halves[0][:, None] * halves[1]).ravel().tolist()
+
+
+def _inference(
+    problem: Problem, options: Options, descent: Descent
+) -> tuple[Inference | None, list[Message]]:
+    design, standardization, moments = problem.design, problem.standardization, problem.moments
+    optimum = descent.objective.optimum if isinstance(descent.objective, Quadratic) else None
+    identified, found = standardization.nonconstant, list[Message]()
+    if optimum and not options.penalised:
         identified, found = redundancies(
-            problem.design, problem.standardization, null, problem.moments.n_rows
+            design, standardization, optimum.factor.null, moments.n_rows
         )
-    if reason := notes.why_no_inference(problem, options):
+    if reason := notes.why_no_inference(problem, optimum, options):
         return None, [*found, reason]
-    assert problem.quadratic
+    assert optimum
+    blocks, unit = problem.rows.blocks, problem.scan.weight_unit
     inference, more = infer(
-        problem.design,
-        problem.standardization,
-        problem.moments,
-        problem.quadratic.optimum,
-        identified,
-        problem.rows.blocks,
-        options,
+        design, standardization, moments, optimum, identified, blocks, options, unit
     )
     return inference, [*found, *more]
 
 
-def _n_free(problem: Problem, beta: Floats) -> float:
+def _n_free(problem: Problem, descent: Descent) -> float:
     """How many parameters the fit spent, where no inference has counted them."""
     if not problem.penalty.smooth:
-        return int(np.count_nonzero(beta[1:])) + problem.standardization.intercept
-    if problem.quadratic:
-        factor = problem.quadratic.optimum.factor
+        return int(np.count_nonzero(descent.run.beta[1:])) + problem.standardization.intercept
+    if isinstance(descent.objective, Quadratic):
+        factor = descent.objective.optimum.factor
         return factor.rank - float(problem.penalty.ridge @ factor.inflation)  # The hat's trace.
     return int(problem.standardization.nonconstant.sum())
 
 
-def _bowl(problem: Problem, descent: Descent) -> CostSurface:
-    lowest, stiffness = descent.lowest, 1.0
-    if descent.huber:
-        inliers = 1 - descent.huber.n_outliers / problem.moments.n_rows
-        stiffness = 2 * inliers / float(descent.huber.state[-1])
-    betas = descent.run.history.theta
+def _surface(problem: Problem, descent: Descent) -> CostSurface:
+    objective, lowest, path = descent.objective, descent.lowest, descent.run.path
+    if descent.loss:
+        assert path.gradient is not None
+        cost, gradient, stiffness = path.cost[-1], path.gradient[-1], descent.loss.stiffness()
+    else:
+        cost, gradient, stiffness = *objective.at_optimum(lowest), 1.0
     return CostSurface.of(
-        descent.objective, problem.moments, descent.scaling, lowest, betas, stiffness
+        problem.standardization,
+        problem.penalty,
+        problem.moments,
+        descent.scaling,
+        path,
+        (lowest, float(cost), gradient),
+        stiffness,
     )

@@ -1,31 +1,37 @@
 """Set up the method that the options name, and hand it to the driver."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from itertools import islice
 
 import numpy as np
 
 from gradfit.backends.arrays import Floats
-from gradfit.errors import DataError
-from gradfit.fitting.prepare import Problem
+from gradfit.fitting.problem import Problem
 from gradfit.fitting.route import steps_on_rows
-from gradfit.objectives.huber import Huber, HuberPoint
-from gradfit.objectives.objective import Objective, Point
+from gradfit.fitting.start import start_of
+from gradfit.losses import LOSSES
+from gradfit.losses.interface import Loss, Regression
+from gradfit.moments.moments import FullMoments
 from gradfit.objectives.on_rows import OnRows
-from gradfit.objectives.scaling import Scaling
+from gradfit.objectives.quadratic import Quadratic
+from gradfit.objectives.scaling import ScaledObjective, Scaling
 from gradfit.options import STOCHASTIC, Options
-from gradfit.solvers import auto
+from gradfit.solvers import auto, wide
 from gradfit.solvers.batch import gradient_method
 from gradfit.solvers.conjugate import conjugate_steps
+from gradfit.solvers.direct import DirectCheck, direct_solution
 from gradfit.solvers.driver import Method, Run, Stopping, descend
-from gradfit.solvers.newton import HuberDescent
+from gradfit.solvers.paths import path_on_moments
 from gradfit.solvers.rates import spectrum
+from gradfit.solvers.steps import Steps, in_bulk
 from gradfit.solvers.stochastic import EarlierBatches, Epochs
+from gradfit.solvers.working_sets import working_set_steps
 
-_REFERENCE = Stopping(tol=1e-12, max_iter=20_000)
+_MOST_PASSES = 10_000
+_REFERENCE_TOLERANCE = 1e-11
 
 
 @dataclass(frozen=True)
@@ -34,36 +40,151 @@ class Descent:
 
     run: Run
     method: Method
-    objective: Objective
     scaling: Scaling
-    lowest: Point
-    """The optimum, or the best estimate of it."""
-    huber: HuberPoint | None = None
+    objective: Quadratic | OnRows
+    """For another `loss`, the least squares beside it."""
+    lowest: Floats
+    """The optimum that the run was nearing, or the best estimate of it."""
+    loss: Loss | None = None
 
 
 def run(problem: Problem, options: Options) -> Descent:
     scaling = _scaling(problem, options)
-    beta = _start(problem, options) * (scaling.factor > 0)
-    if options.loss == "huber":
-        return _run_huber(problem, options, scaling, beta)
-    reference = None
-    if problem.quadratic is None and options.descent not in ("auto", "conjugate"):
+    beta = start_of(problem, options) * (scaling.factor > 0)
+    if options.loss != "squared":
+        return _of_loss(problem, options, scaling, beta)
+    if problem.on_moments:
+        return _on_moments(problem, options, scaling, beta)
+    return _on_rows(problem, options, scaling, beta)
+
+
+def optima(problem: Problem, grid: Sequence[tuple[float, float]]) -> Floats:
+    """A row of `beta` for each pair of `l1` and `l2`."""
+    if isinstance(problem.moments, FullMoments):
+        if len(grid) == 1:
+            return direct_solution(replace(problem, l1=grid[0][0], l2=grid[0][1]).equations).beta[
+                None
+            ]
+        penalties = [problem.penalty_at(*weights) for weights in grid]
+        return path_on_moments(problem.standardization, problem.moments, penalties)
+    betas = np.zeros((len(grid), len(problem.standardization.nonconstant)))
+    objective = OnRows(problem.standardization, problem.penalty, problem.many_passes)
+    for at, (l1, l2) in enumerate(grid):
+        objective = replace(objective, penalty=problem.penalty_at(l1, l2))
+        betas[at] = _reference(replace(problem, l1=l1, l2=l2), objective, betas[at - 1], 1e-8).beta
+    return betas
+
+
+def _on_moments(problem: Problem, options: Options, scaling: Scaling, beta: Floats) -> Descent:
+    equations, is_auto = problem.equations, options.descent == "auto"
+    if is_auto:
+        # All its steps are taken before the direct solution exists.
+        steps = list(auto.on_moments(equations, scaling, beta))
+        method, check = Method(iter(steps)), _check(problem, steps[-1].beta[-1] if steps else beta)
+    else:
+        method = _named(problem, equations.scaled(scaling), scaling, options, beta)
+        check = _check(problem)
+    stopping = replace(_stopping(problem, options), to_the_end=is_auto and options.tol is None)
+    done = descend(method, Steps("start", beta[None]), check, stopping, scaling)
+    return Descent(done, method, scaling, check.quadratic, check.quadratic.nearest(done.beta))
+
+
+def _on_rows(problem: Problem, options: Options, scaling: Scaling, beta: Floats) -> Descent:
+    objective = OnRows(problem.standardization, problem.penalty, problem.many_passes)
+    start = Steps.one("start", beta, objective.cost(beta), math.inf)
+    check, stopping = _check(problem), _stopping(problem, options)
+    if options.descent == "auto":
+        method = Method(_fastest(problem, objective, beta, options.tolerance))
+    elif options.descent == "conjugate":
+        found = wide.probe(objective, _MOST_PASSES)
+        method = Method(
+            wide.on_rows(objective, scaling, beta, found, options.tolerance, _MOST_PASSES)
+        )
+    else:
         # A slow method cannot tell how far it has to go, so the fastest finds the optimum first.
-        objective = _objective(problem, _REFERENCE.tol)
-        method = Method(partial(_fastest, problem, objective, options, _REFERENCE.tol))
-        reference = descend(method, objective.evaluate(beta), _REFERENCE, scaling).last
-    objective = _objective(problem, options.tolerance, reference)
-    method = _method(problem, objective, scaling, options)
-    stopping = _stopping(options, _step_limit(problem, options))
-    done = descend(method, objective.evaluate(beta), stopping, scaling)
-    if (quadratic := problem.quadratic) is None:
-        return Descent(done, method, objective, scaling, reference or done.last)
-    lowest = quadratic.evaluate(quadratic.optimum.beta)
-    if options.descent == "auto" and done.outcome == "converged":
-        # Its last step goes the whole way, in the higher precision that the optimum has.
-        done.history.theta[-1], done.history.cost[-1] = lowest.beta, lowest.cost
-        done = replace(done, last=lowest)
-    return Descent(done, method, quadratic, scaling, lowest)
+        reference = _reference(problem, objective, beta, _REFERENCE_TOLERANCE)
+        method = _named(problem, scaling.applied(objective), scaling, options, beta)
+        method = replace(method, steps=map(partial(_judged, objective, reference), method.steps))
+        start = _judged(objective, reference, start)
+    done = descend(method, start, check, stopping, scaling)
+    if done.measured:
+        return Descent(done, method, scaling, check.quadratic, check.quadratic.nearest(done.beta))
+    lowest = done.beta
+    if done.outcome not in ("converged", "stalled"):
+        # A bound on the gap may be far too high, so the distance itself is found.
+        origin = beta if done.outcome == "diverged" else done.beta
+        nearest = _reference(problem, objective, origin, _REFERENCE_TOLERANCE)
+        lowest, gap = nearest.beta, problem.standardization.gap(done.beta - nearest.beta)
+        done = done._replace(gap=float(gap) + nearest.gap)
+    return Descent(done, method, scaling, objective, lowest)
+
+
+def _check(problem: Problem, guess: Floats | None = None) -> DirectCheck:
+    return DirectCheck(lambda: problem.equations, guess)
+
+
+def _reference(problem: Problem, objective: OnRows, beta: Floats, tolerance: float) -> Run:
+    scaling = Scaling.balanced(problem.standardization, problem.penalty)
+    method = Method(_fastest(problem, objective, beta, tolerance))
+    start = Steps.one("start", beta, objective.cost(beta), math.inf)
+    stopping = Stopping(tolerance, 2 * _MOST_PASSES, problem.standardization.y_unit)
+    return descend(method, start, _check(problem), stopping, scaling)
+
+
+def _judged(objective: OnRows, reference: Run, steps: Steps) -> Steps:
+    (beta,) = steps.beta
+    gap = objective.standardization.gap(beta - reference.beta)
+    gap = 0.0 if gap <= reference.gap <= 1e-8 else gap
+    return steps._replace(cost=np.array([objective.cost(beta)]), gap=np.array([gap]))
+
+
+def _fastest(
+    problem: Problem, objective: OnRows, beta: Floats, tolerance: float
+) -> Iterator[Steps]:
+    """On the rows, until they prove slower or less precise than moments that would fit."""
+    if not problem.penalty.smooth:
+        yield from working_set_steps(objective, beta, tolerance)
+        return
+    scaling = Scaling.balanced(problem.standardization, problem.penalty)
+    patience = steps_on_rows(problem.training, problem.options, problem.moments.n_rows)
+    most = int(min(patience, _MOST_PASSES))
+    found = wide.probe(objective, most)
+    if math.isinf(patience):
+        yield from wide.on_rows(objective, scaling, beta, found, tolerance, most)
+        return
+    if found.flat is None:
+        for steps in islice(wide.on_rows(objective, scaling, beta, found, tolerance, most), most):
+            yield steps
+            beta = steps.beta[-1]
+    yield from auto.on_moments(problem.equations, scaling, beta)
+
+
+def _named(
+    problem: Problem, objective: ScaledObjective, scaling: Scaling, options: Options, beta: Floats
+) -> Method:
+    standardization, penalty, cheap = problem.standardization, problem.penalty, problem.on_moments
+    if options.descent == "conjugate":
+        iterates = conjugate_steps(objective, scaling.scaled(beta))
+        return Method(in_bulk("conjugate", iterates, scaling, cheap=False))
+    curvature = spectrum(objective.curvature, scaling.factor > 0, 150 if cheap else 40)
+    if options.descent not in STOCHASTIC:
+        settings = standardization, penalty, scaling, curvature, options
+        return gradient_method(objective, *settings, beta, cheap=cheap)
+    assert problem.store
+    buffers = problem.store.stored(problem.rows, mix=options.shuffle is not False).shuffle_buffers
+    earlier = problem.earlier or EarlierBatches()
+    epochs = Epochs(standardization, penalty, scaling, problem.moments, buffers, options, earlier)
+    return epochs.method(curvature, beta)
+
+
+def _of_loss(problem: Problem, options: Options, scaling: Scaling, beta: Floats) -> Descent:
+    regression = Regression(
+        problem.many_passes, problem.scan.sample.rows, problem.equations, options
+    )
+    loss, check = LOSSES[options.loss](regression, beta), _check(problem)
+    method = Method(loss.steps())
+    done = descend(method, loss.start(), check, _stopping(problem, options), scaling)
+    return Descent(done, method, scaling, check.quadratic, done.beta, loss)
 
 
 def _scaling(problem: Problem, options: Options) -> Scaling:
@@ -73,109 +194,23 @@ def _scaling(problem: Problem, options: Options) -> Scaling:
         return Scaling.balanced(standardization, problem.penalty)
     if problem.earlier and options.scaling == "none" and options.descent in STOCHASTIC:
         # A column that has been constant so far may vary in the next batch.
-        standardization = replace(
-            standardization,
-            nonconstant=np.r_[
-                standardization.intercept, np.ones(len(standardization.nonconstant) - 1, bool)
-            ],
-        )
+        moving = np.ones(len(standardization.nonconstant), bool)
+        moving[0] = standardization.intercept
+        standardization = replace(standardization, nonconstant=moving)
     return Scaling.named(options.scaling, standardization, problem.moments)
 
 
-def _objective(problem: Problem, tolerance: float, reference: Point | None = None) -> Objective:
-    if problem.quadratic is not None:
-        return problem.quadratic
-    return OnRows(
-        problem.standardization, problem.penalty, problem.for_many_passes(), tolerance, reference
-    )
-
-
-def _method(problem: Problem, objective: Objective, scaling: Scaling, options: Options) -> Method:
-    if options.descent == "auto":
-        return Method(partial(_fastest, problem, objective, options, options.tolerance))
-    if options.descent == "conjugate":
-        return Method(partial(conjugate_steps, objective, scaling))
-    curvature = spectrum(objective, scaling, 150 if problem.quadratic else 40)
-    if options.descent not in STOCHASTIC:
-        return gradient_method(objective, scaling, curvature, options)
-    shuffle_buffers = problem.stored(mix=options.shuffle is not False).shuffle_buffers
-    earlier = problem.earlier or EarlierBatches()
-    return Epochs(objective, scaling, problem.moments, shuffle_buffers, options, earlier).method(
-        curvature
-    )
-
-
-def _fastest(
-    problem: Problem, objective: Objective, options: Options, tolerance: float, point: Point
-) -> Iterator[Point]:
-    """On the rows, if that is how the problem is held, until the moments prove the cheaper."""
-    if isinstance(objective, OnRows):
-        patience = steps_on_rows(problem.training, options, problem.moments.n_rows)
-        for taken, point in enumerate(auto.on_rows(objective, point)):  # noqa: B020
-            stuck = point.settled and point.gap > max(tolerance, 1e-10)
-            if taken >= patience or (stuck and math.isfinite(patience)):
-                break
-            yield point
-    yield from auto.on_moments(problem.as_moments(), point)
-
-
-def _run_huber(problem: Problem, options: Options, scaling: Scaling, beta: Floats) -> Descent:
-    least_squares = problem.as_moments()
-    huber = Huber(problem.standardization, problem.for_many_passes(), least_squares.optimum.factor)
-    newton = HuberDescent(huber, least_squares, beta, problem.scan.sample.rows.y)
-    method = Method(newton.steps)
-    done = descend(method, newton.start(), _stopping(options, 1000), scaling)
-    return Descent(done, method, least_squares, scaling, done.last, newton.current)
-
-
-def _stopping(options: Options, limit: int) -> Stopping:
-    most = options.max_iter or limit
-    return Stopping(options.tolerance, most, options.min_step, options.target_cost)
+def _stopping(problem: Problem, options: Options) -> Stopping:
+    most = options.max_iter or _step_limit(problem, options)
+    unit = problem.standardization.y_unit
+    return Stopping(options.tolerance, most, unit, options.min_step, options.target_cost)
 
 
 def _step_limit(problem: Problem, options: Options) -> int:
     """Generous, but such that a hopeless descent gives up in a minute or so."""
+    if options.loss != "squared":
+        return 1000
     if options.descent in STOCHASTIC:
-        return min(
-            max(4_000_000_000 // (problem.rows.n_cells + 20 * problem.moments.n_rows), 100), 100_000
-        )
-    return 100_000 if problem.quadratic and options.descent != "auto" else 10_000
-
-
-def _start(problem: Problem, options: Options) -> Floats:
-    standardization, initial = problem.standardization, options.initial
-    if initial is None:
-        return np.zeros(len(standardization.nonconstant))
-    if isinstance(initial, str) and initial == "random":
-        beta = standardization.y_unit * np.random.default_rng(options.seed).standard_normal(
-            len(standardization.nonconstant)
-        )
-    else:
-        line = problem.design.contract(
-            _initial_theta(initial, len(standardization.nonconstant), standardization.intercept)
-        )
-        line[0] += standardization.origin @ line
-        beta = standardization.beta(line)
-        if not np.abs(beta).max() < 1e150:
-            raise DataError("initial is so far out that the cost overflows. Start nearer zero.")
-    if options.positive:
-        beta[1:] = np.maximum(beta[1:], 0)
-    return beta
-
-
-def _initial_theta(initial: Any, size: int, intercept: bool) -> Floats:
-    try:
-        given = np.array(initial, dtype=np.float64)
-    except (TypeError, ValueError):
-        given = np.array(np.nan)
-    if given.ndim == 0:
-        given = np.full(size - (not intercept), given)
-    if not intercept and given.shape == (size - 1,):
-        given = np.r_[0.0, given]
-    if given.shape != (size,) or not np.isfinite(given).all() or (given[0] and not intercept):
-        first = "the intercept, then " if intercept else ""
-        raise DataError(
-            f'initial must be one finite number, "random", or {size - (not intercept)} numbers: '
-            f"{first}one for each term."
-        )
-    return given
+        work = problem.rows.n_cells + 20 * problem.moments.n_rows
+        return min(max(4_000_000_000 // work, 100), 100_000)
+    return 100_000 if problem.on_moments and options.descent != "auto" else _MOST_PASSES

@@ -6,101 +6,161 @@ import numpy as np
 
 from gradfit.backends.arrays import Floats
 from gradfit.fitting.methods import Descent
-from gradfit.fitting.prepare import Problem
+from gradfit.fitting.problem import Problem
 from gradfit.fitting.redundancy import too_few_rows
+from gradfit.messages import Message, sentences
+from gradfit.objectives.on_rows import OnRows
+from gradfit.objectives.optimum import Optimum
 from gradfit.options import STOCHASTIC, Options
-from gradfit.wording import counted, listed, number, quoted
+from gradfit.solvers.driver import Run, rounded_down
 
-_HIGH_INFLATION = 10
+# Past this, a rate that is safe for the largest column takes hundreds of steps on the smallest.
+_UNSCALED_DISPARITY = 100
 
 
-def on_descent(descent: Descent, gap: float, options: Options) -> Iterator[str]:
-    run = descent.run
+def on_descent(run: Run, gap: float, options: Options) -> Iterator[Message]:
     if run.outcome == "converged" and gap <= max(options.tolerance, 1e-8):
         return
-    steps = counted(run.n_iter, "epoch" if options.descent in STOCHASTIC else "step")
-    distance = f"with a gap of {gap:.2g} standard deviations of the target"
-    if run.outcome == "converged":
-        yield f"Rounding error stopped the descent {distance}."
+    steps = Message("{n:# step|# steps}", n=run.n_iter)
+    if options.descent in STOCHASTIC:
+        steps = Message("{n:# epoch|# epochs}", n=run.n_iter)
+    if run.outcome == "diverged":
+        yield Message("The descent diverged, and was stopped after {steps}.", steps=steps)
+    elif run.outcome in ("converged", "stalled"):
+        yield Message(
+            "Rounding error stopped the descent with a gap of {gap:.2g} standard deviations of the "
+            "target.",
+            gap=gap,
+        )
     elif run.outcome != "max_iter" or options.max_iter is not None:
-        yield f"The descent was stopped by {run.outcome} after {steps}, {distance}."
+        yield Message(
+            "The descent was stopped by {rule} after {steps}, with a gap of {gap:.2g} standard "
+            "deviations of the target.",
+            rule=run.outcome, steps=steps, gap=gap,
+        )  # fmt: skip
     elif not options.tolerance:
-        yield f"With tol=0 the descent ran on to the default limit of {steps}, {distance}."
+        yield Message(
+            "With tol=0 the descent ran on to the default limit of {steps}, with a gap of "
+            "{gap:.2g} standard deviations of the target.",
+            steps=steps, gap=gap,
+        )  # fmt: skip
     else:
-        cures = ["raise max_iter"]
-        cures += ["use standard scaling"] * (options.scaling != "standard")
-        cures += ["leave the method and its rate unset"] * (options.descent != "auto")
-        yield (
-            f"The descent did not converge: it ran out after {steps}, {distance}. "
-            f"You can {', or '.join(cures)}."
+        said = [
+            Message(
+                "The descent did not converge: it ran out after {steps}, with a gap of {gap:.2g} "
+                "standard deviations of the target. You can raise max_iter.",
+                steps=steps, gap=gap,
+            )
+        ]  # fmt: skip
+        if options.scaling != "standard":
+            said.append(Message("Standard scaling would need fewer steps."))
+        if options.descent != "auto":
+            said.append(Message("The fastest way is to leave the method and its rate unset."))
+        yield sentences(said)
+
+
+def on_divergence(descent: Descent, options: Options) -> tuple[Message, float]:
+    """What happened and what to try, and a rate that is safe."""
+    method = descent.method
+    assert method.safe_rate
+    safe = rounded_down(method.safe_rate())
+    grew = Message(
+        "The cost grew at learning_rate={rate:g}, and the descent was stopped at step {step}.",
+        rate=method.learning_rate, step=descent.run.n_iter,
+    )  # fmt: skip
+    if options.scaling == "none" and descent.scaling.disparity > _UNSCALED_DISPARITY:
+        advice = Message(
+            "The cause is that the columns are unscaled: a rate that is safe for the largest, such "
+            'as {safe:g}, hardly moves the other parameters. Use scaling="standard", the default.',
+            safe=safe,
         )
+    elif method.rate_limit:
+        advice = Message(
+            "On this data it must be below {limit:.3g}, and {safe:g} works. Leave the rate unset "
+            "to have it chosen.",
+            limit=method.rate_limit, safe=safe,
+        )  # fmt: skip
+    else:
+        advice = Message(
+            "On this data {safe:g} works. Leave the rate unset to have it chosen.", safe=safe
+        )
+    return sentences([grew, advice]), safe
 
 
-def on_columns(problem: Problem, beta: Floats) -> Iterator[str]:
-    design, standardization, moments = problem.design, problem.standardization, problem.moments
-    if not standardization.nonconstant[1:].all() and not beta[~standardization.nonconstant].any():
-        names = [
-            quoted(design.terms[index])
-            for index in np.flatnonzero(~standardization.nonconstant[1:])[:50]
-        ]
-        n_constant = int(np.count_nonzero(~standardization.nonconstant[1:]))
-        more = f" (of {n_constant:,} in all)" * (n_constant > len(names))
-        yield f"Constant in every row, and so given a coefficient of 0: {listed(names, 50)}{more}."
+def on_columns(problem: Problem, beta: Floats) -> Iterator[Message]:
+    design, moving, moments = problem.design, problem.standardization.nonconstant, problem.moments
+    if not moving[1:].all() and not beta[~moving].any():
+        yield Message(
+            "Constant in every row, and so given a coefficient of 0: {terms:q50}.",
+            terms=_named(problem, ~moving, 50),
+        )
     if moments.low[0] == moments.high[0]:
-        yield f"The target {quoted(design.target)} is constant, so there is nothing to explain."
+        yield Message(
+            "The target {target:q} is constant, so there is nothing to explain.",
+            target=design.target,
+        )
     if design.log_target:
-        yield (
-            "The target is a logarithm. Predictions and intervals are turned back into "
-            f"{quoted(design.target[4:-1])}, and are medians, not means."
+        yield Message(
+            "The target is a logarithm. Predictions and intervals are turned back into {name:q}, "
+            "and are medians, not means.",
+            name=design.target[4:-1],
         )
-    for name, levels in design.levels.items():
-        if len(design.indicated(name)) < len(levels):
-            yield f"The baseline of {quoted(name)} is {quoted(levels[0])}."
-    if dates := [quoted(name) for name, column in design.columns.items() if column.kind == "date"]:
-        yield f"Read as days since 1970-01-01: {listed(dates)}."
+    if dates := [name for name, column in design.columns.items() if column.kind == "date"]:
+        yield Message("Read as days since 1970-01-01: {names:q}.", names=dates)
 
 
-def on_objective(problem: Problem, descent: Descent, options: Options) -> Iterator[str]:
-    n_rows, validation = problem.moments.n_rows, problem.validation
-    if descent.huber:
-        yield (
-            f"Huber's loss down-weighted {descent.huber.n_outliers:,} of {counted(n_rows, 'row')}: "
-            f"those more than 1.35 × {number(float(descent.huber.state[-1]), 4)} from the fit."
+def on_objective(problem: Problem, descent: Descent, options: Options) -> Iterator[Message]:
+    moving, validation = problem.standardization.nonconstant, problem.validation
+    if descent.loss:
+        yield from descent.loss.notes()
+    if validation and validation.path and problem.scan.folds:
+        chosen = [n for n in ("l1", "l2") if getattr(options, n) == "auto"]
+        yield Message(
+            "Cross-validation on {n} folds chose {weights}. The held-out error is that of the best "
+            "weight tried, so it is a little optimistic.",
+            n=len(problem.scan.folds.splits),
+            weights=[f"{name} = {getattr(problem, name):.4g}" for name in chosen],
         )
-    if validation and validation.path:
-        chosen = [
-            f"{n} = {getattr(validation, n):.4g}"
-            for n in ("l1", "l2")
-            if getattr(options, n) == "auto"
-        ]
-        yield (
-            f"Cross-validation on {len(problem.scan.splits)} folds chose {listed(chosen)}. The "
-            "held-out error is that of the best weight tried, so it is a little optimistic."
-        )
-    zeros = np.flatnonzero(
-        (descent.run.last.beta == 0)[1:] & problem.standardization.nonconstant[1:]
-    )
-    if options.proximal and len(zeros):
-        terms = problem.design.terms
-        names = listed([quoted(terms[index]) for index in zeros])
-        yield f"Set {len(zeros):,} of {counted(len(terms), 'term')} to zero: {names}."
-    n_parameters = int(problem.standardization.nonconstant.sum())
-    if problem.quadratic is None and n_parameters > n_rows and not options.penalised:
-        yield too_few_rows(n_parameters, n_rows)
+    if options.proximal and (zeros := (descent.run.beta == 0) & moving)[1:].any():
+        yield Message(
+            "Set {n} of {n_terms:# term|# terms} to zero: {terms:q}.",
+            n=int(zeros[1:].sum()), n_terms=len(zeros) - 1, terms=_named(problem, zeros, 8),
+        )  # fmt: skip
+    if isinstance(descent.objective, OnRows) and not options.penalised:
+        n_parameters, n_rows = int(moving.sum()), problem.moments.n_rows
+        if n_parameters > n_rows:
+            yield too_few_rows(n_parameters, n_rows)
 
 
-def why_no_inference(problem: Problem, options: Options) -> str | None:
+def why_no_inference(problem: Problem, optimum: Optimum | None, options: Options) -> Message | None:
     if options.penalised:
-        reason = "a penalty or a constraint biases the coefficients"
-    elif options.loss == "huber":
-        reason = "the formulas of least squares do not hold for Huber's loss"
-    elif problem.quadratic is None:
-        reason = (
-            f"with {len(problem.design.terms):,} terms, the descent ran on the rows and never "
-            "formed the products of all pairs. The gap is an estimate"
+        return Message(
+            "There are no standard errors, p-values or intervals: a penalty or a constraint biases "
+            "the coefficients."
         )
-    elif problem.moments.n_rows <= problem.quadratic.optimum.factor.rank:
-        reason = "the fit has a parameter for every row, and nothing is left to measure noise by"
-    else:
-        return None
-    return f"There are no standard errors, p-values or intervals: {reason}."
+    if options.loss != "squared":
+        return Message(
+            "There are no standard errors, p-values or intervals: the formulas of least squares do "
+            "not hold for Huber's loss."
+        )
+    if optimum is None:
+        return Message(
+            "There are no standard errors, p-values or intervals: with {n} terms, the descent ran "
+            "on the rows and never formed the products of all pairs.",
+            n=len(problem.design.terms),
+        )
+    if problem.moments.n_rows <= optimum.factor.rank:
+        return Message(
+            "There are no standard errors, p-values or intervals: the fit has a parameter for "
+            "every row, and nothing is left to measure noise by."
+        )
+    return None
+
+
+def _named(problem: Problem, marked: np.ndarray, most: int) -> list[str | Message]:
+    """The first of the marked terms, so that a saved note does not hold a million names."""
+    places = np.flatnonzero(marked[1:])
+    if len(places) <= most:
+        return [problem.design.terms[at] for at in places]
+    names = [problem.design.terms[at] for at in places[: most - 1]]
+    return [*names, Message("{n} more", n=len(places) - len(names))]

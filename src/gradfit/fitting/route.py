@@ -18,25 +18,23 @@ def steps_on_rows(training: Training, options: Options, n_rows: int | None) -> f
     Moments also bring standard errors and the exact answer, so they are taken whenever they are
     cheap, even if the rows would be cheaper still.
     """
-    n_terms = len(training.design.terms)
-    needing = (
-        "cv" if options.folds
-        else "loss huber" if options.loss == "huber"
-        else f"covariance {options.errors}" if options.errors != "classical"
-        else None
-    )  # fmt: skip
-    copies = options.folds or 1
-    if n_terms**2 * copies > 2 * MOST_MOMENT_TERMS**2 or n_terms > MOST_MOMENT_TERMS:
-        if needing:
-            raise DataError(
-                f"{needing} needs the products of every pair of terms"
-                f"{f' in each of {copies:,} folds' * (copies > 1)}, and {n_terms:,} terms are too "
-                "many for that. Use fewer, or leave it unset."
-            )
+    n_terms, n_copies = len(training.design.terms), options.folds or 1
+    fits = n_terms <= MOST_MOMENT_TERMS and n_terms**2 * n_copies <= 2 * MOST_MOMENT_TERMS**2
+    if options.loss != "squared" or options.errors != "classical":
+        if fits:
+            return 0
+        raise DataError(
+            "{option} needs the products of every pair of terms, and {n} terms are too many for "
+            "that. Use fewer, or leave it unset.",
+            option="covariance" if options.loss == "squared" else "loss", n=n_terms,
+        )  # fmt: skip
+    if not fits:
         return float("inf")
     wider_than_tall = n_rows is not None and n_rows <= n_terms
-    if needing or n_terms <= (300 if wider_than_tall else 1000 if training.sparse else 2000):
+    if n_terms <= (300 if wider_than_tall else 1000 if training.sparse else 2000):
         return 0
+    if options.folds:  # A lasso on many columns uses few, and its working sets are cheap.
+        return float("inf") if options.l1 else 0
     n_rows = n_rows or 10 * n_terms
     if training.sparse:
         per_row = training.entries_per_row

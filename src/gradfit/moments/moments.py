@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -39,9 +39,9 @@ class Moments:
     def narrowed(self, columns: Array) -> "DiagonalMoments":
         """Of the target and these columns of X."""
         kept = np.concatenate([[0], columns + 1])
-        whole = vars(self) | {"cross": self.squares}
+        whole: dict[str, Any] = vars(self) | {"cross": self.squares}
         vectors = {name: whole[name][kept] for name in ("shift", "offset", "cross", "low", "high")}
-        return DiagonalMoments(**whole | vectors)
+        return DiagonalMoments(**{**whole, **vectors})
 
     def __add__(self, other: Self) -> Self:
         """Chan, Golub and LeVeque's pairwise update."""

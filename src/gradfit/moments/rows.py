@@ -9,10 +9,10 @@ import numpy as np
 
 from gradfit.backends.arrays import Array, Floats, take_columns
 from gradfit.backends.blocks import Block
-from gradfit.backends.centring import centred_blocks, residuals, summed_centred, values, weighted
+from gradfit.backends.centring import summed_centred, values, weighted
 from gradfit.backends.gradients import gradient_sums
 from gradfit.backends.parts import Parts
-from gradfit.backends.sums import sums_of
+from gradfit.messages import Message
 from gradfit.moments.moments import FullMoments, Moments, full_moments
 from gradfit.moments.precise import precise_sums
 
@@ -29,6 +29,7 @@ class Rows:
     compiled: bool
     whole: Block | None = None
     """All rows in one block, if they are in memory as that."""
+    in_memory: bool = False
 
     def mean(self, function: Callable[[Block], tuple[Any, ...]]) -> tuple[Any, ...]:
         """Add up the weighted sums that `function` gives for each block, per unit of weight."""
@@ -50,7 +51,9 @@ class Rows:
         return self.mean(partial(gradient_sums, origin, centred, target, self.compiled, in_place))
 
     def full_moments(self) -> FullMoments:
-        moments = self.blocks.reduce(partial(full_moments, compiled=self.compiled), "Reading")
+        moments = self.blocks.reduce(
+            partial(full_moments, compiled=self.compiled), Message("Reading")
+        )
         assert moments is not None
         return moments
 
@@ -68,22 +71,6 @@ class Rows:
         """For u, the predictions of each column of `centred`: means of u·(x − origin)ᵀ, u·uᵀ."""
         return self.mean(partial(summed_centred, _project, origin, [centred]))
 
-    def score_products(self, origin: Floats, line: Floats, lines: Floats, *, mild: bool) -> Floats:
-        """The mean of w·r²·u·uᵀ, which is the middle of the sandwich covariance.
-
-        The weights in front count as a share of their total. If the conditioning is `mild`, sparse
-        rows are multiplied before they are turned to u, which would make them dense.
-        """
-        if self.sparse and mild:
-            shift = self.moments.shift
-            function = partial(_sparse_scores, self.moments.weight, shift, origin, line)
-            moved = np.vstack([lines[0] + (shift[1:] - origin) @ lines[1:], lines[1:]])
-            meat: Floats = moved.T @ self.mean(function)[0] @ moved
-            return meat
-        scores = partial(_scores, self.moments.weight)
-        products: Floats = self.mean(partial(summed_centred, scores, origin, [line, lines]))[0]
-        return products
-
 
 def _narrowed(columns: Array, block: Block) -> Block:
     return replace(block, X=take_columns(block.X, columns))
@@ -97,21 +84,3 @@ def _project(part: Block, centred: Array) -> tuple[Array, Array]:
     predictions = values(part, centred)
     left = weighted(predictions, part).T
     return left @ part.X, left @ predictions
-
-
-def _scores(weight: float, slab: Block, line: Array, lines: Array) -> tuple[Array]:
-    scores = values(slab, lines) * (weighted(residuals(slab, line), slab) / weight**0.5)[:, None]
-    return (scores.T @ scores,)
-
-
-def _sparse_scores(
-    weight: float, shift: Floats, origin: Floats, line: Floats, block: Block
-) -> tuple[Floats]:
-    """The products of [1, x − shift], weighted by (w·r)² / weight."""
-    scores = np.concatenate(
-        [weighted(residuals(s, line), s) for s in centred_blocks(block, origin)]
-    )
-    sums = sums_of(Block(block.X, block.y, scores**2 / weight), shift, False, False)
-    products = sums.products
-    products[0], products[:, 0], products[0, 0] = sums.total, sums.total, sums.weight
-    return (products,)

@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from gradfit.backends.arrays import as_float, is_on_device, is_sparse, to_host
+from gradfit.backends.arrays import entries_per_row, is_on_device, to_host
 from gradfit.backends.blocks import Block
 
 MOST_ROWS = 2000
@@ -27,7 +27,7 @@ class Sample:
         if is_on_device(rows.X):
             # Evenly spaced rows need no indices sent to the device. Periods are seldom prime to 30.
             stride = next(k for k in count(-(-len(rows) // size)) if math.gcd(k, 30) == 1)
-            rows = rows.apply(lambda array: to_host(as_float(array[::stride, ...])))
+            rows = on_host(rows.apply(lambda array: array[::stride, ...]))
         elif len(rows) > size:
             rows = _drawn(rows, size, np.random.default_rng(self.n_drawn_from))
         return Sample(rows.apply(lambda array: array.copy()), self.n_drawn_from)
@@ -43,11 +43,15 @@ class Sample:
         return Sample(Block.join([mine, theirs]), n_rows)
 
 
+def on_host(rows: Block) -> Block:
+    return rows.apply(lambda array: to_host(array) if is_on_device(array) else array)
+
+
 def _drawn(rows: Block, size: int, rng: np.random.Generator) -> Block:
     return rows.take(rng.choice(len(rows), size, replace=False, shuffle=False))
 
 
 def _capacity(block: Block) -> int:
     """Fewer for wide rows."""
-    width = block.X.nnz // (4 * len(block)) + 1 if is_sparse(block.X) else block.X.shape[1]
-    return min(MOST_ROWS, max(_LEAST_ROWS, _MOST_CELLS // int(width)))
+    width = entries_per_row(block.X)
+    return min(MOST_ROWS, max(_LEAST_ROWS, _MOST_CELLS // width))

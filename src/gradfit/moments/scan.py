@@ -1,10 +1,10 @@
 """The first pass: screen and encode each part, and take its moments and a sample."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,12 +18,12 @@ from gradfit.design.training import Training
 from gradfit.errors import DataError
 from gradfit.inputs.matrices import records_of
 from gradfit.inputs.records import Records
-from gradfit.moments import folds
+from gradfit.messages import Message
+from gradfit.moments.folds import Dealer, DealtFolds, Folds, GivenFolds, Split
 from gradfit.moments.moments import DiagonalMoments, FullMoments, Moments, moments_of
 from gradfit.moments.rows import Rows
 from gradfit.moments.sample import Sample
-from gradfit.options import STOCHASTIC, Options
-from gradfit.wording import quoted
+from gradfit.options import STOCHASTIC, Missing, Options
 
 
 @dataclass(frozen=True)
@@ -34,36 +34,31 @@ class Scan:
     row_counts: RowCounts
     sample: Sample
     rows: Rows
-    splits: Sequence[folds.Split]
-    reweighted: bool = False
+    folds: Folds | None = None
+    weight_unit: float = 1.0
+    """What the caller's weights were divided by."""
 
 
 def scan(training: Training, options: Options, *, diagonal: bool, least_rows: int = 2) -> Scan:
-    design, records = training.design, training.records
+    design, records, folds = training.design, training.records, cast(Folds | None, None)
     needs_numba = options.descent in STOCHASTIC or (diagonal and training.sparse)
     n_cells = int((training.n_rows or 0) * (training.entries_per_row + 2))
     compiled = compiling.pays(n_cells, loading_anyway=needs_numba)
-    travelling = replace(options, weights=None) if records.remote else options
-    scanner = _Scanner(design, travelling, diagonal, compiled, records.remote)
-    splits: list[folds.Split] = []
+    kind = DiagonalMoments if diagonal else FullMoments
+    take_moments = partial(moments_of, kind, compiled=compiled)
+    scanner = _Scanner(design, options.missing, take_moments, records.remote)
     if options.folds and not isinstance(options.cv, list):
-        numbered = records.map(scanner.screened).numbered(lambda part: len(part[0]))
-        row_counts, by_fold, sample = numbered.reduce(scanner.by_fold, "Reading") or (
-            RowCounts(0),
-            (),
-            None,
-        )
+        dealer = Dealer(options.folds, options.seed)
+        numbered = records.map(scanner.screened).numbered(_n_kept)
+        found: Any = numbered.reduce(partial(scanner.by_fold, dealer), Message("Reading"))
+        row_counts, by_fold, sample = found or (RowCounts(0), (), None)
         row_counts.require(least_rows)
-        splits = folds.splits_of(by_fold, options)
-        moments = combine(*splits[0])
+        folds = DealtFolds.of(dealer, by_fold, asked=bool(options.cv))
+        moments = combine(*folds.splits[0])
     else:
-        row_counts, moments, sample = records.reduce(scanner.part, "Reading") or (
-            RowCounts(0),
-            None,
-            None,
-        )
+        found = records.reduce(scanner.part, Message("Reading"))
+        row_counts, moments, sample = found or (RowCounts(0), None, None)
         row_counts.require(least_rows)
-    assert moments is not None
     assert sample is not None
     if not 1e-30 < moments.heaviest < 1e30:
         # Only the weights' ratios matter, and their products must stay in range.
@@ -71,17 +66,17 @@ def scan(training: Training, options: Options, *, diagonal: bool, least_rows: in
         whole = training.whole and scaled(training.whole)
         training = replace(training, records=records.map(scaled), whole=whole)
         again = scan(training, options, diagonal=diagonal, least_rows=least_rows)
-        return replace(again, reweighted=True)
+        return replace(again, weight_unit=moments.heaviest)
     _refuse_extremes(design, moments)
     if isinstance(options.cv, list):
-        splits = [scanner.given_split(training.whole, pair) for pair in options.cv]
+        folds = scanner.given_folds(training.whole, options.cv)
 
     clean = row_counts.n_kept == row_counts.n_read
     blocks = records.map(design.encode if clean else scanner.block)
     whole = training.whole if clean and design.plain else None
     n_cells = int(moments.n_rows * training.entries_per_row)
-    rows = Rows(blocks, moments, n_cells, training.sparse, compiled, whole)
-    return Scan(moments, row_counts, sample.bounded(), rows, splits)
+    rows = Rows(blocks, moments, n_cells, training.sparse, compiled, whole, whole is not None)
+    return Scan(moments, row_counts, sample.bounded(), rows, folds)
 
 
 @dataclass(frozen=True)
@@ -89,13 +84,12 @@ class _Scanner:
     """The work on one part, which may be sent to another machine."""
 
     design: Design
-    options: Options
-    diagonal: bool
-    compiled: bool
+    missing: Missing
+    moments: Callable[[Block], Moments | None]
     remote: bool
 
     def screened(self, records: Records) -> tuple[Block, RowCounts]:
-        kept, row_counts = screen(self.design, self.options.missing, records)
+        kept, row_counts = screen(self.design, self.missing, records)
         return self.design.encode(kept), row_counts
 
     def block(self, records: Records) -> Block:
@@ -107,42 +101,46 @@ class _Scanner:
         if self.design.plain and is_weighty:
             # Any value that is not finite spoils the moments, so clean data needs no other check.
             block = self.design.encode(records)
-            moments = self._moments(block)
+            moments = self.moments(block)
             if moments and math.isfinite(moments.squares.sum() + moments.shift.sum()):
                 row_counts = RowCounts.all_kept(records)
                 return row_counts, moments, self._sample(block)
         block, row_counts = self.screened(records)
-        return row_counts, self._moments(block), self._sample(block)
+        return row_counts, self.moments(block), self._sample(block)
 
     def by_fold(
-        self, numbered: tuple[int, tuple[Block, RowCounts]]
+        self, dealer: Dealer, numbered: tuple[int, tuple[Block, RowCounts]]
     ) -> tuple[RowCounts, tuple[Moments | None, ...], Sample | None]:
         first_row, (block, row_counts) = numbered
-        found = folds.moments_by_fold(self.options, self.compiled, (first_row, block))
+        found = dealer.by_fold([self.moments] * dealer.n_folds, (first_row, block))
         return row_counts, found, self._sample(block)
 
-    def given_split(self, whole: Block | None, pair: Any) -> folds.Split:
+    def given_folds(self, whole: Block | None, listed: Sequence[Any]) -> GivenFolds:
         if whole is None:
             raise DataError("A list of splits for cv needs a matrix. Give a number of folds.")
-        try:
-            parts = [records_of(whole.take(np.asarray(rows))) for rows in pair]
-            train, test = (self._moments(self.block(part)) for part in parts)
-        except (TypeError, ValueError, IndexError):
-            train = test = None
-        if train is None or test is None:
-            raise DataError("Each split in cv must be two lists of row numbers, neither empty.")
-        return train, test
 
-    def _moments(self, block: Block) -> Moments | None:
-        return moments_of(
-            DiagonalMoments if self.diagonal else FullMoments, block, compiled=self.compiled
-        )
+        def taken(rows: Any) -> Block:
+            return self.block(records_of(whole.take(np.asarray(rows))))
+
+        try:
+            pairs = [(partial(taken, train), partial(taken, test)) for train, test in listed]
+            found = [(self.moments(train()), self.moments(test())) for train, test in pairs]
+        except (TypeError, ValueError, IndexError):
+            found = []
+        splits = [Split(train, test) for train, test in found if train and test]
+        if len(splits) < len(listed):
+            raise DataError("Each split in cv must be two lists of row numbers, neither empty.")
+        return GivenFolds(pairs, splits)
 
     def _sample(self, block: Block) -> Sample | None:
         if not len(block):
             return None
         sample = Sample(block, len(block))
         return sample if self.design.plain and not self.remote else sample.bounded()
+
+
+def _n_kept(screened: tuple[Block, RowCounts]) -> int:
+    return len(screened[0])
 
 
 def _reweighted(unit: float, rows: Any) -> Any:
@@ -160,6 +158,7 @@ def _refuse_extremes(design: Design, moments: Moments) -> None:
     if extreme.any():
         name = (design.target, *design.terms)[int(extreme.argmax())]
         raise DataError(
-            f"The values of {quoted(name)} are too large or too small to square in floating "
-            "point. Change its unit to bring it within 1e-130 to 1e130."
+            "The values of {name:q} are too large or too small to square in floating "
+            "point. Change its unit to bring it within 1e-130 to 1e130.",
+            name=name,
         )

@@ -4,14 +4,15 @@ import pickle
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import IO
 
 import numpy as np
 
-from gradfit.backends.arrays import is_sparse
+from gradfit.backends import compiling, threads
+from gradfit.backends.arrays import entries_per_row
 from gradfit.backends.blocks import Block
 from gradfit.backends.parts import Parts
 from gradfit.errors import DataError
@@ -19,6 +20,7 @@ from gradfit.inputs import matrices
 from gradfit.inputs.records import Records
 from gradfit.moments.rows import Rows
 
+_USUAL_PASSES = 20
 _MOST_KEPT_CELLS = 1 << 22
 _PIECE_CELLS = 1 << 13
 _PIECES_PER_BUFFER = 128
@@ -33,15 +35,38 @@ class Stored:
     """All rows, a memory's worth at a time. Given a generator, each draws on the whole data."""
 
 
+@dataclass(frozen=True)
+class RowStore:
+    """Keeps one set of rows for as long as `stack` is open."""
+
+    stack: ExitStack
+    in_memory: bool
+    """Whether their source is."""
+    seed: int
+    _kept: dict[bool, Stored] = field(default_factory=dict)
+
+    def stored(self, rows: Rows, mix: bool) -> Stored:
+        if mix not in self._kept:
+            kept = _stored(rows, self.in_memory, self.seed if mix else None)
+            self._kept[mix] = self.stack.enter_context(kept)
+        return self._kept[mix]
+
+    def for_many_passes(self, rows: Rows) -> Rows:
+        # Between passes, BLAS's idle threads would spin on the cores that the next one needs.
+        self.stack.enter_context(threads.serial_blas.held())
+        rows = rows if rows.blocks.remote else self.stored(rows, mix=False).rows
+        return replace(rows, compiled=rows.compiled or compiling.pays(_USUAL_PASSES * rows.n_cells))
+
+
 @contextmanager
-def stored(rows: Rows, in_memory: bool, seed: int | None) -> Iterator[Stored]:
+def _stored(rows: Rows, in_memory: bool, seed: int | None) -> Iterator[Stored]:
     """Hold the rows in memory or in a nameless file. With a `seed`, a file's pieces are mixed."""
     if rows.whole is None and (in_memory or rows.n_cells <= _MOST_KEPT_CELLS):
         joined = Block.join([block for block in rows.blocks if len(block)])
         if isinstance(joined.X, np.ndarray):
             joined = joined.apply(np.ascontiguousarray)
         parts = Parts.of(list(matrices.in_parts(joined).map(_as_block)))
-        rows = replace(rows, blocks=parts, whole=joined)
+        rows = replace(rows, blocks=parts, whole=joined, in_memory=True)
     if (whole := rows.whole) is not None:
         yield Stored(rows, lambda rng: iter([whole]))
         return
@@ -66,20 +91,20 @@ def _temporary_file() -> Iterator[IO[bytes]]:
             yield file
     except OSError as error:
         raise DataError(
-            f"This descent keeps the rows in a temporary file, which failed: {error.strerror}. "
-            "Free some space, or point TMPDIR at a folder that has room."
+            "This descent keeps the rows in a temporary file, which failed: {reason}. "
+            "Free some space, or point TMPDIR at a folder that has room.",
+            reason=error.strerror,
         ) from error
 
 
 def _cut(seed: int | None, block: Block) -> list[bytes]:
-    """Small pieces, so that a hand can draw from all over a file that is sorted."""
+    """Small pieces, so that a shuffle buffer holds rows from every region of a sorted file."""
     if not len(block):
         return []
     order = np.arange(len(block))
     if seed is not None:
         order = np.random.default_rng(seed).permutation(order)
-    width = block.X.nnz // len(block) + 1 if is_sparse(block.X) else block.X.shape[1]
-    height = max(1, _PIECE_CELLS // (width + 1))
+    height = max(1, _PIECE_CELLS // (entries_per_row(block.X) + 1))
     return [
         pickle.dumps(piece.apply(lambda array: array.copy()), protocol=5)
         for piece in block.take(order).split(height)

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.backends.arrays import EPSILON, Floats
-from gradfit.moments.rows import Rows
 from gradfit.objectives.standardization import Standardization
 
 # An eigenvalue below this share of the largest has lost five digits to rounding in the moments.
@@ -15,6 +15,16 @@ _WEAK = 1e-5
 # Singular values of the standardised columns. Below the first, a direction is always redundant;
 # above the second, never; in between, if rounding the data to floats could account for it.
 _ALWAYS_REDUNDANT, _NEVER_REDUNDANT = 1e-12, 1e-7
+
+
+class RowPasses(Protocol):
+    """What can be measured without squaring the condition number. `Rows` has the meanings."""
+
+    def gradient(
+        self, origin: Floats, centred: Floats, *, precise: bool = False
+    ) -> tuple[float, Floats]: ...
+
+    def projections(self, origin: Floats, centred: Floats) -> tuple[Floats, Floats]: ...
 
 
 @dataclass(frozen=True)
@@ -37,29 +47,29 @@ class Factor:
 
 def factorise(
     hessian: Floats,
-    nonconstant: NDArray[np.bool_],
+    free: NDArray[np.bool_],
     most_inflation: float,
     remeasure: "Remeasure | None" = None,
 ) -> Factor:
-    """Factorise the rows and columns that are `nonconstant`. Cholesky does if inflation is moderate."""
-    all_nonconstant = bool(nonconstant.all())
-    if not all_nonconstant:
-        hessian = hessian * nonconstant * nonconstant[:, None] + np.diag(~nonconstant)
+    """Factorise the `free` rows and columns, by Cholesky's method if inflation is moderate."""
+    all_free = bool(free.all())
+    if not all_free:
+        hessian = hessian * free * free[:, None] + np.diag(~free)
     with suppress(np.linalg.LinAlgError):
         root = np.linalg.cholesky(hessian).T.astype(np.float64, copy=False)
         whitener = _inverse_of_upper(root)
-        if not all_nonconstant:
-            root, whitener = root[nonconstant], whitener[:, nonconstant]
+        if not all_free:
+            root, whitener = root[free], whitener[:, free]
         inflation = np.einsum("ij,ij->i", whitener, whitener)
         relative = inflation * hessian.diagonal()
         if relative.max() < most_inflation:
-            null = np.empty((len(nonconstant), 0))
+            null = np.empty((len(free), 0))
             return Factor(root, whitener, null, len(root), inflation, EPSILON * relative.sum())
-    return _by_spectrum(hessian, nonconstant, remeasure)
+    return _by_spectrum(hessian, free, remeasure)
 
 
 def _inverse_of_upper(upper: Floats) -> Floats:
-    """By halves, at a quarter of the cost of a general inverse."""
+    """By halves, as fast as LAPACK's dtrtri, and without the time that SciPy takes to load."""
     if len(upper) <= 64:
         return np.linalg.inv(upper).astype(np.float64, copy=False)
     half = len(upper) // 2
@@ -74,18 +84,18 @@ def _inverse_of_upper(upper: Floats) -> Floats:
 class Remeasure:
     """Measures the Hessian along a few directions on the rows, where nothing has been squared."""
 
-    rows: Rows
+    rows: RowPasses
     standardization: Standardization
     ridge: Floats
 
     def along(self, directions: Floats) -> tuple[Floats, Floats]:
         """H·D and Dᵀ·H·D."""
-        pulls, inner = self.rows.projections(
+        products, inner = self.rows.projections(
             self.standardization.origin[1:], self.standardization.centred(directions)
         )
         ridged = self.ridge[:, None] * directions
         outer = ridged.copy()
-        outer[1:] += (pulls / self.standardization.scale[1:]).T
+        outer[1:] += (products / self.standardization.scale[1:]).T
         return outer, inner + directions.T @ ridged
 
     @property
@@ -94,13 +104,11 @@ class Remeasure:
         return EPSILON * (1 + np.abs(self.standardization.origin) / self.standardization.scale)
 
 
-def _by_spectrum(
-    hessian: Floats, nonconstant: NDArray[np.bool_], remeasure: Remeasure | None
-) -> Factor:
+def _by_spectrum(hessian: Floats, free: NDArray[np.bool_], remeasure: Remeasure | None) -> Factor:
     # The constant's entry stands apart already, and must not be mixed with the others by rounding.
-    moving = np.flatnonzero(nonconstant[1:]) + 1
+    moving = np.flatnonzero(free[1:]) + 1
     size = np.sqrt(hessian.diagonal()[moving])
-    embedding = np.zeros((len(nonconstant), len(moving)))
+    embedding = np.zeros((len(free), len(moving)))
     values, vectors = np.linalg.eigh(hessian[np.ix_(moving, moving)] / size / size[:, None])
     floor = 8 * EPSILON * values[-1]
     if remeasure is None:
@@ -125,11 +133,11 @@ def _by_spectrum(
         error = EPSILON * (singular[0] / singular[kept].min() + 1 / _WEAK)
 
     def embedded(columns: Floats, constant: bool) -> Floats:
-        matrix = np.zeros((len(nonconstant), constant + columns.shape[1]))
+        matrix = np.zeros((len(free), constant + columns.shape[1]))
         matrix[0, :constant], matrix[moving, constant:] = 1.0, columns
         return matrix
 
-    root = embedded(vectors[:, kept] * singular[kept] * size[:, None], bool(nonconstant[0])).T
-    whitener = embedded(vectors[:, kept] / singular[kept] / size[:, None], bool(nonconstant[0]))
+    root = embedded(vectors[:, kept] * singular[kept] * size[:, None], bool(free[0])).T
+    whitener = embedded(vectors[:, kept] / singular[kept] / size[:, None], bool(free[0]))
     null = embedded(np.linalg.qr(vectors[:, ~kept] / size[:, None])[0], False)
     return Factor(root, whitener, null, len(root), (whitener**2).sum(axis=1), float(error))

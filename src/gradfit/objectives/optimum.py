@@ -1,4 +1,4 @@
-"""The direct solution of a quadratic cost."""
+"""A minimum of least squares, and how well it is known."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from gradfit.objectives.factor import Factor
 
 @dataclass(frozen=True)
 class Optimum:
-    """The lowest point, and the factorisation of the Hessian that found it."""
+    """The lowest point, and the factorisation of the Hessian for the parameters in use."""
 
     beta: Floats
     centred: Floats
@@ -19,6 +19,5 @@ class Optimum:
     error: float
     """The gap that may remain between this and the true optimum."""
     factor: Factor
-    slope: Floats | None = None
-    """The gradient of the smooth cost, which an l1 penalty or a constraint holds in balance."""
-    remeasured: bool = False
+    gradient: Floats | None = None
+    """Of the smooth cost, where an l1 penalty or a constraint holds it in balance."""

@@ -1,49 +1,64 @@
-"""The cost held as moments: a step takes O(p²), however many rows there are."""
+"""The cost and the gap of any point, measured from the direct solution.
+
+Written about zero, the same quadratic would cancel to noise just where a descent ends. Methods
+never see it: it judges their steps, and takes no part in them.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gradfit.backends.arrays import EPSILON, Floats
-from gradfit.objectives.objective import Penalty, Point
+from gradfit.objectives.normal_equations import NormalEquations
 from gradfit.objectives.optimum import Optimum
-from gradfit.objectives.standardization import Standardization
 
 
+@dataclass(frozen=True)
 class Quadratic:
-    """The cost and gradient of the loop over rows, written about the lowest point.
+    equations: NormalEquations
+    optimum: Optimum
 
-    Written about zero, the same quadratic would cancel to noise just where a descent ends.
-    """
+    def measure(self, betas: Floats) -> tuple[Floats, Floats]:
+        """The cost and the gap of each row."""
+        equations, optimum = self.equations, self.optimum
+        penalty, null = equations.penalty, optimum.factor.null
+        errors = betas - optimum.beta
+        lowest = optimum.mean_square + float((penalty.ridge * optimum.beta) @ optimum.beta)
+        costs = (lowest + np.abs(np.vecdot(errors, equations.curvature(errors)))) / 2
+        if optimum.gradient is not None:
+            costs += errors @ optimum.gradient + np.abs(betas) @ penalty.lasso
+        if null.size:  # Redundant columns make a whole plane of optima.
+            errors -= errors @ null @ null.T
+            if optimum.gradient is not None:  # The plane ends where a sign changes.
+                beyond = betas * optimum.gradient * penalty.lasso > 0
+                errors = np.where(beyond, np.abs(betas), errors)
+        return costs, equations.standardization.gap(errors)
 
-    def __init__(
-        self, standardization: Standardization, penalty: Penalty, optimum: Optimum
-    ) -> None:
-        self.standardization, self.penalty, self.optimum = standardization, penalty, optimum
-        beta = optimum.beta
-        self._lowest = (optimum.mean_square + float((penalty.ridge * beta) @ beta)) / 2
-        self._rounding = 8 * EPSILON * standardization.gap(beta)
-        self._root, self._null = optimum.factor.root, optimum.factor.null
+    def at_optimum(self, beta: Floats) -> tuple[float, Floats]:
+        """The cost and its smooth part's gradient, at any of the optima."""
+        optimum = self.optimum
+        cost = optimum.mean_square / 2 + self.equations.penalty.total(optimum.beta)
+        return cost, 0 * beta if optimum.gradient is None else optimum.gradient
 
-    def evaluate(self, beta: Floats) -> Point:
-        error = beta - self.optimum.beta
-        image = self._root @ error
-        cost, gradient = self._lowest + float(image @ image) / 2, image @ self._root
-        if (slope := self.optimum.slope) is not None:
-            cost += float(slope @ error) + self.penalty.l1_term(beta)
-            gradient += slope
-        if self._null.size:  # Redundant columns make a whole plane of optima.
-            error -= self._null @ (error @ self._null)
-            if slope is not None:  # The plane ends where a sign changes.
-                error = np.where(beta * slope * self.penalty.lasso > 0, np.abs(beta), error)
-        gap = self.standardization.gap(error)
-        return Point(beta, cost, gradient, gap, gap <= self._rounding)
+    @cached_property
+    def rounding(self) -> float:
+        """The gap that float64 cannot close."""
+        return float(8 * EPSILON * self.equations.standardization.gap(self.optimum.beta))
 
-    def curvature(self, direction: Floats) -> Floats:
-        return (self._root @ direction) @ self._root
+    def mean_square(self, beta: Floats) -> float:
+        """Of the residuals. Subtracting the penalty from the cost would cancel."""
+        optimum, ridge = self.optimum, self.equations.penalty.ridge
+        error = beta - optimum.beta
+        slope = self.equations.curvature(error) - ridge * (beta + optimum.beta)
+        if optimum.gradient is not None:
+            slope += 2 * optimum.gradient
+        return max(optimum.mean_square + float(slope @ error), 0.0)
 
-    def advance(self, point: Point, step: Floats, curvature: Floats) -> Point:
-        return self.evaluate(point.beta + step)
-
-    def preconditioned_gradient(self, point: Point) -> Floats:
-        """H⁺ times the gradient, one factor at a time, so that the condition is never squared."""
-        image = self._root @ (point.beta - self.optimum.beta)
-        return self.optimum.factor.whitener @ image
+    def nearest(self, beta: Floats) -> Floats:
+        """Of the optima that redundant columns allow, the nearest to `beta`."""
+        best, null = self.optimum.beta, self.optimum.factor.null
+        if not null.size:
+            return best
+        along = null @ ((beta - best) @ null)
+        return best if self.equations.standardization.gap(along) <= 1e-12 else best + along

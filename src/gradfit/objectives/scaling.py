@@ -1,70 +1,106 @@
 """The scaled columns on which a method takes its steps. They change the path, not the optimum."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from gradfit.backends.arrays import Floats
 from gradfit.moments.moments import Moments
-from gradfit.objectives.objective import Penalty
+from gradfit.objectives.penalty import Penalty
 from gradfit.objectives.standardization import Standardization
+
+
+class Objective(Protocol):
+    """All that a method may know of a cost whose smooth part is quadratic."""
+
+    @property
+    def gradient(self) -> Callable[[Floats], Floats]:
+        """Of the smooth part, which is all but the l1 penalty."""
+
+    @property
+    def curvature(self) -> Callable[[Floats], Floats]:
+        """The Hessian times a direction."""
+
+
+class ScaledObjective(NamedTuple):
+    """An `Objective` in the parameters of scaled columns."""
+
+    gradient: Callable[[Floats], Floats]
+    curvature: Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """Columns `(x − centre) · factor`, and the linear map from their parameters to `beta`."""
+    """Columns `(x − centre) · factor`, and the linear map from their parameters to `beta`.
+
+    The maps work along the last axis.
+    """
 
     centre: Floats
     factor: Floats
     """Zero for a parameter that cannot move."""
-    stretch: Floats
-    """A scaled column's scale."""
-    lean: Floats
+    scale: Floats
+    """A scaled column's root mean square about its mean."""
+    mean: Floats
     """A scaled column's mean, by which its parameter moves the mean prediction."""
 
     @classmethod
     def named(cls, name: str, standardization: Standardization, moments: Moments) -> "Scaling":
-        zero = np.zeros(len(standardization.scale))
         if name == "standard":
             return cls.of(standardization, standardization.origin, standardization.scale)
+        zero = np.zeros(len(standardization.scale))
         if name == "none":
             return cls.of(standardization, zero, zero + 1)
         centre = moments.low.copy() if standardization.intercept else zero
-        unit = np.where(
-            standardization.nonconstant,
-            np.maximum(moments.high - centre, centre - moments.low),
-            1.0,
-        )
+        reach = np.maximum(moments.high - centre, centre - moments.low)
+        unit = np.where(standardization.nonconstant, reach, 1.0)
         centre[0], unit[0] = 0.0, 1.0
         return cls.of(standardization, centre, unit)
 
     @classmethod
     def balanced(cls, standardization: Standardization, penalty: Penalty) -> "Scaling":
         """Columns on which the cost curves equally, the ridge included."""
-        return cls.of(
-            standardization,
-            standardization.origin,
-            standardization.scale * np.sqrt(1 + penalty.ridge),
-        )
+        unit = standardization.scale * np.sqrt(1 + penalty.ridge)
+        return cls.of(standardization, standardization.origin, unit)
 
     @classmethod
     def of(cls, standardization: Standardization, centre: Floats, unit: Floats) -> "Scaling":
         factor = standardization.nonconstant / unit
-        lean = ((standardization.origin - centre) + standardization.drift) * factor
-        return cls(centre, factor, standardization.scale * factor, lean)
+        mean = ((standardization.origin - centre) + standardization.drift) * factor
+        return cls(centre, factor, standardization.scale * factor, mean)
 
     def beta(self, scaled: Floats) -> Floats:
-        beta = scaled * self.stretch
-        beta[0] += self.lean @ scaled
+        beta = scaled * self.scale
+        beta[..., 0] += scaled @ self.mean
         return beta
 
     def scaled(self, beta: Floats) -> Floats:
-        """The inverse of `beta`. It works along the last axis."""
-        scaled = beta / np.where(self.stretch > 0, self.stretch, np.inf)
-        scaled[..., 0] -= scaled @ self.lean
+        """The inverse of `beta`."""
+        scaled = beta / np.where(self.scale > 0, self.scale, np.inf)
+        scaled[..., 0] -= scaled @ self.mean
         return scaled
 
     def gradient(self, gradient: Floats) -> Floats:
         """The gradient in the scaled parameters, given that in `beta`."""
-        scaled: Floats = gradient * self.stretch + gradient[0] * self.lean
+        scaled: Floats = gradient * self.scale + gradient[..., :1] * self.mean
         return scaled
+
+    def beta_gradient(self, scaled: Floats) -> Floats:
+        """The inverse of `gradient`."""
+        shifted: Floats = scaled - scaled[0] * self.mean
+        return shifted / np.where(self.scale > 0, self.scale, np.inf)
+
+    def applied(self, objective: Objective) -> ScaledObjective:
+        return ScaledObjective(
+            lambda scaled: self.gradient(objective.gradient(self.beta(scaled))),
+            lambda direction: self.gradient(objective.curvature(self.beta(direction))),
+        )
+
+    @property
+    def disparity(self) -> float:
+        """The largest mean square of a scaled column, over the least variance. At best it is 1."""
+        moving = self.scale > 0
+        squares = self.scale[moving] ** 2
+        return float((squares + self.mean[moving] ** 2).max(initial=1) / squares.min(initial=1))

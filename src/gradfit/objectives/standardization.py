@@ -10,12 +10,13 @@ One fit has three descriptions, each a vector with the constant's entry first:
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Floats
-from gradfit.moments.moments import Moments
+from gradfit.moments.moments import FullMoments, Moments
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,11 @@ class Standardization:
             y_unit,
         )
 
+    @property
+    def y_square(self) -> float:
+        """The size of the target about zero."""
+        return self.y_variance + self.y_mean**2
+
     def centred(self, beta: Floats) -> Floats:
         """It works along the first axis."""
         centred = (beta.T / self.scale).T
@@ -85,14 +91,18 @@ class Standardization:
         gradient: Floats = (of_centred - self.drift * of_centred[0]) / self.scale * self.nonconstant
         return gradient
 
-    def gap(self, error: Floats) -> float:
-        """The largest error in a standardised coefficient or the mean prediction, in `y_unit`."""
-        if self.intercept:
-            return float(np.abs(error).max()) / self.y_unit
-        coef = error / self.scale
-        return float(max(np.abs(coef * self.deviation).max(), abs(self.mean @ coef))) / self.y_unit
+    def gap(self, error: Floats) -> Any:
+        """The largest error in a standardised coefficient or the mean prediction, in `y_unit`.
 
-    def products(self, moments: Moments) -> Floats:
+        It works along the last axis.
+        """
+        if self.intercept:
+            return np.abs(error).max(axis=-1) / self.y_unit
+        coef = error / self.scale
+        largest = np.abs(coef * self.deviation).max(axis=-1)
+        return np.maximum(largest, np.abs(coef @ self.mean)) / self.y_unit
+
+    def products(self, moments: FullMoments) -> Floats:
         """Mean products of [y, X] about the origin, with X in units of its scale."""
         products = moments.cross / moments.weight
         apart = ((moments.shift - self.origin) - self.drift) + moments.offset
@@ -102,7 +112,7 @@ class Standardization:
         products /= self.scale[:, None]
         return products
 
-    def normal_equations(self, moments: Moments) -> tuple[Floats, Floats]:
+    def normal_equations(self, moments: FullMoments) -> tuple[Floats, Floats]:
         """H and c such that the gradient of the unpenalised cost is H·beta − c."""
         hessian = self.products(moments)
         linear = hessian[0].copy()

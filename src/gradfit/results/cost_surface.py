@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Floats
-from gradfit.moments.moments import DiagonalMoments, Moments
-from gradfit.objectives.objective import Objective, Point
+from gradfit.moments.moments import FullMoments, Moments
+from gradfit.objectives.penalty import Penalty
 from gradfit.objectives.scaling import Scaling
+from gradfit.objectives.standardization import Standardization
+from gradfit.solvers.history import Path
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,52 +20,60 @@ class CostSurface:
     axes: tuple[int, ...]
     """Which entries of theta vary: two, or fewer if the model has no more that can move."""
     path: Floats
-    """One row for each entry of the history."""
+    """The points of the history and, in the first epochs of a stochastic run, its updates."""
     optimum: Floats
     lowest: float
     hessian: Floats
     slope: Floats
     lasso: Floats
+    path_steps: NDArray[np.int64] | None = None
+    """The row of `path` for each entry of the history, if it has points between them."""
 
     @classmethod
     def of(
         cls,
-        objective: Objective,
+        standardization: Standardization,
+        penalty: Penalty,
         moments: Moments,
         scaling: Scaling,
-        lowest: Point,
-        betas: Floats,
+        path: Path,
+        lowest: tuple[Floats, float, Floats],
         stiffness: float = 1.0,
     ) -> "CostSurface":
-        """Through the two largest coefficients. `stiffness` scales the squared loss's curvature."""
-        standardization, penalty = objective.standardization, objective.penalty
-        sizes = np.where(standardization.nonconstant, np.abs(lowest.beta), -1.0)
+        """Through the two largest coefficients of `lowest`, a `beta` with its cost and gradient.
+
+        `stiffness` scales the squared loss's curvature.
+        """
+        (beta, cost, gradient), has_pairs = lowest, isinstance(moments, FullMoments)
+        sizes = np.where(standardization.nonconstant, np.abs(beta), -1.0)
         # Without the products of two columns, only the intercept can be paired with one.
-        sizes[0] = (np.inf if isinstance(moments, DiagonalMoments) else -0.5) if standardization.intercept else -1.0
-        largest = np.argpartition(sizes, -2)[-2:].tolist()
-        axes = sorted(axis for axis in largest if sizes[axis] > -1)
-        if isinstance(moments, DiagonalMoments) and not standardization.intercept:
-            axes = axes[-1:]
-        hessian = np.diag(stiffness + penalty.ridge[axes])
+        sizes[0] = (-0.5 if has_pairs else np.inf) if standardization.intercept else -1.0
+        axes = sorted(axis for axis in sizes.argpartition(-2)[-2:].tolist() if sizes[axis] > -1)
+        axes = axes if has_pairs or standardization.intercept else axes[-1:]
+        at = np.array(axes, dtype=np.intp)
+        hessian = np.diag(stiffness + penalty.ridge[at])
         if len(axes) == 2 and axes[0]:
             i, j = axes
-            mean = standardization.mean - standardization.origin
+            mean, scale = standardization.mean - standardization.origin, standardization.scale
             product = moments.cross[i, j] / moments.weight + mean[i] * mean[j]
-            hessian[0, 1] = hessian[1, 0] = (
-                stiffness * product / standardization.scale[i] / standardization.scale[j]
-            )
-        stretch, lean = scaling.stretch[axes], scaling.lean[axes]
-        level = lean + [axis == 0 for axis in axes]  # How each parameter moves the mean prediction.
-        own = stretch * [axis != 0 for axis in axes]
+            hessian[0, 1] = hessian[1, 0] = stiffness * product / scale[i] / scale[j]
+        level = scaling.mean[at] + (at == 0)  # How each parameter moves the mean prediction.
+        own = scaling.scale[at] * (at != 0)
+        betas, path_steps = _with_updates(path)
         return cls(
             tuple(axes),
-            scaling.scaled(betas)[:, axes],
-            scaling.scaled(lowest.beta)[axes],
-            lowest.cost,
+            scaling.scaled(betas)[:, at],
+            scaling.scaled(beta)[at],
+            cost,
             hessian * own * own[:, None] + stiffness * level * level[:, None],
-            scaling.gradient(lowest.gradient)[axes],
-            penalty.lasso[axes] * stretch,
+            scaling.gradient(gradient)[at],
+            penalty.lasso[at] * own,
+            path_steps,
         )
+
+    @property
+    def path_index(self) -> NDArray[np.int64]:
+        return np.arange(len(self.path)) if self.path_steps is None else self.path_steps
 
     def cost(self, parameters: Floats) -> Floats:
         """The cost at points whose last axis runs over `axes`."""
@@ -72,3 +83,15 @@ class CostSurface:
             self.lowest + smooth + (np.abs(parameters) - np.abs(self.optimum)) @ self.lasso
         )
         return cost
+
+
+def _with_updates(path: Path) -> tuple[Floats, NDArray[np.int64] | None]:
+    if not path.within:
+        return path.beta, None
+    updates = np.concatenate(list(path.within.values()))
+    epochs = np.repeat(list(path.within), [len(each) for each in path.within.values()])
+    before = np.searchsorted(path.step, epochs)
+    places = np.arange(len(path.step))
+    return np.insert(path.beta, before, updates, axis=0), places + np.searchsorted(
+        before, places, "right"
+    )

@@ -1,31 +1,57 @@
-"""The rows behind a picture: kept from the fit or, for a loaded model, read from `data`."""
+"""The rows behind a picture: those of the fit or, for a loaded model, those of `data`."""
 
-from dataclasses import replace
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from gradfit.backends.arrays import Floats, to_host
+from gradfit.backends.blocks import Block
+from gradfit.backends.centring import weighted
+from gradfit.backends.parts import Parts
 from gradfit.backends.threads import quietly
 from gradfit.design.new_rows import open_with_target
 from gradfit.errors import DataError
+from gradfit.moments.moments import Moments
+from gradfit.moments.sample import on_host
 from gradfit.moments.scan import scan
+from gradfit.objectives.standardization import Standardization
 from gradfit.options import Options
+from gradfit.results.intervals import fitted
 from gradfit.results.result import Result, TrainingSample
 from gradfit.tables import Reading
 
 _MOST_TERMS_WITH_PRODUCTS = 500
+_MOST_EXTREMES = 50
 
 
-def observing(result: Result, data: Any, y: Any, reading: Reading) -> Result:
-    """The result with evidence from `data`, if that is given."""
+def observing(
+    result: Result, data: Any, y: Any, reading: Reading, *, extremes: bool = True
+) -> Result:
+    """The result with a sample of `data`, if that is given.
+
+    A sample misses the outliers that a picture is there to show, so a pass finds the `extremes`.
+    """
     if data is None:
         if y is not None or reading != Reading():
             raise DataError("y and the reading options go with data=. Give that too.")
-        return result
-    design = result.design
-    training = open_with_target(design, data, y, reading)
-    diagonal = len(design.terms) > _MOST_TERMS_WITH_PRODUCTS
-    found = quietly(partial(scan, training, Options(), diagonal=diagonal))
-    return replace(result, training_sample=TrainingSample(found.sample, found.moments))
+        return quietly(_with_own_extremes, result) if extremes else result
+    design, settings = result.design, result.settings or {}
+    training = open_with_target(
+        design, data, y, reading, totals=settings.get("totals", "drop"), identify=True
+    )
+    options = Options(missing="drop" if design.fill is None else "mean")
+    found = quietly(
+        partial(scan, training, options, diagonal=len(design.terms) > _MOST_TERMS_WITH_PRODUCTS)
+    )
+    r2, worst = _r2_and_extremes(result, found.rows.blocks, found.moments)
+    sample = TrainingSample(
+        found.sample, found.moments, r2, reopen=lambda: training, own=False, extremes=worst
+    )
+    return replace(result, training_sample=sample)
 
 
 def training_sample_of(result: Result) -> TrainingSample:
@@ -35,3 +61,56 @@ def training_sample_of(result: Result) -> TrainingSample:
             "data= (--data on the command line)."
         )
     return result.training_sample
+
+
+def _with_own_extremes(result: Result) -> Result:
+    """If the rows are gone or have changed since the fit, the sample is all that there is."""
+    sample = result.training_sample
+    if sample is None or sample.reopen is None or sample.extremes:
+        return result
+    with suppress(DataError):
+        if training := sample.reopen():
+            options = Options(missing="drop" if result.design.fill is None else "mean")
+            found = scan(training, options, diagonal=True)
+            if training.design.terms == result.terms and _alike(found.moments, sample.moments):
+                r2, worst = _r2_and_extremes(result, found.rows.blocks, found.moments)
+                if math.isclose(1 - r2, 1 - sample.r2, rel_tol=1e-6, abs_tol=1e-12):
+                    return replace(result, training_sample=replace(sample, extremes=worst))
+    return replace(result, training_sample=replace(sample, reopen=None))
+
+
+def _alike(one: Moments, other: Moments) -> bool:
+    return one.n_rows == other.n_rows and np.allclose(one.squares, other.squares, 1e-9, 0)
+
+
+@dataclass(frozen=True)
+class _Extremes:
+    rows: Block
+    sizes: Floats
+
+    def __add__(self, other: "_Extremes") -> "_Extremes":
+        return _largest(Block.join([self.rows, other.rows]), np.r_[self.sizes, other.sizes])
+
+
+def _largest(rows: Block, sizes: Floats) -> _Extremes:
+    most = min(len(sizes), _MOST_EXTREMES)
+    kept = np.argpartition(-sizes, most - 1)[:most]
+    kept = kept[np.argsort(-sizes[kept], kind="stable")]
+    return _Extremes(on_host(rows.take(kept)), sizes[kept])
+
+
+def _r2_and_extremes(result: Result, blocks: Parts[Block], moments: Moments) -> tuple[float, Block]:
+    # What is sent to the workers need hold no sample and no covariance.
+    light = replace(result, training_sample=None, inference=None)
+    squares, found = blocks.reduce(partial(_residuals, light)) or (0.0, None)
+    variance = Standardization.of(moments, result.design.intercept).y_variance
+    assert found
+    return 1 - squares / moments.weight / variance if variance else math.nan, found.rows
+
+
+def _residuals(result: Result, block: Block) -> tuple[float, _Extremes] | None:
+    if not len(block):
+        return None
+    residuals = block.y - fitted(result, block)
+    squares = float(weighted(residuals, block) @ residuals)
+    return squares, _largest(block, np.abs(to_host(residuals)))

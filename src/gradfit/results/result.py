@@ -1,6 +1,7 @@
 """The numbers that a fit leaves behind. `gradfit.Model` adds what can be done with them."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -8,15 +9,18 @@ from typing import Any
 import numpy as np
 
 from gradfit.backends.arrays import Floats, frozen
+from gradfit.backends.blocks import Block
 from gradfit.design.design import Design
+from gradfit.design.training import Training
 from gradfit.errors import DataError
 from gradfit.inference.sampling_distribution import Inference, standard_errors
 from gradfit.messages import Message
 from gradfit.moments.moments import Moments
 from gradfit.moments.sample import Sample
 from gradfit.results.cost_surface import CostSurface
-from gradfit.solvers.cross_validation import PenaltyPath
-from gradfit.solvers.history import History
+from gradfit.results.penalty_path import PenaltyPath
+from gradfit.solvers.history import MOST_TABULATED_TERMS, History
+from gradfit.table import Table
 
 
 @dataclass(frozen=True)
@@ -25,8 +29,20 @@ class TrainingSample:
 
     sample: Sample
     moments: Moments
+    r2: float
+    """Of the model on all of these rows."""
     paths: tuple[str, ...] = ()
     """The files that the rows came from, which no output may overwrite."""
+    reopen: Callable[[], Training | None] | None = None
+    """Opens all the rows again, if they are still there."""
+    own: bool = True
+    """Whether these are the rows of the fit."""
+    extremes: Block | None = None
+    """Those with the largest residuals, largest first, once `observing` has found them."""
+
+    @property
+    def n_rows(self) -> int:
+        return self.moments.n_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +76,8 @@ class Result:
     residual_sd: float
     cost: float
     cv_rmse: float | None = None
+    cv_rmse_original: float | None = None
+    """For a log target, in the units before the logarithm."""
     loss: str
     l1: float
     l2: float
@@ -70,14 +88,22 @@ class Result:
     learning_rate: float | None = None
     momentum: float | None = None
     outcome: str
-    """`converged`, `min_step`, `target_cost` or `max_iter`."""
+    """`converged`, `stalled`, `min_step`, `target_cost`, `max_iter` or, in an error, `diverged`."""
     n_iter: int
+    phases: tuple[tuple[str, int], ...] = ()
+    """Each kind of step that was taken, and how many."""
     seconds: float
     gap: float
     """The largest distance from the optimum, in standard deviations of the target."""
+    duality_gap: float | None = None
+    """For a lasso on wide data, a proven bound on how far `cost` is above its minimum."""
     history: History
     surface: CostSurface
     penalty_path: PenaltyPath | None = None
+    importance: Floats | None = None
+    """The standard deviation of each of `design.groups`' part of the prediction."""
+    settings: Mapping[str, Any] | None = None
+    """The options that were set. One that was an array, such as weights, holds None."""
     notes: tuple[Message, ...]
     training_sample: TrainingSample | None = None
 
@@ -113,6 +139,35 @@ class Result:
     def coef(self) -> Floats:
         """In the order of `terms`."""
         return self.theta[1:]
+
+    @property
+    def digits(self) -> int | None:
+        """To how many digits every parameter agrees with `exact`, apart from any that is zero."""
+        if self.exact is None:
+            return None
+        predictor = self.predictor
+        sizes = np.abs(self.exact) * np.r_[1.0, np.maximum(predictor.high, -predictor.low)]
+        judged = sizes > 1e-12 * sizes.max()
+        errors = np.abs(self.theta[judged] / self.exact[judged] - 1)
+        return max(0, int(-math.log10(errors.max(initial=1e-15))))
+
+    @property
+    def finished(self) -> bool:
+        """Whether the parameters are the optimum's, as far as a printed figure can show."""
+        return self.gap < 1e-7 or (self.digits or 0) >= 7
+
+    def steps(self) -> Table:
+        """Each step's cost, parameters and gradient, on the scaled columns that the method used."""
+        history = self.history
+        if history.scaled is None or history.gradient is None:
+            raise DataError(
+                "This model has no table of steps. A fit keeps one for up to {most} terms.",
+                most=MOST_TABULATED_TERMS,
+            )
+        names = list(enumerate(["intercept", *self.terms]))[not self.design.intercept :]
+        columns = {"step": history.step, "cost": history.cost}
+        columns |= {f"theta{at} ({name})": history.scaled[:, at] for at, name in names}
+        return Table(columns | {f"gradient{at}": history.gradient[:, at] for at, _ in names})
 
     @cached_property
     def theta_stderr(self) -> Floats | None:
@@ -191,5 +246,7 @@ class Result:
 
 def checked_level(level: float) -> float:
     if not isinstance(level, float | np.floating) or not 0 < level < 1:
-        raise DataError(f"The level must lie between 0 and 1, such as 0.95, not {level!r}.")
+        raise DataError(
+            "The level must lie between 0 and 1, such as 0.95, not {level}.", level=repr(level)
+        )
     return float(level)

@@ -6,6 +6,7 @@ from typing import Any
 from gradfit.design import saved_design
 from gradfit.inference.sampling_distribution import INFERENCE
 from gradfit.results.cost_surface import CostSurface
+from gradfit.results.penalty_path import PenaltyPath
 from gradfit.results.result import Predictor, Result
 from gradfit.schema import (
     BOOLEAN,
@@ -15,19 +16,22 @@ from gradfit.schema import (
     NUMBER,
     NUMBERS,
     TEXT,
+    Codec,
     all_finite,
     list_of,
+    map_of,
     one_of,
     require,
     section,
 )
-from gradfit.solvers.cross_validation import PenaltyPath
 from gradfit.solvers.history import History
 
 _PREDICTOR = section(
     Predictor, level=NUMBER, coef=NUMBERS, origin=NUMBERS, mean=NUMBERS, low=NUMBERS, high=NUMBERS
 )
-_HISTORY = section(History, step=INTEGERS, cost=NUMBERS, theta=NUMBERS)
+_HISTORY = section(
+    History, step=INTEGERS, cost=NUMBERS, theta=NUMBERS, scaled=NUMBERS, gradient=NUMBERS
+)
 _SURFACE = section(
     CostSurface,
     axes=list_of(INTEGER),
@@ -37,10 +41,20 @@ _SURFACE = section(
     hessian=NUMBERS,
     slope=NUMBERS,
     lasso=NUMBERS,
+    path_steps=INTEGERS,
 )
 _PENALTY_PATH = section(
     PenaltyPath, penalty=one_of("l1", "l2"), weights=NUMBERS, rmse=NUMBERS, coefficients=NUMBERS
 )
+
+
+_COUNTS = map_of(INTEGER)
+_PHASES = Codec(dict, lambda counts: tuple(_COUNTS.decode(counts).items()))
+
+
+def _itself(value: Any) -> Any:
+    """Options are plain data, and `Options.of` checks them when they are used."""
+    return value
 
 
 def _checked(**fields: Any) -> Result:
@@ -56,13 +70,19 @@ def _checked(**fields: Any) -> Result:
     require(n_points and history.step.shape == history.cost.shape == (n_points,), "history")
     require(history.theta.shape == (n_points, n_terms + 1), "history")
     require(n_axes <= 2 and all(0 <= axis <= n_terms for axis in surface.axes), "surface")
-    require(surface.path.shape == (n_points, n_axes), "surface")
+    for table in (history.scaled, history.gradient):
+        require(table is None or table.shape == history.theta.shape, "history")
+    index = surface.path_index
+    require(surface.path.shape[1:] == (n_axes,) and index.shape == (n_points,), "surface")
+    require(index.min() >= 0 and index.max() < len(surface.path), "surface")
     require(surface.hessian.size == n_axes**2, "surface")
     vectors = [surface.optimum, surface.slope, surface.lasso]
     require(all(each.shape == (n_axes,) for each in vectors), "surface")
     if inference := result.inference:
         require(result.exact is not None, "exact")
         inference.require_shapes(n_terms, result.n_rows)
+    if result.importance is not None:
+        require(result.importance.shape == (len(result.design.groups),), "importance")
     if path := result.penalty_path:
         require(path.weights.shape == path.rmse.shape == (len(path.weights),), "penalty_path")
         require(path.coefficients.shape == (len(path.weights), n_terms), "penalty_path")
@@ -81,6 +101,7 @@ RESULT = section(
     residual_sd=NUMBER,
     cost=NUMBER,
     cv_rmse=NUMBER,
+    cv_rmse_original=NUMBER,
     loss=TEXT,
     l1=NUMBER,
     l2=NUMBER,
@@ -93,10 +114,14 @@ RESULT = section(
     outcome=one_of("converged", "stalled", "min_step", "target_cost", "max_iter"),
     n_iter=INTEGER,
     seconds=NUMBER,
+    phases=_PHASES,
     gap=NUMBER,
+    duality_gap=NUMBER,
     history=_HISTORY,
     surface=_SURFACE,
     penalty_path=_PENALTY_PATH,
+    importance=NUMBERS,
+    settings=map_of(Codec(_itself, _itself)),
     notes=list_of(MESSAGE),
 )
 

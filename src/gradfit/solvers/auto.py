@@ -1,79 +1,69 @@
-"""Method `auto`: the fastest way down, for each way in which a problem can be held."""
+"""Method `auto` on moments. Every step comes from the gradient at the point that it leaves."""
 
 from collections.abc import Iterator
 from itertools import islice, repeat
 
 import numpy as np
 
-from gradfit.objectives.objective import Point
-from gradfit.objectives.on_rows import OnRows
-from gradfit.objectives.quadratic import Quadratic
+from gradfit.backends.arrays import Floats
+from gradfit.objectives.gram import Gram
+from gradfit.objectives.normal_equations import NormalEquations
+from gradfit.objectives.penalty import Penalty
 from gradfit.objectives.scaling import Scaling
-from gradfit.solvers.conjugate import conjugate_steps, until_a_sign_changes
-from gradfit.solvers.proximal import proximal_steps
+from gradfit.solvers.active_set import active_set_steps
+from gradfit.solvers.conjugate import conjugate_cycle
+from gradfit.solvers.proximal import proximal_steps, until_steady
 from gradfit.solvers.rates import spectrum
+from gradfit.solvers.refinement import Face
+from gradfit.solvers.steps import Steps
 
-_MOST_PROXIMAL_STEPS = 200
-_STEADY_STEPS = 5
-_MOST_FACE_STEPS = 100
-
-
-def on_moments(objective: Quadratic, point: Point) -> Iterator[Point]:
-    """The factorised moments are an exact preconditioner, so one step is usually enough.
-
-    With an l1 penalty or a constraint, proximal steps go first, to find the columns in use.
-    """
-    if objective.penalty.smooth:
-        while True:
-            point = objective.evaluate(point.beta - objective.preconditioned_gradient(point))
-            yield point
-    optimum, scaling = (
-        objective.optimum.beta,
-        Scaling.balanced(objective.standardization, objective.penalty),
-    )
-    rate = 1 / spectrum(objective, scaling, 15).steepest
-    steps = proximal_steps(objective, scaling, lambda done: rate, None, point)
-    for point in islice(steps, _MOST_PROXIMAL_STEPS):
-        yield point
-        if np.array_equal(np.sign(point.beta[1:]), np.sign(optimum[1:])):
-            break
-    yield from repeat(objective.evaluate(optimum))
+_MOST_CONJUGATE_STEPS = 50
+_MOST_PROXIMAL_STEPS, _STEADY_STEPS = 100, 3
 
 
-def on_rows(objective: OnRows, point: Point) -> Iterator[Point]:
-    """Conjugate gradient on columns of equal curvature, between proximal steps if need be."""
-    # The mean prediction is independent of the rest, and takes one step that reads no row.
-    level = np.zeros(len(point.beta))
-    level[0] = -point.gradient[0]
-    if level[0]:
-        point = objective.advance(point, level, level)
-        yield point
-    scaling = Scaling.balanced(objective.standardization, objective.penalty)
-    if objective.penalty.smooth:
-        yield from conjugate_steps(objective, scaling, point)
-    rate = 1 / spectrum(objective, scaling, 10).steepest
-    while True:
-        steps = _proximal_and_conjugate(objective, scaling, rate, point)
-        for point in islice(steps, _MOST_PROXIMAL_STEPS):
-            yield point
-        # That many steps mean a nearly flat valley, as there is with more columns than rows.
-        while (better := objective.on_working_set(point)) is not None:
-            point = better
-            yield point
+def on_moments(equations: NormalEquations, scaling: Scaling, beta: Floats) -> Iterator[Steps]:
+    """Conjugate steps, or a lasso's; then preconditioned ones, if digits are still missing."""
+    penalty, free = equations.penalty, equations.standardization.nonconstant
+    if penalty.smooth:
+        phases = [*_conjugate(equations, scaling, beta)]
+    else:
+        phases = [*lasso_steps(equations.gram, penalty, free, beta)]
+    yield from phases
+    yield from _preconditioned(equations, phases[-1].beta[-1] if phases else beta)
 
 
-def _proximal_and_conjugate(
-    objective: OnRows, scaling: Scaling, rate: float, point: Point
-) -> Iterator[Point]:
-    """Proximal steps until the signs are steady, then conjugate ones for as long as they stay."""
-    while True:
-        steady, signs = 0, np.sign(point.beta)
-        steps = proximal_steps(objective, scaling, lambda done: rate, None, point)
-        for point in steps:
-            yield point
-            steady = steady + 1 if np.array_equal(signs, signs := np.sign(point.beta)) else 0
-            if steady == _STEADY_STEPS:
-                break
-        steps = until_a_sign_changes(objective, scaling, point)
-        for point in islice(steps, _MOST_FACE_STEPS):
-            yield point
+def _conjugate(equations: NormalEquations, scaling: Scaling, beta: Floats) -> Iterator[Steps]:
+    objective, theta, size = equations.scaled(scaling), scaling.scaled(beta), len(beta)
+    # A step takes as long as the moments of about fifty rows. Past a hundred terms, where that is
+    # felt, the steps may add a few per cent to the time of the pass.
+    affordable = max(3, equations.moments.n_rows // 2000) if size > 100 else size + 2
+    cycle = conjugate_cycle(objective.curvature, theta, objective.gradient(theta))
+    if found := [theta for theta, _ in islice(cycle, min(affordable, _MOST_CONJUGATE_STEPS))]:
+        yield Steps("conjugate", scaling.beta(np.array(found)))
+
+
+def lasso_steps(gram: Gram, penalty: Penalty, free: np.ndarray, beta: Floats) -> Iterator[Steps]:
+    """Proximal steps until the signs are steady, and then active-set steps."""
+    # Each parameter has a rate of its own, so that a stiff ridge on one does not slow the rest.
+    unit = free / np.sqrt(1 + penalty.ridge)
+    steepest = spectrum(lambda each: gram.curvature(each * unit) * unit, free, 6).steepest
+    rates = unit * unit / (1.1 * steepest)
+    steps = proximal_steps(gram, penalty, repeat(rates), None, beta)
+    proximal = [*until_steady(steps, _STEADY_STEPS, _MOST_PROXIMAL_STEPS)]
+    active = [*active_set_steps(gram, penalty, free, proximal[-1] if proximal else beta)]
+    for kind, found in (("proximal", proximal), ("active_set", active)):
+        if found:
+            yield Steps(kind, np.array(found))
+
+
+def _preconditioned(equations: NormalEquations, beta: Floats) -> Iterator[Steps]:
+    face, smooth = Face.at(equations, beta), equations.penalty.smooth
+    step = face.step(beta)
+    # Of the optima that redundant columns allow, this leads to the smallest.
+    flat = face.factor.null @ (beta @ face.factor.null) if smooth and face.factor.null.size else 0
+    rough, errors = face.by_moments(beta + (step - flat))
+    if face.needs_rows(rough, errors):
+        for point in face.refined(beta - flat, rough.mean_square):
+            yield Steps("rows", point.beta[None], precise=point)
+    elif (np.abs(step - flat) > 2 * errors).any() and (smooth or (rough.beta * beta).min() >= 0):
+        yield Steps("preconditioned", rough.beta[None])

@@ -7,26 +7,37 @@ Polyak, "Some methods of speeding up the convergence of iteration methods" (1964
 """
 
 import math
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import count
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count, repeat
 
 import numpy as np
 
-from gradfit.objectives.objective import Objective, Point
-from gradfit.objectives.scaling import Scaling
+from gradfit.backends.arrays import Floats
+from gradfit.objectives.penalty import Penalty
+from gradfit.objectives.scaling import Objective, ScaledObjective, Scaling
+from gradfit.objectives.standardization import Standardization
 from gradfit.options import Options
 from gradfit.solvers.driver import Method
 from gradfit.solvers.proximal import proximal_steps
 from gradfit.solvers.rates import SCHEDULES, Spectrum
+from gradfit.solvers.steps import in_bulk
 
 
 def gradient_method(
-    objective: Objective, scaling: Scaling, curvature: Spectrum, options: Options
+    objective: ScaledObjective,
+    standardization: Standardization,
+    penalty: Penalty,
+    scaling: Scaling,
+    curvature: Spectrum,
+    options: Options,
+    beta: Floats,
+    *,
+    cheap: bool,
 ) -> Method:
     """Method `batch` or `momentum`, with whatever the options leave open chosen from the data."""
     flattest, steepest = curvature
-    smooth, batch = objective.penalty.smooth, options.descent == "batch"
+    smooth, batch = penalty.smooth, options.descent == "batch"
     rate = options.learning_rate
     if rate is None:
         # 2/(flattest + steepest) is the fastest for batch, but it can come too near the limit.
@@ -34,32 +45,36 @@ def gradient_method(
     momentum = 0.0 if batch else options.momentum
     if momentum is None and smooth:
         momentum = (1 - math.sqrt(min(rate * flattest, 1))) ** 2  # Critical damping.
-    decay = SCHEDULES[options.schedule or "constant"]
     constant = options.schedule in (None, "constant")
-    take = heavy_ball_steps if smooth else proximal_steps
-    standardization = objective.standardization
+    share, theta = SCHEDULES[options.schedule or "constant"], scaling.scaled(beta)
+    rates = repeat(rate) if constant else (rate * share(done) for done in count())
+    if smooth:
+        iterates = heavy_ball_steps(objective, rates, momentum or 0.0, theta)
+    else:
+        on_theta = replace(penalty, lasso=penalty.lasso * scaling.scale)
+        iterates = proximal_steps(objective, on_theta, rates, momentum, theta)
     return Method(
-        partial(take, objective, scaling, lambda done: rate * decay(done), momentum),
+        in_bulk(options.descent, iterates, scaling, cheap),
         rate,
         None if batch else momentum,
         2 * (1 + (momentum or 0)) / steepest if smooth and constant else None,
         lambda: 1 / steepest,
-        # Ten times the cost of predicting zero: a decaying rate came down too late.
-        10 * (standardization.y_variance + standardization.y_mean**2)
-        if rate > 2 / steepest
-        else math.inf,
+        # Twenty times the cost of predicting zero: a decaying rate came down too late.
+        10 * standardization.y_square if rate > 2 / steepest else math.inf,
     )
 
 
 def heavy_ball_steps(
-    objective: Objective,
-    scaling: Scaling,
-    rate: Callable[[int], float],
-    momentum: float | None,
-    point: Point,
-) -> Iterator[Point]:
-    velocity = np.zeros(len(point.beta))
-    for done in count():
-        velocity = (momentum or 0.0) * velocity - rate(done) * scaling.gradient(point.gradient)
-        point = objective.evaluate(point.beta + scaling.beta(velocity))
-        yield point
+    objective: Objective, rates: Iterator[float], momentum: float, theta: Floats
+) -> Iterator[Floats]:
+    gradient, last_move = objective.gradient, np.zeros(len(theta))
+    # NumPy multiplies by an array faster than by a number, which a step of a microsecond feels.
+    rate, each_rate = None, last_move
+    for wanted in rates:
+        if wanted is not rate:
+            rate, each_rate = wanted, np.full(len(theta), wanted)
+        move = each_rate * gradient(theta)
+        if momentum:
+            last_move = move = move + momentum * last_move
+        theta = theta - move
+        yield theta

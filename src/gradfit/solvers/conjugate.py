@@ -1,61 +1,58 @@
 """Conjugate gradient: each step goes to the lowest point along a direction that undoes no other.
 
-Hestenes and Stiefel (1952), with Polak and Ribière's weight, which recovers from rounding.
+Hestenes and Stiefel (1952). Within a cycle, the gradient is carried from each point to the next by
+the curvature. That gathers rounding error, so a new cycle starts from the objective's own gradient.
 """
 
-from collections.abc import Iterator
-from itertools import repeat
+import math
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 
-from gradfit.objectives.objective import Objective, Point
-from gradfit.objectives.scaling import Scaling
+from gradfit.backends.arrays import Floats
+from gradfit.objectives.scaling import Objective
+
+ROUNDING = 1e-14
+"""A gradient that has shrunk to this share of its first length is rounding error."""
+_MOST_FAILED_CYCLES = 3
 
 
-def conjugate_steps(objective: Objective, scaling: Scaling, point: Point) -> Iterator[Point]:
-    for point in until_a_sign_changes(objective, scaling, point):  # noqa: B020
-        yield point
-    yield from repeat(point)
+def conjugate_cycle(
+    curvature: Callable[[Floats], Floats],
+    theta: Floats,
+    gradient: Floats,
+    reduction: float = ROUNDING,
+    flattest: float = 0.0,
+) -> Iterator[tuple[Floats, Floats]]:
+    """Each point and its gradient, until that has shrunk by `reduction`.
 
-
-def until_a_sign_changes(objective: Objective, scaling: Scaling, point: Point) -> Iterator[Point]:
-    """The steps, until nothing is left to gain.
-
-    With an l1 penalty or a constraint, the cost is quadratic only while the signs stay as they
-    are. Zeros are then held, and the steps end where another entry reaches zero.
+    A direction that curves less than `flattest` is taken for a redundancy, and ends the cycle.
     """
-    penalty = objective.penalty
-    free = (point.beta != 0) | penalty.smooth
-    free[0] = True
-    direction = np.zeros(len(point.beta))
-    last = direction
-    while True:
-        slope = penalty.steepest(point.beta, point.gradient) * free
-        gradient = scaling.gradient(slope) * free
-        size = np.abs(gradient).max()
-        if not size > 0:
+    # Vectors are brought to size 1, as products of raw columns' gradients could overflow.
+    if not 0 < (size := float(np.abs(gradient).max())) < math.inf:
+        return
+    residual = direction = gradient / size
+    square = float(residual.dot(residual))
+    least = square * reduction * reduction
+    while square > least:
+        curved = curvature(direction)
+        bend = float(direction.dot(curved))
+        if not (flattest and flattest * direction.dot(direction)) < bend < math.inf:
             return
-        # Vectors are brought to size 1, as products of raw columns' gradients could overflow.
-        unit, before = gradient / size, last / size
-        weight = max(unit @ (unit - before) / (before @ before), 0.0) if last.any() else 0.0
-        direction = weight * direction - gradient
-        heading = scaling.beta(direction / np.abs(direction).max())
-        heading /= np.abs(heading).max()
-        curvature = objective.curvature(heading)
-        if not (bend := heading @ curvature) > 0:
-            return
-        length = -(slope @ heading) / bend
-        if not penalty.smooth:
-            reach = np.where(
-                heading * length * point.beta < 0, np.abs(point.beta / heading), np.inf
-            )
-            if (first := reach[1:].min()) <= abs(length):
-                step = np.copysign(first, length) * heading
-                step[1:] = np.where(reach <= first, -point.beta, step)[1:]
-                yield objective.advance(point, step, np.copysign(first, length) * curvature)
-                return
-        point = objective.advance(point, length * heading, length * curvature)
-        # The new gradient is square to the step. Where rounding has undone that, start afresh.
-        left = penalty.steepest(point.beta, point.gradient) @ heading
-        last = gradient * (abs(left) < 0.1 * abs(slope @ heading))
-        yield point
+        length = float(residual.dot(direction)) / bend
+        theta, residual = theta - (length * size) * direction, residual - length * curved
+        yield theta, residual * size
+        before, square = square, float(residual.dot(residual))
+        direction = residual + (square / before) * direction
+
+
+def conjugate_steps(objective: Objective, theta: Floats) -> Iterator[Floats]:
+    """Cycle after cycle, until they no longer get shorter."""
+    shortest, n_failed = math.inf, 0
+    while n_failed < _MOST_FAILED_CYCLES:
+        start, cycle = theta, conjugate_cycle(objective.curvature, theta, objective.gradient(theta))
+        for theta, _ in islice(cycle, 100 + 20 * len(theta)):  # noqa: B020
+            yield theta
+        moved = float(np.abs(theta - start).max())
+        shortest, n_failed = min(shortest, moved), 0 if moved < shortest / 2 else n_failed + 1

@@ -1,39 +1,55 @@
-"""Proximal descent: a gradient step, then a pull towards zero that leaves true zeros.
+"""Proximal descent: a gradient step, then a shrinking towards zero that leaves true zeros.
 
-Accelerated as in Beck and Teboulle's FISTA (2009), and restarted whenever the momentum points
+Accelerated as in Beck and Teboulle's FISTA (2009), and restarted whenever the momentum would lead
 uphill, after O'Donoghue and Candès (2015).
 """
 
 import math
-from collections.abc import Callable, Iterator
-from itertools import count
+from collections.abc import Iterator
 
-from gradfit.objectives.objective import Objective, Point
-from gradfit.objectives.scaling import Scaling
+import numpy as np
+
+from gradfit.backends.arrays import Floats
+from gradfit.objectives.penalty import Penalty
+from gradfit.objectives.scaling import Objective
 
 
 def proximal_steps(
     objective: Objective,
-    scaling: Scaling,
-    rate: Callable[[int], float],
+    penalty: Penalty,
+    rates: Iterator[float | Floats],
     momentum: float | None,
-    point: Point,
-) -> Iterator[Point]:
-    """With `momentum` None it follows FISTA's sequence; with 0 it is plain proximal descent."""
-    penalty = objective.penalty
-    thresholds = penalty.lasso * scaling.stretch
-    theta = theta_before = scaling.scaled(point.beta)
-    gradient = gradient_before = scaling.gradient(point.gradient)
-    pace = 1.0
-    for done in count():
+    theta: Floats,
+) -> Iterator[Floats]:
+    """With `momentum` None it follows FISTA's sequence, and the cost never rises.
+
+    With 0 it is plain proximal descent. `penalty` is on `theta`, whatever its scaling.
+    """
+    theta_before, pace = theta, 1.0
+    gradient = gradient_before = objective.gradient(theta)
+    for rate in rates:
         next_pace = (1 + math.sqrt(1 + 4 * pace * pace)) / 2
         carry = (pace - 1) / next_pace if momentum is None else momentum
         ahead = theta + carry * (theta - theta_before)
         # The smooth part is quadratic, so its gradient ahead follows from the last two.
         slope = gradient + carry * (gradient - gradient_before)
-        landed = penalty.shrink(ahead - rate(done) * slope, rate(done) * thresholds)
-        pace = 1.0 if (ahead - landed) @ (landed - theta) > 0 else next_pace
-        point = objective.evaluate(scaling.beta(landed))
-        theta_before, theta = theta, landed
-        gradient_before, gradient = gradient, scaling.gradient(point.gradient)
-        yield point
+        landed = penalty.shrink(ahead - rate * slope, rate * penalty.lasso)
+        there, move = objective.gradient(landed), landed - theta
+        if momentum is None and carry:
+            rise = (gradient + there) @ move / 2 + penalty.lasso @ (np.abs(landed) - np.abs(theta))
+            if rise > 0:
+                pace = 1.0
+                continue
+        pace = 1.0 if (ahead - landed) @ move > 0 else next_pace
+        theta_before, theta, gradient_before, gradient = theta, landed, gradient, there
+        yield theta
+
+
+def until_steady(steps: Iterator[Floats], n_steady: int, most: int) -> Iterator[Floats]:
+    """The steps until so many in a row have left the signs as they were."""
+    signs, steady = b"", 0
+    for _, theta in zip(range(most), steps, strict=False):
+        yield theta
+        steady = steady + 1 if signs == (signs := np.sign(theta).tobytes()) else 0
+        if steady == n_steady:
+            return

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gradfit.objectives.objective import Objective
-from gradfit.objectives.scaling import Scaling
+from gradfit.backends.arrays import Floats
 
 SCHEDULES: dict[str, Callable[[int], float]] = {
     "constant": lambda done: 1.0,
@@ -25,9 +25,10 @@ class Spectrum(NamedTuple):
     steepest: float
 
 
-def spectrum(objective: Objective, scaling: Scaling, most_steps: int) -> Spectrum:
+def spectrum(
+    curvature: Callable[[Floats], Floats], nonconstant: NDArray[np.bool_], most_steps: int
+) -> Spectrum:
     """By Lanczos iteration, which is exact once it has taken a step for each parameter."""
-    nonconstant = scaling.factor > 0
     n_steps = min(most_steps, int(nonconstant.sum()))
     if not n_steps:
         return Spectrum(1.0, 1.0)
@@ -37,7 +38,7 @@ def spectrum(objective: Objective, scaling: Scaling, most_steps: int) -> Spectru
     vector = np.sin(np.arange(1.0, len(nonconstant) + 1) ** 2) * nonconstant
     for step in range(n_steps):
         basis[step] = vector / np.linalg.norm(vector)
-        vector = scaling.gradient(objective.curvature(scaling.beta(basis[step])))
+        vector = curvature(basis[step])
         projected[step] = basis @ vector
         vector /= np.abs(vector).max() or 1.0  # Raw columns of 1e90 would overflow the norm.
         for _ in range(2):

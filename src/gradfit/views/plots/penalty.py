@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 
 from gradfit.errors import DataError
 from gradfit.messages import Message
+from gradfit.results.penalty_path import PenaltyPath
 from gradfit.results.result import Result
-from gradfit.solvers.cross_validation import PenaltyPath
 from gradfit.views.labels import amount, shortened
 from gradfit.views.plots.style import (
     DATA,

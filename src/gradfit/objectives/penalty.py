@@ -1,24 +1,11 @@
-"""What a descent needs of a problem, whether it is held as moments or as rows."""
+"""The lasso's and the ridge's terms of a cost, and the sign constraint."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gradfit.backends.arrays import Floats
+from gradfit.backends.arrays import Array, Floats
 from gradfit.objectives.standardization import Standardization
-
-
-class Point(NamedTuple):
-    """One place on the way down."""
-
-    beta: Floats
-    cost: float
-    gradient: Floats
-    """Of the smooth part of the cost, which is all but the l1 penalty."""
-    gap: float
-    settled: bool
-    """Whether rounding error is all that is left of the gap."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +40,9 @@ class Penalty:
 
     def shrink(self, values: Floats, threshold: Floats | float) -> Floats:
         """Move towards zero by `threshold`, and on to the allowed side: the proximal map."""
-        shrunk = values - np.clip(values, -np.inf if self.positive else -threshold, threshold)
+        shrunk = np.maximum(values - threshold, 0)
+        if not self.positive:
+            shrunk += np.minimum(values + threshold, 0)
         shrunk[0] = values[0]
         return shrunk
 
@@ -64,20 +53,5 @@ class Penalty:
         at_zero = -self.shrink(-gradient, self.lasso)
         return np.where(beta == 0, at_zero, gradient + self.lasso * np.sign(beta))
 
-
-class Objective(Protocol):
-    """A cost whose smooth part is quadratic in `beta`."""
-
-    @property
-    def standardization(self) -> Standardization: ...
-
-    @property
-    def penalty(self) -> Penalty: ...
-
-    def evaluate(self, beta: Floats) -> Point: ...
-
-    def curvature(self, direction: Floats) -> Floats:
-        """The Hessian times `direction`."""
-
-    def advance(self, point: Point, step: Floats, curvature: Floats) -> Point:
-        """The point after `step`, whose curvature is known. It may spare a pass over the rows."""
+    def narrowed(self, entries: Array) -> "Penalty":
+        return replace(self, lasso=self.lasso[entries], ridge=self.ridge[entries])

@@ -2,43 +2,67 @@
 
 import math
 from collections.abc import Iterator
-from itertools import repeat
 
 import numpy as np
 
 from gradfit.backends.arrays import EPSILON, Floats
-from gradfit.objectives.huber import Huber, HuberPoint
-from gradfit.objectives.objective import Point
-from gradfit.objectives.quadratic import Quadratic
+from gradfit.losses.huber import Huber, HuberPoint
+from gradfit.losses.interface import Regression
+from gradfit.messages import Message
+from gradfit.solvers.steps import Steps
 
 _MOST_BACKTRACKS = 20
 
 
-class HuberDescent:
+class HuberLoss:
     """Holds the point with its scale σ, of which the driver sees only the parameters."""
 
-    def __init__(self, huber: Huber, least_squares: Quadratic, beta: Floats, y: Floats) -> None:
-        """`y` is a sample of the target, for a size that no outlier can inflate."""
-        self._huber, self._least_squares = huber, least_squares
+    def __init__(self, regression: Regression, beta: Floats) -> None:
+        self._least_squares = equations = regression.least_squares
+        standardization, y = equations.standardization, regression.sample.y
+        factor = equations.factor(standardization.nonconstant)
+        self._huber = Huber(standardization, regression.rows, factor)
+        # A size of the target that no outlier can inflate.
         self._size = float(np.quantile(np.abs(y[y != 0]), 0.25, method="lower")) if y.any() else 1.0
         self._damping = 0.1
         self.current = self._with_plain_scale(beta)
 
-    def start(self) -> Point:
-        return self._seen(stuck=False)
+    def start(self) -> Steps:
+        return self._seen("start", stuck=False)[0]
 
-    def steps(self, start: Point) -> Iterator[Point]:
-        plain = self._with_plain_scale(self._least_squares.optimum.beta)
-        if plain.cost < self.current.cost:
-            self.current = plain
-            yield self._seen(stuck=False)
-        while (better := self._search()) is not None:
+    def steps(self) -> Iterator[Steps]:
+        """The first step, if it lowers the cost, is Newton's on the squared loss."""
+        beta = self.current.state[:-1]
+        step = self._huber.factor.solve(self._least_squares.gram.gradient(beta))
+        plain = self._with_plain_scale(beta - step)
+        better = plain if plain.cost < self.current.cost else self._search()
+        while better is not None:
             self.current = better
-            yield self._seen(stuck=False)
-        yield from repeat(self._seen(stuck=True))
+            steps, settled = self._seen("newton", stuck=False)
+            yield steps
+            if settled:
+                return
+            better = self._search()
+        yield self._seen("newton", stuck=True)[0]
+
+    def stiffness(self) -> float:
+        inliers = 1 - self.current.n_outliers / self._huber.rows.moments.n_rows
+        return 2 * inliers / float(self.current.state[-1])
+
+    def notes(self) -> list[Message]:
+        note = Message(
+            "Huber's loss down-weighted {n} of {n_rows:# row|# rows}: those more than 1.35 × "
+            "{scale:.4g} from the fit.",
+            n=self.current.n_outliers,
+            n_rows=self._huber.rows.moments.n_rows,
+            scale=float(self.current.state[-1]),
+        )
+        return [note]
 
     def _with_plain_scale(self, beta: Floats) -> HuberPoint:
-        scale = math.sqrt(2 * self._least_squares.evaluate(beta).cost)
+        standardization = self._huber.standardization
+        centred = standardization.centred(beta)
+        scale = math.sqrt(self._huber.rows.gradient(standardization.origin[1:], centred)[0])
         state = np.append(beta, max(scale, self._least_scale(beta)))
         return self._huber.evaluate(state, self._damping)
 
@@ -71,7 +95,7 @@ class HuberDescent:
             step, self._damping = step / 4, min(self._damping * 10, 1.0)
         return None
 
-    def _seen(self, stuck: bool) -> Point:
+    def _seen(self, kind: str, stuck: bool) -> tuple[Steps, bool]:
         standardization, here = self._huber.standardization, self.current
         beta, scale = here.state[:-1], float(here.state[-1])
         step = self._step()
@@ -80,4 +104,4 @@ class HuberDescent:
         distance = max(standardization.gap(step[:-1]) * standardization.y_unit, abs(step[-1]))
         settled = stuck or distance <= 4 * EPSILON * float(np.abs(beta).max())
         gap = distance / (standardization.y_unit if settled else unit)
-        return Point(beta, here.cost, here.gradient[:-1], gap, settled)
+        return Steps.one(kind, beta, here.cost, gap, here.gradient[:-1]), settled

@@ -1,0 +1,17 @@
+"""What cross-validation found along a penalty's weights."""
+
+from dataclasses import dataclass
+
+from gradfit.backends.arrays import Floats
+
+
+@dataclass(frozen=True)
+class PenaltyPath:
+    """The held-out error and the fit at each weight of a penalty that was tried."""
+
+    penalty: str
+    """`l1` or `l2`."""
+    weights: Floats
+    rmse: Floats
+    coefficients: Floats
+    """One row for each weight: coefficients of the standardised columns, fitted on all rows."""
