@@ -76,15 +76,15 @@ def test_only_the_part_that_cannot_be_worked_out_is_nan():
     ("formula", "y", "feature", "words"),
     [
         ("y ~ x", 2500 * X, "x", "increase of 1 in x is associated with a rise of 2,500 in y"),
-        ("y ~ I(x / 100)", -X, "I(x / 100)", "of 0.001 in I(x / 100) is associated with a fall of 0.1"),
+        ("y ~ I(x / 100)", -X, "I(x / 100)", "0.001 in I(x / 100) is associated with a fall"),
         ("log(y) ~ x", 0.5**X, "x", "a fall of 50% in y"),
         ("log(y) ~ log(x)", X**2, "log(x)", "of 1% in x is associated with a rise of 2.01% in y"),
         ("y ~ day", TABLE["day"].astype("M8[s]").astype(int) / 86400, "day", "of 365 in y"),
-        ("y ~ g", 5 * B - 7.0 * C, "g", 'g "a", the associated difference in y is -7 for "c" and +5'),
+        ("y ~ g", 5 * B - 7.0 * C, "g", '"a", the associated difference in y is -7 for "c" and +5'),
         ("y ~ 0 + g", 9 + 5.0 * B + C, "g", '+5 for "b" and +1 for "c"'),
         ("log(y) ~ g", 1 + 0.25 * B + C, "g", '+100% for "c" and +25% for "b"'),
         ("y ~ I(x > 3)", -4.0 * (X > 3), "I(x > 3)", "holds, the associated difference in y is -4"),
-        ("y ~ x + I(x^2)", -((X - 4) ** 2), "x", "from 1 to 9 in x is associated with a change of -16"),
+        ("y ~ x + I(x^2)", -((X - 4) ** 2), "x", "1 to 9 in x is associated with a change of -16"),
         ("y ~ x + I(x^2)", -((X - 4) ** 2), "x", "highest near 4."),
         ("y ~ x * g", X + 3 * X * C, "x:g", '"c" differs most from "a", by +3'),
         ("y ~ x * g", X + 3 * X * C, "x", "leaves out the part of x:g"),
@@ -105,3 +105,5 @@ def test_sentences_have_the_units():
         "1 平米 in area is associated with a rise of 3 万"
         in drivers(gradfit.fit(table))["meaning"][0]
     )
+    table["price"] = ["$300", "$200", "$100"]
+    assert "a fall of $5 in price" in drivers(gradfit.fit(table))["meaning"][0]

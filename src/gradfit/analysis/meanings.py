@@ -1,6 +1,7 @@
 """What a feature's coefficients say, in plain sentences. They speak of association, not cause."""
 
 import math
+import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -243,7 +244,10 @@ def _amount(
     is_difference: bool = False,
     separator: str = ",",
 ) -> str:
-    text = sign + _rounded(100 * value if unit == "%" else value).replace(",", separator)
+    digits = _rounded(100 * value if unit == "%" else value).replace(",", separator)
+    if unit and unicodedata.category(unit[-1]) == "Sc":  # A currency's sign.
+        return sign + unit + digits
+    text = sign + digits
     if unit == "%" and is_difference:
         if text == "1":
             return Message("one percentage point")

@@ -79,5 +79,8 @@ DESIGN = section(
 
 
 def from_format_1(design: dict[str, Any]) -> dict[str, Any]:
-    """The section of a file of format 1, as format 2 has it."""
-    return design
+    """The section of a file of format 1, as format 2 has it.
+
+    Such a model filled gaps in training only, and predicts NaN for them.
+    """
+    return {**design, "fill": None}
