@@ -14,7 +14,7 @@ from oracles import HOUSES, exact_fit, made_up
 
 import gradfit
 from gradfit import DataError, DataWarning
-from gradfit.design import levels
+from gradfit.design import levels, saved_design
 from gradfit.inputs import expressions
 
 FRAME = pd.read_csv(HOUSES)
@@ -270,3 +270,30 @@ X, Y = [1.0, 2, 3, 4], [2.0, 4, 5, 9]
 def test_bad_input_gets_a_clear_error(data, y, options, message):
     with pytest.raises(DataError, match=message):
         gradfit.fit(data, y, **options)
+
+
+def test_a_design_of_format_1_fills_no_gaps_in_new_rows():
+    saved = saved_design.DESIGN.encode(gradfit.fit(HOUSES, missing="mean").design)
+    assert saved_design.DESIGN.decode(saved).fill is not None
+    assert saved_design.DESIGN.decode(saved_design.from_format_1(saved)).fill is None
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"interactions": {"district:age": ["district", "nowhere"]}},
+        {"interactions": {"district:age": ["age"]}},
+        {"levels": {}},
+        {"levels": {"district": ["north"], "age": ["1"]}},
+        {"unseen_combinations": {"district:age": [3]}},
+        {"unseen_combinations": {"district:age": [0, 1, 2]}},
+        {"ranges": {"age": [1]}},
+        {"powers": {"degree": 9, "centre": [1e200, 0], "unit": [1, 1]}},
+    ],
+)
+def test_a_damaged_design_is_refused(damage):
+    saved = saved_design.DESIGN.encode(
+        gradfit.fit(HOUSES, formula="price~area+district:age").design
+    )
+    with pytest.raises(ValueError, match=r"\w"):
+        saved_design.DESIGN.decode(saved | damage)
