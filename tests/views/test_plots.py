@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from views.cases import CASES, fitted, houses, of_houses
+from views.cases import CASES, fitted, houses, named, of_houses
 
 import gradfit
 from gradfit.views import plots
+from gradfit.views.plots.style import StyledFigure
 
 
 def words(figure):
@@ -19,7 +20,7 @@ def words(figure):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("case", CASES)
 def test_every_kind_takes_every_shape_of_fit(case):
-    for kind in ("fit", "cost", "path", "surface", "residuals"):
+    for kind in ("fit", "cost", "path", "surface", "residuals", "drivers"):
         figure = fitted(case).plot(kind)
         assert np.isfinite([axes.viewLim.bounds for axes in figure.axes]).all()
 
@@ -128,8 +129,59 @@ def test_a_comparison_names_every_run_in_its_curves_colour():
     labels = ["batch, rate 5: diverged", "batch, rate 0.1", "batch, rate 0.5"]
     assert [text.get_text() for text in legend.get_texts()] == labels
     colours = [line.get_color() for line in figure.axes[0].lines]
-    assert [handle.get_color() for handle in legend.legend_handles[1:]] == colours
-    assert "Every run diverged" in words(plots.compare([("batch", None)]))
+    assert [handle.get_color() for handle in legend.legend_handles] == colours
+    assert (np.diff(figure.axes[0].lines[0].get_ydata()) > 0).all()
+
+
+def test_other_rows_are_drawn_under_their_own_r2():
+    model, table = fitted("line"), houses()
+    table["price"] = table["price"][::-1]
+    r2 = 1 - np.mean((table["price"] - model.predict(table)) ** 2) / table["price"].var()
+    shown = words(model.plot("fit", data=table))
+    assert f"R² {r2:.4g}" in shown
+    assert f"{model.r2:.4g}" not in shown
+
+
+def test_a_stochastic_path_zigzags_within_its_first_epoch():
+    model = of_houses("area", method="stochastic", learning_rate=0.05, max_iter=1)
+    path = max((line.get_xydata() for line in model.plot("path").axes[0].lines), key=len)
+    assert np.count_nonzero(np.diff(np.sign(np.diff(path[:, 1])))) > 10
+
+
+def test_influence_and_drivers_are_those_of_the_tables():
+    model, table = fitted("many"), houses()
+    rows, (axes,) = model.diagnose(table, top=60).rows, model.plot("influence").axes
+    expected = np.column_stack([rows["leverage"], rows["studentized"]])
+    assert axes.collections[0].get_offsets().data == pytest.approx(expected)
+    assert f"row {rows['row'][0]}" in words(axes.figure).splitlines()
+    (axes,) = model.plot("drivers").axes
+    assert [bar.get_width() for bar in axes.patches] == list(model.drivers()["importance"])
+
+
+def test_a_plot_draws_on_the_users_axes():
+    figure = Figure()
+    top, bottom = figure.subplots(2, 2)
+    assert fitted("line").plot("residuals", ax=top) is figure
+    fitted("line").plot("cost", ax=bottom[0])
+    fitted("many").plot("surface", ax=bottom[1])
+    titles = [axes.get_title("left") for axes in (top[1], *bottom)]
+    assert titles == ["Normal quantiles", "The cost", "The cost surface"]
+    with pytest.raises(gradfit.DataError, match="1 panel"):
+        fitted("line").plot("fit", ax=top)
+
+
+@pytest.mark.parametrize("size", [(7.6, 5.4), (5.4, 4.0)])
+def test_the_bowls_labels_stay_in_the_picture(size):
+    figure = StyledFigure(size)
+    named("a rather long name for the area", "an equally long name for the age", "price").plot(
+        "surface", ax=figure.panels(1)
+    )
+    figure.draw_without_rendering()
+    (bowl,) = figure.axes[0].child_axes
+    for axis in (bowl.xaxis, bowl.yaxis, bowl.zaxis):
+        assert all(
+            figure.bbox.contains(*corner) for corner in axis.label.get_window_extent().corners()
+        )
 
 
 @pytest.mark.parametrize(
