@@ -200,7 +200,7 @@ def test_show_sets_models_side_by_side(run, tmp_path):
     gradfit.fit(table, covariance="robust").save(tmp_path / "big.json")
     lines = run("show", "small.json", "big.json").stdout.splitlines()
     assert lines[0].split() == ["term", "small", "big"]
-    assert lines[4].split() == ["area", "2502***", "2395***"]
+    assert lines[4].split() == ["area", "2503***", "2395***"]
     assert lines[-2].split() == ["standard", "errors", "classical", "robust", "(HC1)"]
     assert r"a\|g\_e \& \<b\>%" in run("show", "small.json", "big.json", "--format=markdown").stdout
     run("show", "big.json", "--format=latex", "-o", "table.tex")

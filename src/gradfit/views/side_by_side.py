@@ -19,6 +19,10 @@ def side_by_side(models: Sequence[tuple[str, Result]], all: bool = False) -> Gri
     for name in dict.fromkeys(name for each in terms for name in each):
         values, errors = zip(*(each.get(name, ("", "")) for each in terms), strict=True)
         rows += [[name, *values], *[["", *errors]] * any(errors)]
+    if len({(result.target, result.n_rows) for _, result in models}) > 1:
+        for each in figures:  # Side by side they invite a comparison, which would mean nothing.
+            each.pop(Message("AIC"), None)
+            each.pop(Message("BIC"), None)
     footer: list[list[str]] = [
         [name, *(each.get(name, "") for each in figures)]
         for name in dict.fromkeys(name for each in figures for name in each)

@@ -34,7 +34,7 @@ _DEPTH = LinearSegmentedColormap.from_list("depth", ["#7fb0dc", "#cfe2f3", "#fbf
 _MOST_MARKED_STEPS = 150
 _MOST_RISE = 30
 """A diverging path is followed until it is so many times as far above the optimum as its start."""
-_3D_PLACE = (0.0, 0.15, 0.88, 0.87)
+_3D_PLACE = (0.0, 0.17, 0.88, 0.85)
 """Where 3-D axes go within their panel. The layout engine cannot measure their labels."""
 _STAR: dict[str, Any] = {
     "marker": "*", "markersize": 15, "color": INK, "markeredgecolor": "white", "linestyle": "",
@@ -62,10 +62,10 @@ class SurfaceView:
             n_shown = max(too_high[0], 2) if len(too_high) else n_shown
         return cls(result, surface, [surface.path[:n_shown]])
 
-    def names(self) -> list[str]:
+    def names(self, room: int = 24) -> list[str]:
         result = self.result
         names = [
-            shortened(result.terms[axis - 1], 24) if axis else Message("intercept")
+            shortened(result.terms[axis - 1], room) if axis else Message("intercept")
             for axis in self.surface.axes
         ]
         if self.surface is result.surface and result.scaling == "none" and not result.design.powers:
@@ -172,7 +172,7 @@ def draw_3d(flat: Axes, view: SurfaceView, *remarks: str) -> None:
     entries.append((axes.plot(*surface.optimum, surface.lowest, **_STAR)[0], Message("optimum")))
     # Centred on their ticks, the numbers would collide with each other and with the box.
     placing = ((axes.xaxis, "right", 10), (axes.yaxis, "left", 20), (axes.zaxis, "left", 26))
-    for (axis, side, pad), name in zip(placing, [*view.names(), Message("cost")], strict=True):
+    for (axis, side, pad), name in zip(placing, [*view.names(16), Message("cost")], strict=True):
         style_axis(axis, most_ticks=4)
         axis.set_tick_params(labelsize=8, pad=-2)
         setp(axis.get_ticklabels(), ha=side)
