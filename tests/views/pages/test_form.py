@@ -172,8 +172,17 @@ def test_a_column_of_zeros_and_ones_starts_at_one_of_them(open_report):
     assert page.get_by_label("lift").input_value() == "0"
 
 
+def test_a_number_that_is_a_category_starts_at_a_level(open_report):
+    table = {"rooms": [1, 5, 5, 2] * 3, "price": np.arange(12.0) ** 2}
+    model = gradfit.fit(table, formula="price ~ C(rooms)")
+    page = open_report(model)
+    assert shown(page, "prediction") == pytest.approx(model.predict({"rooms": [5]}))
+    enter(page, {"rooms": 3})
+    assert "not seen in training" in doubts(page)
+
+
 def test_a_combination_that_training_lacked_has_no_prediction(open_report):
-    table = {"a": [*"ppqq"] * 3, "b": [*"uvuu"] * 3, "y": np.arange(12.0) ** 2}
+    table = {"a": [*"pppqqq"] * 2, "b": [*"uvwuww"] * 2, "y": np.arange(12.0) ** 2}
     page = open_report(gradfit.fit(table, formula="y ~ a*b"))
     enter(page, {"a": "q", "b": "v"})
     assert "not seen in training" in doubts(page)

@@ -35,7 +35,7 @@ def test_the_first_screen_has_the_drivers_the_usual_error_and_the_warning(open_r
 @pytest.mark.usefixtures("without_pictures")
 def test_a_log_target_is_off_by_a_percentage(open_report):
     model = fitted("log target")
-    expected = f"price is usually off by about {np.expm1(model.residual_sd):.0%}."
+    expected = f"is usually off by about {np.expm1(model.residual_sd):.0%}."
     assert expected in open_report(model).locator(".headline").inner_text()
 
 
@@ -44,7 +44,9 @@ def test_an_unfinished_descent_says_whose_figures_these_are(open_report):
     model = of_houses(learning_rate=0.1, max_iter=9, cv=3)
     page = open_report(model)
     assert "are the optimum's" in page.locator("#warnings").inner_text()
-    assert f"about {float(f'{model.residual_sd:.3g}'):g}." in page.locator(".headline").inner_text()
+    assert (
+        f"about {float(f'{model.residual_sd:.3g}'):,g}." in page.locator(".headline").inner_text()
+    )
 
 
 @pytest.mark.usefixtures("without_pictures")

@@ -9,7 +9,6 @@ from gradfit.analysis.drivers import drivers
 from gradfit.messages import Message, sentences
 from gradfit.results.result import Result
 from gradfit.views.labels import rounded, shortened
-from gradfit.views.points import plain_target
 
 _MOST_DRIVERS = 5
 _LONGEST_NAME, _LONGEST_MEANING = 60, 400
@@ -52,14 +51,13 @@ def _accuracy(result: Result) -> tuple[Message, Message]:
             Message("How far off a prediction usually is cannot be told."),
             Message("The fit has a parameter for every row, so none is left to measure that by."),
         )
-    values = {"target": shortened(plain_target(result), _LONGEST_NAME)}
     if not result.design.log_target:
-        values["error"] = _in_units(result, error)
+        size = _in_units(result, error)
     elif (share := math.expm1(min(error, 600))) <= _MOST_PERCENT_ERROR:
-        values["error"] = f"{rounded(100 * share, 1 if share < 0.1 else 2)}%"
+        size = f"{rounded(100 * share, 1 if share < 0.1 else 2)}%"
     else:
-        values["error"] = Message("a factor of {factor}", factor=rounded(1 + share, 2))
-    return Message("A prediction of {target} is usually off by about {error}.", **values), basis
+        size = Message("a factor of {factor}", factor=rounded(1 + share, 2))
+    return Message("A prediction is usually off by about {error}.", error=size), basis
 
 
 def _in_units(result: Result, error: float) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from gradfit.backends.arrays import Floats
 from gradfit.design.coding import UNSEEN
+from gradfit.design.levels import value_of
 from gradfit.inputs.expressions import Term
 from gradfit.inputs.names import level_key
 from gradfit.messages import Message
@@ -155,12 +156,7 @@ class _Encoder:
         source, index = design.sources[category], design.indexes[category]
         if isinstance(source, str) and (offered := self.fields[source].levels):
             return {index.position(level or ""): at for at, level in enumerate(offered)}
-        levels = {"False": "0", "True": "1"}
-        return {
-            at: float(levels.get(level, level))
-            for at, level in enumerate(design.levels[category])
-            if level
-        }
+        return {at: value_of(level) for at, level in enumerate(design.levels[category]) if level}
 
     def _powers(self, feature: str) -> dict[str, Any]:
         design, start = self.result.design, len(self.terms)

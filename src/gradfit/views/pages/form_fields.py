@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from gradfit.backends.arrays import Floats
+from gradfit.design.levels import value_of
 from gradfit.inputs.expressions import Term
 from gradfit.messages import Message
 from gradfit.results.result import Result
-from gradfit.views.labels import amount, shortened, with_unit
+from gradfit.views.labels import grouped, shortened, with_unit
 from gradfit.views.points import plain_values
-from gradfit.wording import width
+from gradfit.wording import number, width
 
 MOST_LEVELS = 3000
 LONGEST_LABEL = 200
 _NARROW_CELLS = 16
+_UNBROKEN_DATE = str.maketrans("T-", "\u00a0\u2011")
 
 
 @dataclass(frozen=True)
@@ -105,31 +107,39 @@ def _range(result: Result, column: str) -> Floats | None:
 
 
 def _number(result: Result, name: str) -> Field:
-    """It starts near the mean."""
     column, label = result.design.inputs[name], with_unit(result, name, LONGEST_LABEL)
     reading: dict[str, Any] = {"decimal": column.decimal, "unit": column.unit or ""}
     if (values := _range(result, name)) is None:
         return Field(label, "date" if column.kind == "date" else "text", reading=reading)
     low, mean, high = values.tolist()
     reading |= {"low": low, "high": high}
-    whole = low.is_integer() and high.is_integer()
+    start = _start(result, name, low, mean, high)
     if column.kind == "date":
-        moments = np.round(values * 86_400).astype("datetime64[s]")
-        first, start, last = np.datetime_as_string(moments, "D" if whole else "s").tolist()
-        hint = Message("{low} to {high}", low=first.replace("T", " "), high=last.replace("T", " "))
-        return Field(label, "date" if whole else "datetime-local", start, hint, reading=reading)
-    decimals = 1 - int(np.floor(np.log10(high - low))) if high > low else 15
-    if whole and column.unit != "%":  # Probably a count, or 0 and 1 for no and yes.
-        decimals = min(decimals, 0)
-    middle = min(max(round(mean, decimals), low), high)
-    for category in _categories_of(result, name):
-        middle = float(
-            result.design.levels[category][commonest_first(result, category)[0]] or middle
+        whole = low.is_integer() and high.is_integer()
+        moments = np.round(np.array([start, low, high]) * 86_400).astype("datetime64[s]")
+        value, *ends = np.datetime_as_string(moments, "D" if whole else "s").tolist()
+        kind, ends = (
+            "date" if whole else "datetime-local",
+            [end.translate(_UNBROKEN_DATE) for end in ends],
         )
-    digits = 12 if high - low < 1e-3 * abs(high) else 6
-    factor, sign = (100, "%") if column.unit == "%" else (1, "")
-    marks = str.maketrans(".,", ",.") if column.decimal == "," else {}
-    ends = [amount(factor * each, digits).translate(marks) + sign for each in (low, high)]
-    start = f"{factor * middle:.15g}{sign}".translate(marks)
+    else:
+        digits = 12 if high - low < 1e-3 * abs(high) else 6
+        factor, sign = (100, "%") if column.unit == "%" else (1, "")
+        marks = str.maketrans(".,", ",.") if column.decimal == "," else {}
+        style = number if 1000 <= low <= high < 3000 else grouped  # A year has no separator.
+        ends = [style(factor * each, digits).translate(marks) + sign for each in (low, high)]
+        kind, value = "text", f"{factor * start:.15g}{sign}".translate(marks)
     hint = Message("{low} to {high}", low=ends[0], high=ends[1])
-    return Field(label, "text", start, hint, reading=reading)
+    return Field(label, kind, value, hint, reading=reading)
+
+
+def _start(result: Result, column: str, low: float, mean: float, high: float) -> float:
+    """A round value near the mean or, if the column is made a category, its commonest level."""
+    design = result.design
+    for category in _categories_of(result, column):
+        if level := design.levels[category][commonest_first(result, category)[0]]:
+            return value_of(level)
+    decimals = 1 - int(np.floor(np.log10(high - low))) if high > low else 15
+    if low.is_integer() and high.is_integer() and design.inputs[column].unit != "%":
+        decimals = min(decimals, 0)  # Probably a count, or 0 and 1 for no and yes.
+    return min(max(round(mean, decimals), low), high)

@@ -16,6 +16,7 @@ from gradfit.views.pages.rendering import rendered
 from gradfit.views.playback import moving_panels
 from gradfit.views.playback.descent_frames import DescentFrames
 from gradfit.views.plots.surface import SurfaceView, draw_3d
+from gradfit.views.points import plain_target
 from gradfit.views.summary import Summary
 
 _MOST_COEFFICIENTS = 200
@@ -32,7 +33,7 @@ def render(result: Result) -> bytes:
     player.add(moving_panels.cost_panel)
     bowl = SurfaceView.of(result, frames.surface)
     contents: dict[str, Any] = {
-        "target": shortened(result.target, _LONGEST_TITLE),
+        "target": shortened(plain_target(result), _LONGEST_TITLE),
         "summary": summary,
         "warnings": _shared(summary.warnings()),
         "notes": _shared(summary.notes()),
