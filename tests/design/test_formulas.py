@@ -152,6 +152,15 @@ def test_a_combination_that_no_row_has_gets_no_term_and_no_prediction(tmp_path):
     assert_allclose(found, [table["y"][table["a"] == "west"].mean(), np.nan])
 
 
+def test_an_interaction_with_no_combination_of_its_own_is_left_out():
+    table = {"a": [*"ppqq"] * 3, "b": [*"uvuu"] * 3, "y": TABLE["y"][:12]}
+    model = gradfit.fit(table, formula="y ~ a * b")
+    assert model.design.features == ("a", "b")
+    assert [note for note in model.notes if "a:b" in note] == [
+        'Left out "a:b": in these rows, the other features cover it.'
+    ]
+
+
 def test_a_large_interaction_stays_sparse():
     rng = np.random.default_rng(0)
     table = made_up(3000).assign(g=rng.integers(0, 15, 3000), h=rng.integers(0, 12, 3000))

@@ -54,8 +54,9 @@ def with_levels(
             n=design.n_combinations,
             most=MOST_COMBINATIONS,
         )
-    design = replace(design, unseen_combinations=dict(_unseen(design, combinations, notes)))
+    design = replace(design, unseen_combinations=dict(_unseen(design, combinations)))
     design = _without_empty_features(design, notes)
+    notes += _on_unseen(design)
     if list(design.numeric) != list(plan.design.numeric):
         # The rows were screened, and will be read, for the numbers that the plan had.
         raise DataError(
@@ -115,9 +116,8 @@ def _baseline_first(plan: Plan, name: str, levels: list[str]) -> tuple[str, ...]
 
 
 def _unseen(
-    design: Design, combinations: Mapping[str, Collection[tuple[str, ...]]], notes: list[Message]
+    design: Design, combinations: Mapping[str, Collection[tuple[str, ...]]]
 ) -> Iterator[tuple[str, tuple[int, ...]]]:
-    lacking = []
     for feature in filter(design.interactions.__contains__, combinations):
         categories = [name for name in design.interactions[feature] if name in design.levels]
         numbered, size = np.zeros(len(combinations[feature]), dtype=np.intp), 1
@@ -125,17 +125,19 @@ def _unseen(
             numbered += size * np.array([*map(design.indexes[name].position, texts)])
             size *= len(design.levels[name])
         if len(unseen := np.setdiff1d(np.arange(size), numbered)):
-            lacking.append(
-                Message("{n} of {size} in {name:q}", n=len(unseen), size=size, name=feature)
-            )
             yield feature, tuple(unseen.tolist())
-    if lacking:
-        notes.append(
-            Message(
-                "Combinations of levels that no row has get no term, and cannot be predicted: "
-                "{lacking}.",
-                lacking=lacking,
-            )
+
+
+def _on_unseen(design: Design) -> Iterator[Message]:
+    sizes = {name: len(coding.offsets) for name, coding in design.codings.items()}
+    if lacking := [
+        Message("{n} of {size} in {name:q}", n=len(unseen), size=sizes[name], name=name)
+        for name, unseen in design.unseen_combinations.items()
+    ]:
+        yield Message(
+            "Combinations of levels that no row has get no term, and cannot be predicted: "
+            "{lacking}.",
+            lacking=lacking,
         )
 
 
@@ -149,7 +151,9 @@ def _without_empty_features(design: Design, notes: list[Message]) -> Design:
                 Message("Left out {name:q}: every row has {level:q}.", name=name, level=level)
             )
         elif constant.isdisjoint(design.variables_of(name)):
-            notes.append(Message("Left out {name:q}: the other features cover it.", name=name))
+            notes.append(
+                Message("Left out {name:q}: in these rows, the other features cover it.", name=name)
+            )
     if not empty:
         return design
     return _keeping(design, [name for name in design.features if name not in empty])

@@ -205,10 +205,6 @@ class Design:
         contrasted = {name for coding in self.codings.values() for name in coding.contrasted}
         return {name: levels[0] for name, levels in self.levels.items() if name in contrasted}
 
-    def indicated(self, category: str) -> Sequence[str]:
-        """The levels that get a term, of a category that is a feature by itself."""
-        return self.levels[category][category in self.baselines :]
-
     @cached_property
     def terms(self) -> tuple[str, ...]:
         if not self.codings and self.powers is None:
