@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from oracles import exact_fit, gap_between, made_up, ridge_fit
 
 import gradfit
+from gradfit.design.design import Design
 from gradfit.inputs import dispatch
 from gradfit.moments import spool
 
@@ -134,9 +135,9 @@ def long_file(tmp_path, monkeypatch):
 @pytest.mark.parametrize("method", ["stochastic", "minibatch"])
 def test_epochs_over_a_sorted_file_do_not_parse_it_again(method, long_file, monkeypatch):
     paths, X, y = long_file
-    seen, records = [], training_input.Design.records
+    seen, records = [], Design.records
     monkeypatch.setattr(
-        training_input.Design,
+        Design,
         "records",
         lambda self, chunk: seen.append(chunk.n_rows) or records(self, chunk),
     )

@@ -76,15 +76,15 @@ def optima(problem: Problem, grid: Sequence[tuple[float, float]]) -> Floats:
 
 
 def _on_moments(problem: Problem, options: Options, scaling: Scaling, beta: Floats) -> Descent:
-    equations, is_auto = problem.equations, options.descent == "auto"
-    if is_auto:
+    equations = problem.equations
+    if options.descent == "auto":
         # All its steps are taken before the direct solution exists.
         steps = list(auto.on_moments(equations, scaling, beta))
         method, check = Method(iter(steps)), _check(problem, steps[-1].beta[-1] if steps else beta)
     else:
         method = _named(problem, equations.scaled(scaling), scaling, options, beta)
         check = _check(problem)
-    stopping = replace(_stopping(problem, options), to_the_end=is_auto and options.tol is None)
+    stopping = _stopping(problem, options)
     done = descend(method, Steps("start", beta[None]), check, stopping, scaling)
     return Descent(done, method, scaling, check.quadratic, check.quadratic.nearest(done.beta))
 
@@ -155,6 +155,8 @@ def _fastest(
     if found.flat is None:
         for steps in islice(wide.on_rows(objective, scaling, beta, found, tolerance, most), most):
             yield steps
+            if steps.gap is not None and steps.gap[-1] <= tolerance:
+                return
             beta = steps.beta[-1]
     yield from auto.on_moments(problem.equations, scaling, beta)
 
@@ -203,7 +205,10 @@ def _scaling(problem: Problem, options: Options) -> Scaling:
 def _stopping(problem: Problem, options: Options) -> Stopping:
     most = options.max_iter or _step_limit(problem, options)
     unit = problem.standardization.y_unit
-    return Stopping(options.tolerance, most, unit, options.min_step, options.target_cost)
+    to_the_end = options.descent == "auto" and options.tol is None and options.loss == "squared"
+    return Stopping(
+        options.tolerance, most, unit, options.min_step, options.target_cost, to_the_end
+    )
 
 
 def _step_limit(problem: Problem, options: Options) -> int:

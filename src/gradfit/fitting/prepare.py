@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from gradfit.design.training import Training
-from gradfit.design.training_input import with_training
+from gradfit.design.training_input import open_training
 from gradfit.fitting.cross_validation import validated
 from gradfit.fitting.first_pass import first_pass, refuse_remote_epochs
 from gradfit.fitting.problem import Problem
@@ -50,7 +50,7 @@ def _reopener(
         with suppress(TypeError):
             source = weakref.ref(data)
     return lambda: (
-        None if (given := source()) is None else with_training(given, y, options, _itself)
+        None if (given := source()) is None else open_training(given, y, options, identify=True)
     )
 
 
