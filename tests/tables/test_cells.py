@@ -120,6 +120,7 @@ def test_new_numbers_keep_the_mark_learnt_in_training(training, read, read_new, 
         ("1,248 CC|998 CC", "CC", [1_248, 998]),
         ("1.234 kg|5 kg", "kg", [1.234, 5]),
         ("Rs. 1,500.5|Rs. 20", "Rs.", [1_500.5, 20]),
+        ("74 bhp|null bhp| bhp|5 bhp|6 bhp", "bhp", [74, None, None, 5, 6]),
         ("5|.|..|***|:|/|None", "", [5, *[None] * 6]),
     ],
 )
@@ -143,6 +144,7 @@ def test_units_that_do_not_convert_are_never_pooled(cells, read):
 @pytest.mark.parametrize(
     "cells",
     [
+        *["4wd|fwd|4wd|4wd", "1室|2室|别墅|1室|2室|2室", "-19|20-|30-"],
         *["50-|55-|60-", "50-|55-|60+", "1st|2nd|3rd", "1A|1B|2A", "1号线|2号线", "1月|2月"],
         *[
             "3室1厅|2室1厅",

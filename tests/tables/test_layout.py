@@ -81,6 +81,11 @@ def test_what_is_skipped_is_noted(word, read, save):
         ("# level air temp\n2001 1 5 6\n2001 2 7 8\n", ["x1", "x2", "x3", "x4"], False),
         ("# level temp\n1 5 6\n2 7 8\n", ["#", "level", "temp"], False),
         ("#,level\n4,5\n9,7\n", ["#", "level"], False),
+        ("# level, temp\n1,2,3\n2,4,5\n", ["x1", "x2", "x3"], False),
+        ("50平米,213万\n62平米,251万\n", ["x1", "x2"], False),
+        ("区,2019年,2020年\n东,5万,6万\n西,7万,8万\n", ["区", "2019年", "2020年"], False),
+        ("Setting,Value\nrate,9\ngain,2\nn,5\n\nt,a,b\n" + "1,2,3\n" * 4, ["t", "a", "b"], False),
+        ("Sales, spring\nshop,a,b\nn,1,2\nshop,a,b\ns,3,4\n", ["shop", "a", "b"], False),
         ("t,V\n1,5\n2,7\n", ["t", "V"], False),
         (
             "区,农村,,城镇,\n,收,支,收,支\n东,1,2,3,4\n",
@@ -128,6 +133,11 @@ def test_bad_rows_are_emptied_counted_and_named(read, save):
     assert "4 bad rows: line 3 " in result.notes
     with pytest.raises(DataError, match=r"line 3 .*skip_bad_rows"):
         read(path)
+
+
+def test_a_first_row_of_na_values_is_no_header(read, save):
+    result = read(save("who,n\nAl,absent\nBo,1\nCy,2\n"), na_values=["absent"])
+    assert result.values == {"who": ["Al", "Bo", "Cy"], "n": [None, 1, 2]}
 
 
 def test_variables_in_rows(read, save):
@@ -206,6 +216,7 @@ def test_faults_are_located(content, message, read, save):
         ("a\n1,5\n", {"a": NUMBER}, [[1.5]]),
         ("New York\nSan Jose\n", {"city": TEXT}, [["New York", "San Jose"]]),
         ("City\nNew York\n", {"city": TEXT}, [["New York"]]),
+        ("1248 CC\n998 CC\n", {"a": Column("number", unit="CC")}, [[1248, 998]]),
         ("n,red\n", {"a": TEXT, "b": TEXT}, [["n"], ["red"]]),
         ("120,,n\n", {"a": NUMBER, "b": NUMBER, "c": TEXT}, [[120], [None], ["n"]]),
     ],

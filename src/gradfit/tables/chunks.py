@@ -56,6 +56,8 @@ class Column:
     """Whether most of the first rows have a text of their own."""
     problem: Message | None = field(default=None, compare=False)
     """Why this text is neither numbers nor categories: its units cannot be converted."""
+    is_feature: bool = field(default=False, compare=False)
+    """Set by the caller if the column could be fitted as categories, so that errors may say so."""
 
 
 COLUMN = schema.section(

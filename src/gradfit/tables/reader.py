@@ -223,8 +223,9 @@ class Reader:
         if strays:
             texts = part.load(dict.fromkeys(strays, "text")).columns
             written = {name: _labels(texts[name]) for name in strays}
-            for each in written.values():
-                captions = self._labelled(each) | captions
+            for name, rows in strays.items():
+                found = self._labelled(written[name])
+                captions = {row: found[row] for row in rows.tolist() if row in found} | captions
             # A summary row may hold anything, such as "12 shops" in a column of numbers.
             excused = [
                 *captions,
@@ -264,13 +265,14 @@ class Reader:
         return {int(row): column.levels[column.codes[row]] for row in rows}
 
     def _captions(self, cells: Cells) -> dict[int, str]:
-        """The same for a column that is not needed, whose texts are never made Python strings."""
+        """The same for a column that is not needed, which may have a million different texts."""
         if _typed(cells, "number") is not None or _typed(cells, "date") is not None:
             return {}
         from gradfit.tables.cells.typed import as_text
 
         texts = as_text(cells)
-        return {row: spelling.trimmed(texts[row].as_py()) for row in self._find_labels(texts)}
+        rows = self._find_labels(texts if len(texts) > _FIRST_ROWS else texts.to_pylist())
+        return {row: spelling.trimmed(texts[row].as_py()) for row in rows}
 
     def _numbers(
         self, index: int, name: str, column: Column, cells: Cells, na_values: Sequence[str]

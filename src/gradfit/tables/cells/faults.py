@@ -36,7 +36,7 @@ def two_years(name: str, cell: str) -> DataError:
 
 def unlike_units(name: str, written: Sequence[str]) -> Message:
     return Message(
-        "Column {name:q} has numbers in {units:q}, which cannot be converted into each other. "
+        "Column {name:q} has numbers in {units:q}, which cannot be converted here. "
         "Write them all in one unit.",
         name=name,
         units=[unit or Message("no unit") for unit in written],
@@ -87,6 +87,9 @@ def stray_cell(name: str, column: Column, cell: str, where: Message, *, is_new: 
             "If it means missing, list it in na_values (--na-values). To leave out all such "
             "rows, give skip_bad_rows=True (--skip-bad-rows)."
         )
+    if column.is_feature and not is_new and not spelling.is_failed_number(cell):
+        as_text = Message("If the column holds categories, list it in categorical (--categorical).")
+        return DataError(sentences([fault, advice, as_text]))
     return DataError(sentences([fault, advice]))
 
 

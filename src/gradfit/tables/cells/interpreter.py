@@ -167,7 +167,10 @@ class Interpreter:
                 values[~shapes.where(lambda shape: "%" in shape) & (values != 0)] = np.nan
             if np.isnan(values).all() and self.samplers[index].sample(name).is_truth:
                 values = np.array([*map(spelling.truth, shapes.texts)], float)[shapes.codes]
-        return values, ~np.isfinite(values) & ~shapes.where(spelling.is_missing)
+        # `null bhp` is missing, but `$ -` is how accountants write zero.
+        unit = "" if units.is_symbol(column.unit or "") else column.unit or ""
+        is_missing = shapes.where(lambda shape: spelling.is_missing(shape.removesuffix(unit)))
+        return values, ~np.isfinite(values) & ~is_missing
 
     def _factor(self, name: str, column: Column, written: str) -> float | None:
         if written == "%" and (column.unit is None or (self._is_new and not column.unit)):
@@ -250,7 +253,7 @@ def _number_notes(
         notes.append(
             Message("Read column {name:q} as numbers in {unit:q}.", name=name, unit=shared.unit)
         )
-    if sampler.infers_thousands(name):
+    if sample.inferred_mark and not sampler.given_mark(name):
         notes.append(
             Message(
                 "Took {mark:q} to mark thousands in column {name:q}, whose smaller numbers are "

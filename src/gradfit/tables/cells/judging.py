@@ -16,6 +16,7 @@ from gradfit.tables.cells.values import are_packed_dates
 from gradfit.tables.chunks import Kind
 
 _FEW_WORDS = 3
+_FEW_LEVELS = 30
 # With no leading zeros, and too short for a date such as 20240305.
 _BARE_LINES = re.compile(r"(?:-?(?:0|[1-9]\d{0,6})(?:\.\d++)?\n)++", re.ASCII)
 _DOUBTFUL_LINE = re.compile(r"(?m)^-?[1-9]\d{0,2}\.\d{3}$")
@@ -53,6 +54,17 @@ class ColumnSample:
     may_be_numbers: bool = False
     """Whether their text is one word, or a few among numbers, as if it stood in for numbers."""
 
+    @property
+    def inferred_mark(self) -> str | None:
+        """The other mark, if the only ones are as in `1.234 €`, beside numbers such as `999 €`."""
+        if (
+            self.mark
+            or len(self.doubtful_marks) != 1
+            or not (self.has_hundreds and any(self.usage))
+        ):
+            return None
+        return "," if "." in self.doubtful_marks else "."
+
 
 def judge(texts: list[str], date_format: str | None) -> ColumnSample:
     filled = [text for text in texts if not spelling.is_missing(text)]
@@ -64,6 +76,9 @@ def judge(texts: list[str], date_format: str | None) -> ColumnSample:
     shapes = Shapes(arrow.from_texts(filled))
     counts = dict(zip(shapes.texts, np.bincount(shapes.codes).tolist(), strict=True))
     numbers = _numbers(counts)
+    # Among a few levels such as 4wd, fwd and rwd, the first is no number with a unit.
+    if len(numbers) < len(counts) and len(set(filled)) <= min(_FEW_LEVELS, len(filled) / 2):
+        numbers = {shape: each for shape, each in numbers.items() if spelling.is_number(shape)}
     n_failed = sum(count for shape, count in counts.items() if spelling.is_failed_number(shape))
     n_numbers = n_failed + sum(counts[shape] for shape in numbers)
     n_formatted = sum(n for s, n in counts.items() if date_format and match_format(s, date_format))
@@ -112,7 +127,8 @@ def _numbers(counts: Mapping[str, int]) -> dict[str, spelling.Number]:
     for shape, number in numbers.items():
         by_unit[number.unit] += counts[shape]
     credible = units.credible(by_unit, sum(counts.values()))
-    if all(re.fullmatch(r"\s*\d+ ?-\s*", shape) for shape in numbers):  # Bands: 50-, 55-.
+    bands = [re.fullmatch(r"\s*(?:(\d+ ?-)|-\d+)\s*", shape) for shape in numbers]
+    if all(bands) and any(band and band[1] for band in bands):  # Such as -19, 20-, 30-.
         return {}
     return {shape: number for shape, number in numbers.items() if number.unit in credible}
 

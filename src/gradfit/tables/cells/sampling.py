@@ -72,8 +72,10 @@ class Sampler:
     def _judged(self, texts: list[str]) -> ColumnSample:
         """Labels such as `Total` do not count against the numbers or dates above them."""
         sample = judge(texts, self.reading.date_format)
-        if sample.kind == "text" and self._find_labels and (labels := {*self._find_labels(texts)}):
-            others = [text for at, text in enumerate(texts) if at not in labels]
+        words = [*{*texts}] if sample.kind == "text" and not sample.mostly_distinct else texts[-50:]
+        if sample.kind == "text" and self._find_labels and (found := self._find_labels(words)):
+            labels = {words[at] for at in found}
+            others = [text for text in texts if text not in labels]
             if (rest := judge(others, self.reading.date_format)).kind in ("number", "date"):
                 return rest
         return sample
@@ -131,7 +133,7 @@ class Sampler:
     def usual_mark(self) -> str | None:
         """The decimal mark on which the first rows of all the numeric columns agree."""
         samples = self.samples(self.source.outline.untyped, ahead=False).values()
-        marks = {sample.mark for sample in samples if sample.kind == "number" and sample.mark}
+        marks = {each.mark or each.inferred_mark for each in samples} - {None}
         return marks.pop() if len(marks) == 1 else None
 
     def given_mark(self, name: str) -> str | None:
@@ -139,20 +141,15 @@ class Sampler:
 
     def evident_mark(self, name: str) -> str | None:
         """The column's decimal mark, if that is known without reading on."""
-        if mark := self.given_mark(name) or (sample := self.sample(name)).mark:
+        sample = self.sample(name)
+        if mark := self.given_mark(name) or sample.mark:
             return mark
-        if self.infers_thousands(name):
-            return "," if sample.doubtful_marks == {"."} else "."
+        if sample.inferred_mark:
+            return sample.inferred_mark
         if sample.doubtful_marks == {"."} and self._trusts_points(name):
             return "."
         found = self._marks.get(name)
         return str(found.answer) if found and found.answer else None
-
-    def infers_thousands(self, name: str) -> bool:
-        """Whether the only marks are as in `1.234 €`, beside whole numbers such as `999 €`."""
-        sample = self.sample(name)
-        is_open = not (self.given_mark(name) or sample.mark) and len(sample.doubtful_marks) == 1
-        return is_open and sample.has_hundreds and any(sample.usage)
 
     def assumes_points(self, name: str) -> bool:
         """Whether 1.234 is taken as it stands, though the file gives a reason for doubt."""
@@ -160,7 +157,7 @@ class Sampler:
         if sample.doubtful_marks != {"."} or self.given_mark(name) or sample.mark:
             return False
         has_tabs = self.source.outline.separator == "\t"  # They are the same in every language.
-        is_open = sample.has_hundreds or (has_tabs and self.usual_mark is None)
+        is_open = sample.has_hundreds or any(sample.usage) or (has_tabs and self.usual_mark is None)
         return is_open and self.evident_mark(name) == "."
 
     def _trusts_points(self, name: str) -> bool:

@@ -1,6 +1,6 @@
 """A text file together with its dialect: enough to say where in it something is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 
 from gradfit.errors import DataError
@@ -8,7 +8,7 @@ from gradfit.messages import Message
 from gradfit.tables.source import MAX_COLUMNS, check_width
 from gradfit.tables.streams import TextFile, count_lines, not_decodable
 from gradfit.tables.text.dialect import Bytes, Dialect
-from gradfit.tables.text.edge_rows import Row
+from gradfit.tables.text.edge_rows import Row, Vocabulary
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class DelimitedFile:
     dialect: Dialect
     sheet_width: int | None = None
     """Given for the rows of a workbook, which may stop short of it."""
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
 
     @property
     def filler(self) -> bytes:
@@ -32,7 +33,7 @@ class DelimitedFile:
         return len(data.rstrip(self.filler))
 
     def row(self, offset: int, cells: list[str]) -> Row:
-        return Row(offset, cells + [""] * ((self.sheet_width or 0) - len(cells)))
+        return Row(offset, cells + [""] * ((self.sheet_width or 0) - len(cells)), self.vocabulary)
 
     def where(self, offset: int, passed: Bytes = b"") -> Message:
         """The line, or the sheet's row, reached from an offset by passing over some text."""

@@ -1,17 +1,19 @@
 """The rows at either end of a file, and what each of their cells looks like."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import pairwise, repeat
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from gradfit.tables.cells import spelling
 from gradfit.tables.cells.dates import match_date
 
 Nature = Literal["blank", "missing", "value", "text"]
 
+_UNIT_ROWS, _UNIT_COLUMNS = 30, 100
 _NINES = str.maketrans("012345678", "999999999")
 
 
@@ -34,17 +36,43 @@ def _nature(shape: str) -> Nature:
     return "text"
 
 
+class Vocabulary(NamedTuple):
+    """The texts that are not words in one file, though they would be in another."""
+
+    missing: frozenset[str] = frozenset()
+    """The user's `na_values`, case-folded."""
+    units: frozenset[tuple[int, str]] = frozenset()
+    """A column, and a unit that its numbers have."""
+
+    def nature(self, column: int, cell: str) -> Nature:
+        if spelling.trimmed(cell).casefold() in self.missing:
+            return "missing"
+        return "value" if (column, _unit(cell)) in self.units else "text"
+
+
+def _unit(cell: str) -> str | None:
+    number = spelling.any_number(spelling.narrowed(cell[:50]).replace("m2", "m²"))
+    return number.unit if number else None
+
+
 @dataclass(frozen=True)
 class Row:
     offset: int
     cells: list[str]
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
 
     @cached_property
     def natures(self) -> list[Nature]:
         shapes = "\0".join(self.cells).translate(_NINES).split("\0")
         shapes = shapes if len(shapes) == len(self.cells) else self.cells
         known = {shape: nature(shape) for shape in set(shapes)}  # A wide row has few shapes.
-        return [known[shape] for shape in shapes]
+        natures = [known[shape] for shape in shapes]
+        if not any(self.vocabulary):
+            return natures
+        return [
+            self.vocabulary.nature(column, self.cells[column]) if found == "text" else found
+            for column, found in enumerate(natures)
+        ]
 
     @cached_property
     def filled(self) -> list[str]:
@@ -70,6 +98,23 @@ class Row:
 
     def columns_of(self, wanted: Nature) -> set[int]:
         return {column for column, found in enumerate(self.natures) if found == wanted}
+
+
+def units_by_column(rows: Sequence[Row]) -> frozenset[tuple[int, str]]:
+    """The units of the columns that are mostly numbers with one. One cell is not enough."""
+    cells = [
+        (column, _unit(cell))
+        for row in rows[:_UNIT_ROWS]
+        for column, cell in enumerate(row.cells[:_UNIT_COLUMNS])
+        if nature(cell) == "text"
+    ]
+    counts = Counter(cells)
+    n_words = Counter(column for column, unit in cells if unit is None)
+    return frozenset(
+        (column, unit)
+        for (column, unit), n in counts.items()
+        if unit and n > max(1, n_words[column] - 3)
+    )
 
 
 def after_gaps(rows: Sequence[Row]) -> set[int]:

@@ -14,7 +14,9 @@ _UNIT = re.compile(
     r"[(\[（【].*[)\]）】]|(in |\S{0,4})[$€£¥￥%‰°℃℉²³㎡µ]\S{0,6}"
     r"|[a-zA-Z]{1,4}\d?(/[a-zA-Z]{1,4}\d?)+"
     r"|[kcm]?m\^?[23]?|[km]?g|m?[sl]|k?(W|Wh|Pa|Hz|J)|MPa|h|t|min|ft|sq\.? ?(ft|m)|lbs?|[mk]ph|ha"
-    r"|k?N|Nm|[mk]?[VA]|rpm|psi|bar|deg ?[CFK]?|rad|sec|hr|yr|mol|ppm|kcal|b?hp|cc|dB|percent|pct"
+    r"|k?N|Nm|[mk]?[VA]|rpm|psi|bar|deg ?[CFK]?|rad"
+    r"|secs?|hrs?|yrs?|knots|seconds|minutes|degrees|met(er|re)s"
+    r"|mol|ppm|kcal|b?hp|cc|dB|percent|pct"
     r"|USD|EUR|GBP|CNY|RMB|JPY|CHF|units?|count|pcs|years|days|hours|dollars|euros"
     r"|单位[:：].+|[十百千万亿]*(美?元|人次?|吨|平方?米|立方米|(平方)?公里|千克|公[斤顷]|[厘毫]米"
     r"|小时|分钟|千瓦时?|[米克斤升亩个间套户件台辆次度岁年天秒])(/.{1,4})?"
@@ -161,6 +163,8 @@ class Head:
         row = self.rows[at]
         if row.is_comment and len(row.filled) - (row.cell(0) == "#") > self.width:
             return False
+        if self._is_remark(at) and len(row.cells) < self.width:
+            return False
         if self._is_remark(at) and not self._is_delimited and row.cell(0) in ("#", "//"):
             return len(row.filled) == self.width + 1 and "text" in row.natures[1:]
         return self._is_full(row) and bool(row.columns_of("text") & self._shifted(row))
@@ -177,7 +181,7 @@ class Head:
         if starts_as_number or row.columns_of("value") & self.numeric:
             return True
         labels = row.columns_of("text") - self.numeric
-        below = self.rows[at + 1 :]
+        below = [other for other in self.rows[at + 1 :] if other.filled != row.filled]
         return any(row.cell(c) == other.cell(c) for c in labels for other in below)
 
     def _is_mistyped(self, at: int) -> bool:

@@ -116,14 +116,14 @@ def find_layout(
 
 def _header_search(header: Row, body: Sequence[Row]) -> HeaderSearch | None:
     """The pattern has the first names, and starts at the byte that the data has least."""
-    words = re.findall(rb'[^\s"]+', " ".join(name[:40] for name in header.filled[:3]).encode())
+    words = re.findall(rb'[^\s"]+', " ".join(header.filled[:6])[:200].encode())
     seen = Counter("".join(cell[:100] for row in body[:50] for cell in row.cells[:100]).encode())
     if not words:
         return None
     byte = min(b"".join(words), key=lambda each: (seen[each], chr(each).isdigit()))
     at = next(at for at, word in enumerate(words) if byte in word)
     first = words[at][words[at].index(byte) :]
-    pattern = rb"[^\r\n]{0,200}?".join(map(re.escape, [first, *words[at + 1 :]]))
+    pattern = rb"\W+".join(map(re.escape, [first, *words[at + 1 :]]))
     return HeaderSearch(bytes([byte]), pattern)
 
 

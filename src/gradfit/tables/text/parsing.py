@@ -66,7 +66,8 @@ def _parse_as_one_column(
     lines = np.frombuffer(data + b"\n" * (not data.endswith((b"\n", b"\r"))), np.uint8).copy()
     lines[gaps] = np.where(lines[gaps - 1] == ord("\r"), ord("\r"), ord("\n"))  # Never a CRLF.
     cells = _read_csv(lines.tobytes(), dialect.delimiter, 1, {0: "text"}, mark, True)[0]
-    n_rows, columns = len(bounds) - 1, {}
+    n_rows = len(bounds) - 1
+    columns: dict[int, Cells] = {}
     if len(cells) != n_rows * width:
         return None
     for hint in set(hints.values()):

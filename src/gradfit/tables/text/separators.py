@@ -42,7 +42,8 @@ def find_separator(head: bytes, expect: Mapping[str, Column] | None) -> str:
     too_many = [each for each in present if _is_too_wide(head, each)]
     splits = [_split(head, each) for each in present if each not in (*too_many, SPACES)]
     best = max(splits, key=lambda split: split.score, default=_Split(NO_SEPARATOR))
-    is_one_text = expect is not None and [column.kind for column in expect.values()] == ["text"]
+    may_have_spaces = [each.kind == "text" or bool(each.unit) for each in (expect or {}).values()]
+    is_one_text = may_have_spaces == [True]
     is_one_date = all(match_date(line) for line in lines[1:] or lines if line)
     if too_many and not best.n_rows:
         return too_many[0]

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from gradfit.errors import DataError
@@ -13,7 +14,7 @@ from gradfit.tables.text.byte_range import Body
 from gradfit.tables.text.cutting import MAX_LINE, byte_ranges, records, too_long
 from gradfit.tables.text.delimited_file import DelimitedFile
 from gradfit.tables.text.dialect import Dialect
-from gradfit.tables.text.edge_rows import Row, after_gaps
+from gradfit.tables.text.edge_rows import Row, Vocabulary, after_gaps, units_by_column
 from gradfit.tables.text.layout import Layout, find_layout
 from gradfit.tables.text.next_table import find_next_table
 from gradfit.tables.text.separators import find_separator
@@ -36,6 +37,11 @@ class TextSource:
         rows = _head_rows(delimited, offset, head)
         if not any(row.filled for row in rows):
             raise no_table(text.file.title)
+        missing = frozenset(text.strip().casefold() for text in reading.na_values)
+        vocabulary = Vocabulary(missing, units_by_column(rows))
+        delimited = replace(delimited, vocabulary=vocabulary)
+        if any(vocabulary):
+            rows = [replace(row, vocabulary=vocabulary) for row in rows]
         is_whole = is_whole and len(rows) < _HEAD_ROWS
         lay_out = partial(find_layout, delimited=delimited, header=reading.header, expect=expect)
         layout = _first_of_several(rows, lay_out, delimited, offset, head)
@@ -103,7 +109,12 @@ def _first_of_several(
             continue
         body = [row for row in above if row.offset >= layout.start and len(row.filled) > 1]
         n_clean = sum(not row.columns_of("text") & layout.numeric for row in body)
-        if layout.has_header and n_clean >= max(3, 0.8 * len(body)):
+        below = [row for row in rows if row.offset >= start and len(row.filled) > 2]
+        # Pairs of a name and a value, above a table that is wider and longer, are its details.
+        are_details = (
+            layout.numeric == {1} and len(layout.positions) == 2 and len(below) > len(body)
+        )
+        if layout.has_header and not are_details and n_clean >= max(3, 0.8 * len(body)):
             found = find_next_table(delimited, layout, layout.start, head[layout.start - offset :])
             if found and found.offset == min(
                 r.offset for r in rows if r.offset >= start and r.filled
