@@ -116,15 +116,20 @@ def test_units_change_nothing(kind):
     assert_allclose(model.f_value, expected.f_value, rtol=1e-9)
 
 
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
 @pytest.mark.parametrize("seed", range(10))
-def test_moving_sums_do_not_depend_on_the_cuts(seed):
+def test_moving_sums_do_not_depend_on_the_cuts(seed, form):
     rng = np.random.default_rng(seed)
-    rows, lags = rng.normal(size=(40, 2)), int(rng.choice([0, 1, 3, 12, 39]))
-    runs = [MovingSums.of(each, lags) for each in np.split(rows, np.sort(rng.integers(0, 41, 7)))]
+    rows = rng.normal(size=(40, 30)) * (rng.random((40, 30)) < 0.02)
+    lags = [0, 1, 3, 12, 39][seed % 5]
+    runs = [
+        MovingSums.of(form(each), lags) for each in np.split(rows, np.sort(rng.integers(0, 41, 7)))
+    ]
     while len(runs) > 1:
         at = rng.integers(len(runs) - 1)
         runs[at : at + 2] = [runs[at] + runs[at + 1]]
-    assert_allclose(runs[0].padded().products / (lags + 1), S_hac_simple(rows, lags))
+    products = runs[0].padded().products @ np.eye(30)
+    assert_allclose(products / (lags + 1), S_hac_simple(rows, lags), atol=1e-13)
 
 
 @pytest.mark.usefixtures("small_parts")

@@ -22,6 +22,8 @@ from gradfit.backends.blocks import Block
 
 _CACHED_CELLS = 100_000
 _LARGE_CELLS = 1 << 22
+# BLAS does about a hundred dense multiplications in the time of a sparse one.
+_SPARSE_SHARE = 0.1
 
 
 def regressors(block: Block, shift: Floats, *, dense: bool, least_rows: int = 1) -> Iterator[Block]:
@@ -105,11 +107,27 @@ def gram(matrix: Array) -> Array:
     if not is_sparse(matrix):
         return to_host(matrix.T @ matrix)
     n_rows, width = matrix.shape
-    # BLAS does about a hundred dense multiplications in the time of a sparse one.
-    if 10 * matrix.nnz < n_rows * width:
+    if matrix.nnz <= _SPARSE_SHARE * n_rows * width:
         return matrix.T @ matrix
     height = max(1, _LARGE_CELLS // width)
     return sum(gram(matrix[at : at + height].toarray()) for at in range(0, n_rows, height))
+
+
+def window_sums(matrix: Array, length: int) -> Array:
+    """The sum of each run of `length` consecutive rows of a matrix on the host."""
+    n_rows, width = matrix.shape
+    n_windows = max(n_rows - length + 1, 0)
+    if is_sparse(matrix) and (
+        not n_windows or length * matrix.nnz <= _SPARSE_SHARE * n_rows * width
+    ):
+        from scipy.sparse import csr_array
+
+        members = (np.arange(n_windows)[:, None] + np.arange(length)).ravel()
+        bounds = np.arange(n_windows + 1) * length
+        return csr_array((np.ones(len(members)), members, bounds), (n_windows, n_rows)) @ matrix
+    running = np.zeros((width, n_rows + 1))
+    np.cumsum(densified(matrix).T, axis=1, out=running[:, 1:])
+    return (running[:, length:] - running[:, :n_windows]).T
 
 
 def sums_by_group(pieces: Sequence[Array], groups: NDArray[np.integer[Any]], size: int) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.backends.arrays import EPSILON, Array, Floats
+from gradfit.backends.arrays import EPSILON, Array, Floats, asarray_like
 from gradfit.backends.regressors import densified, times
 
 # Products of unwhitened columns lose as many digits as the largest variance inflation has.
@@ -50,7 +50,7 @@ class Coordinates:
         return moved
 
     def whiten(self, rows: Array) -> Array:
-        return times(rows, self.about_shift(self.bread))
+        return values_of(rows, self.bread, self.shift - self.origin)
 
     def whiten_products(self, products: Array) -> Floats:
         """The Gram matrix of whitened rows in Fortran order, given that of the rows u."""
@@ -64,6 +64,13 @@ class Coordinates:
             below = self.bread[:, at:].T @ half
             whitened[at:, at : at + BATCH], whitened[at : at + BATCH, at:] = below, below.T
         return whitened
+
+
+def values_of(rows: Array, vectors: Floats, apart: Floats) -> Array:
+    """Those of centred vectors on rows [1, x − shift], where `apart` is shift − origin."""
+    values = times(rows, vectors)
+    values += asarray_like(apart @ vectors[1:], values)
+    return values
 
 
 def row_norms(matrix: Floats) -> Floats:

@@ -6,11 +6,9 @@ Their small-sample corrections and degrees of freedom are those of statsmodels.
 from collections.abc import Callable, Iterator
 from functools import partial
 
-import numpy as np
-
 from gradfit.backends.arrays import Array, namespace
 from gradfit.backends.blocks import Block
-from gradfit.backends.regressors import densified, gram, scale_rows, squared_norms
+from gradfit.backends.regressors import gram, on_host, scale_rows, squared_norms
 from gradfit.errors import DataError
 from gradfit.inference.clusters import clustered
 from gradfit.inference.moving_sums import MovingSums
@@ -76,7 +74,7 @@ def newey_west(sandwich: Sandwich, options: Options) -> Meat:
 
 def _moving_sums(lags: int, scores: Scores, block: Block) -> Iterator[MovingSums]:
     for _, each in scores.of(block, dense=True, least_rows=lags):
-        yield MovingSums.of(np.asfortranarray(densified(each)), lags)
+        yield MovingSums.of(on_host(each), lags)
 
 
 COVARIANCES: dict[str, Callable[[Sandwich, Options], Meat]] = {

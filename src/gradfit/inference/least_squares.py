@@ -50,7 +50,9 @@ def infer(
     wald = explained / mean_square * df if mean_square else math.inf * explained
     log_variance = math.log(2 * math.pi * mean_square) if mean_square else -math.inf
     log_weights = moments.log_weights - n_rows * math.log(mean_weight)
-    bread, unit = standardization.centred(factor.whitener), math.sqrt(mean_square / df)
+    # In any other order, SciPy would copy it for each product with sparse rows.
+    bread = np.ascontiguousarray(standardization.centred(factor.whitener))
+    unit = math.sqrt(mean_square / df)
     inference = Inference(
         "classical",
         bread,

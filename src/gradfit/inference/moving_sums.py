@@ -6,9 +6,8 @@ of the windows' sums are the rows' products under Bartlett's weights, times lags
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from gradfit.backends.arrays import Floats
+from gradfit.backends.arrays import Array, stack_rows
+from gradfit.backends.regressors import gram, window_sums
 
 
 @dataclass(frozen=True)
@@ -16,38 +15,29 @@ class MovingSums:
     """Of a run of rows. `a + b` is that of a's rows followed by b's."""
 
     lags: int
-    products: Floats
+    products: Array
     """Of the sums over the windows that lie wholly within the run."""
-    head: Floats
-    tail: Floats
+    head: Array
+    tail: Array
     """The first and the last `lags` rows, or all if there are fewer."""
 
     @classmethod
-    def of(cls, rows: Floats, lags: int) -> "MovingSums":
-        head, tail = rows[:lags].copy(), _last(rows, lags).copy()
-        return cls(lags, _window_products(rows, lags), head, tail)
+    def of(cls, rows: Array, lags: int) -> "MovingSums":
+        products = gram(window_sums(rows, lags + 1))
+        return cls(lags, products, rows[:lags].copy(), _last(rows, lags).copy())
 
     def __add__(self, later: "MovingSums") -> "MovingSums":
         lags = self.lags
-        products = _window_products(np.vstack([self.tail, later.head]), lags)
-        products += self.products
-        products += later.products
-        head = np.vstack([self.head, later.head[: lags - len(self.head)]])
-        tail = np.vstack([_last(self.tail, lags - len(later.tail)), later.tail])
-        return MovingSums(lags, products, head, tail)
+        across = gram(window_sums(stack_rows([self.tail, later.head]), lags + 1))
+        head = stack_rows([self.head, later.head[: lags - self.head.shape[0]]])
+        tail = stack_rows([_last(self.tail, lags - later.tail.shape[0]), later.tail])
+        return MovingSums(lags, self.products + (later.products + across), head, tail)
 
     def padded(self) -> "MovingSums":
-        """With the windows that reach past the first and the last row."""
-        zeros = MovingSums.of(np.zeros((self.lags, len(self.products))), self.lags)
+        """With the windows that reach past both ends. The run must have `lags` rows or more."""
+        zeros = MovingSums.of(0 * self.head, self.lags)
         return zeros + self + zeros
 
 
-def _last(rows: Floats, count: int) -> Floats:
-    return rows[max(len(rows) - count, 0) :]
-
-
-def _window_products(rows: Floats, lags: int) -> Floats:
-    running = np.zeros((rows.shape[1], len(rows) + 1))
-    np.cumsum(rows.T, axis=1, out=running[:, 1:])
-    sums = running[:, lags + 1 :] - running[:, : max(len(rows) - lags, 0)]
-    return sums @ sums.T
+def _last(rows: Array, count: int) -> Array:
+    return rows[max(rows.shape[0] - count, 0) :]

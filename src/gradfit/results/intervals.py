@@ -7,8 +7,9 @@ import numpy as np
 from gradfit.backends.arrays import Array, Floats, asarray_like, is_sparse, namespace, stack_rows
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import centred_blocks
-from gradfit.backends.regressors import regressors, squared_norms, times
+from gradfit.backends.regressors import regressors, squared_norms
 from gradfit.errors import DataError
+from gradfit.inference.coordinates import values_of
 from gradfit.inference.sampling_distribution import Inference
 from gradfit.results.result import Result, checked_level
 
@@ -96,12 +97,10 @@ def squared_values(result: Result, block: Block, vectors: Floats) -> Array:
     predictor = result.predictor
     # A column that is mostly zeros is not moved, so that sparse rows stay sparse.
     shift = predictor.origin * (2 * np.abs(predictor.origin) > predictor.high - predictor.low)
-    moved = (shift - predictor.origin) @ vectors[1:]
+    vectors = np.ascontiguousarray(vectors)  # SciPy would otherwise copy them for each product.
     parts = [asarray_like(np.empty(0), block.y)]
     for rows in regressors(block, shift, dense=True):
-        values = times(rows.X, vectors)
-        values += asarray_like(moved, values)
-        parts.append(squared_norms(values))
+        parts.append(squared_norms(values_of(rows.X, vectors, shift - predictor.origin)))
     return stack_rows(parts)
 
 
