@@ -14,7 +14,8 @@ from statsmodels.stats.diagnostic import het_breuschpagan
 from statsmodels.stats.stattools import durbin_watson
 
 import gradfit
-from gradfit.analysis.diagnostics import influence
+from gradfit.analysis.diagnostics import diagnose, influence
+from gradfit.tables import Reading
 
 FORMULA = "price ~ area + district"
 
@@ -76,6 +77,24 @@ def test_a_matrix_in_many_parts(intercept):
     X, y = made_up(300, 3)
     found = gradfit.fit(X, y, fit_intercept=intercept).diagnose(X, y, top=150)
     assert_agrees(found, sm.add_constant(X) if intercept else X, y, np.ones(300))
+
+
+@pytest.mark.filterwarnings("ignore::gradfit.DataWarning")
+def test_rows_are_chosen_as_the_fits_were():
+    table = sales().assign(street=np.where(np.arange(200) == 5, np.nan, np.arange(200) % 40))
+    model = gradfit.fit(table, formula=FORMULA, where="w < 40", cluster="street")
+    kept = table.query("w < 40").dropna()
+    cooks = smf.ols(FORMULA, kept).fit().get_influence().cooks_distance[0]
+    found = model.diagnose(table, top=1).rows
+    assert found["row"][0] == kept.index[np.argmax(cooks)] + 1
+    assert_allclose(found["cooks"], cooks.max())
+    assert model.diagnose(table[["area", "district", "price"]]).n_rows == 200
+
+
+def test_weights_beside_a_matrix():
+    (X, y), weights = made_up(100, 2), np.linspace(1, 9, 100)
+    found = diagnose(gradfit.fit(X, y, weights=weights), X, y, Reading(), weights=weights)
+    assert_agrees(found, sm.add_constant(X), y, weights)
 
 
 def test_near_twins_far_from_zero():

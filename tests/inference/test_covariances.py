@@ -207,6 +207,8 @@ def test_a_constant_target_and_a_constant_column(kind):
 
 def test_hc1_on_many_levels_takes_little_more_memory_than_the_classical(monkeypatch):
     monkeypatch.setattr("gradfit.inference.least_squares._MOST_TERMS_WITH_TWO_ROOTS", 100)
+    for module in ("coordinates", "sandwich", "sampling_distribution"):
+        monkeypatch.setattr(f"gradfit.inference.{module}.BATCH", 32)
     rng = np.random.default_rng(0)
     levels, x = rng.integers(0, 700, 8000), rng.normal(2000, 1, 8000)
     dummies = scipy.sparse.csr_array((np.ones(8000), (np.arange(8000), levels)))[:, 1:]

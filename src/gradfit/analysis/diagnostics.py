@@ -1,8 +1,8 @@
 """The rows that sway a fit the most, and checks on its residuals."""
 
 import math
-import textwrap
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,23 +11,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.analysis.influence import Influence, Reference, bread_of
-from gradfit.analysis.observed import summed, warn_of
+from gradfit.analysis.observed import open_observed, summed, warn_of
 from gradfit.analysis.residual_checks import Residuals, ResidualSums, checks_of
 from gradfit.backends.arrays import Floats, to_host
 from gradfit.backends.blocks import Block
-from gradfit.design.new_rows import open_with_target
+from gradfit.design.training import Training
 from gradfit.errors import DataError
 from gradfit.inputs.records import Records
 from gradfit.messages import Message
-from gradfit.results.intervals import centres
+from gradfit.results.intervals import centres, stopped_short
 from gradfit.results.result import Result
 from gradfit.table import Table
 from gradfit.tables import Reading
-from gradfit.wording import encodable
+from gradfit.wording import encodable, wrapped
 
 _MOST_TERMS = 8000
 _MOST_LOCATED = 100  # Finding a line's number reads the file up to it.
-_VISIBLE_GAP = 1e-7
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,10 +52,7 @@ class Diagnosis:
             for name, text in zip(checks["check"], checks["advice"], strict=True)
             if text
         ]
-        remarks = [
-            textwrap.fill(each, 100, initial_indent="- ", subsequent_indent="  ")
-            for each in (*advice, *self.notes)
-        ]
+        remarks = ["- " + "\n  ".join(wrapped(each, 88)) for each in (*advice, *self.notes)]
         parts = [
             encodable(Message("The most influential of {n:# row|# rows}", n=self.n_rows)),
             self.rows.text(all=True),
@@ -67,12 +63,12 @@ class Diagnosis:
 
 
 def diagnose(
-    result: Result, data: Any, y: Any, reading: Reading, top: int = 10, **filters: Any
+    result: Result, data: Any, y: Any, reading: Reading, top: int = 10, weights: Any = None
 ) -> Diagnosis:
-    """Two passes: one for the checks, and one for the rows. `filters` are the fit's own."""
+    """Two passes: one for the checks, and one for the rows. Rows are chosen as the fit's were."""
     if isinstance(top, bool) or not isinstance(top, int | np.integer) or top < 0:
         raise DataError("top must be a whole number, 0 or more, not {top:q}.", top=repr(top))
-    rows = open_with_target(result.design, data, y, reading, identify=True, **filters)
+    rows = _opened(result, data, y, reading, weights)
     residuals, bread = _residuals_of(result)
     sums, notes = summed(rows, partial(_sums, residuals))
     warn_of(notes)
@@ -82,7 +78,9 @@ def diagnose(
     figures = dict(worst.columns)
     leading: dict[str, Any] = {"row": figures.pop("row")}
     if rows.paths:
-        leading["place"] = [locate() if locate else None for locate in worst.places]
+        places = [locate() if locate else None for locate in worst.places]
+        # The folder is needed only to tell several files apart.
+        leading["place"] = places if rows.paths[1:] else [each and each.shared() for each in places]
     if rows.identifier is not None:
         is_taken = rows.identifier in (*leading, *figures)
         leading[rows.identifier + "_" * is_taken] = figures.pop("")
@@ -112,6 +110,15 @@ def influence(result: Result, block: Block, is_training: bool = True) -> Influen
     residuals, bread = _residuals_of(result)
     sums = residuals.sums(block) if bread is None else None
     return _reference(result, residuals, bread, sums, is_training).influence(result, block)
+
+
+def _opened(result: Result, data: Any, y: Any, reading: Reading, weights: Any) -> Training:
+    open_rows = partial(open_observed, result, data, y, reading, weights=weights, identify=True)
+    settings = result.settings or {}
+    if filters := {name: settings[name] for name in ("where", "cluster") if settings.get(name)}:
+        with suppress(DataError):  # New rows need not have the columns that these name.
+            return open_rows(**filters)
+    return open_rows()
 
 
 def _residuals_of(result: Result) -> tuple[Residuals, Floats | None]:
@@ -173,7 +180,7 @@ def _notes(result: Result, reference: Reference) -> list[Message]:
                 "those that it would have if it alone were added to the fit."
             )
         )
-    if result.inference is not None and result.gap > _VISIBLE_GAP:
+    if result.inference is not None and stopped_short(result):
         notes.append(Message("The descent stopped short. These figures are the optimum's."))
     return notes
 

@@ -15,12 +15,10 @@ from gradfit.inference.least_squares import VANISHING
 from gradfit.inference.null_space import NEGLIGIBLE
 from gradfit.inference.sampling_distribution import Inference, as_thetas
 from gradfit.messages import Message
-from gradfit.results.intervals import centred_optimum, inference_of
+from gradfit.results.intervals import centred_optimum, inference_of, stopped_short
 from gradfit.results.result import Result, checked_level
 from gradfit.table import Table, strict_json
 from gradfit.wording import encodable
-
-_VISIBLE_GAP = 1e-7
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,7 +63,6 @@ def coefficients(result: Result, level: float = 0.95) -> Table:
     If the descent stopped short, a column `exact` has the optimum, which those after it describe.
     """
     bounds, unknown = result.conf_int(checked_level(level)), np.full(len(result.theta), np.nan)
-    is_short = result.exact is not None and result.gap > _VISIBLE_GAP
     figures = {
         "stderr": result.theta_stderr,
         "t": result.t_values,
@@ -74,7 +71,7 @@ def coefficients(result: Result, level: float = 0.95) -> Table:
         "upper": None if bounds is None else bounds[:, 1],
     }
     columns: dict[str, Any] = {"term": ["(intercept)", *result.terms], "coef": result.theta}
-    columns |= {"exact": result.exact} if is_short else {}
+    columns |= {"exact": result.exact} if stopped_short(result) else {}
     columns |= {name: unknown if each is None else each for name, each in figures.items()}
     return Table({name: each[not result.design.intercept :] for name, each in columns.items()})
 

@@ -3,17 +3,26 @@
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from gradfit.backends.blocks import Block
 from gradfit.design.design import Design
+from gradfit.design.new_rows import open_with_target
 from gradfit.design.screening import RowCounts, screen
 from gradfit.design.training import Training
 from gradfit.errors import DataError, DataWarning
 from gradfit.inputs.records import Records
 from gradfit.messages import Caution, Message, sentences
+from gradfit.results.result import Result
+from gradfit.tables import Reading
 
 T = TypeVar("T")
+
+
+def open_observed(result: Result, data: Any, y: Any, reading: Reading, **more: Any) -> Training:
+    """Summary rows are dropped or kept as they were in the fit."""
+    totals = (result.settings or {}).get("totals", "drop")
+    return open_with_target(result.design, data, y, reading, totals=totals, **more)
 
 
 def summed(rows: Training, function: Callable[[Records, Block], T]) -> tuple[T, list[Message]]:

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from gradfit.analysis.median import Histogram, median
-from gradfit.analysis.observed import summed, warn_of
+from gradfit.analysis.observed import open_observed, summed, warn_of
 from gradfit.backends.arrays import Floats, to_host
 from gradfit.backends.blocks import Block
-from gradfit.design.new_rows import open_with_target
 from gradfit.grid import Grid
 from gradfit.inputs.records import Records
 from gradfit.messages import Message
@@ -63,7 +62,7 @@ class Score:
 
 def score(result: Result, data: Any, y: Any, reading: Reading) -> Score:
     """One pass. The median takes another if there are more than a few million rows."""
-    rows = open_with_target(result.design, data, y, reading)
+    rows = open_observed(result, data, y, reading)
     (spread, squares, absolutes, n_covered, ratios), notes = summed(rows, partial(_sums, result))
     warn_of(notes)
     n_rows = spread.n_rows

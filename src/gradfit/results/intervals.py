@@ -35,6 +35,11 @@ def inference_of(result: Result) -> Inference:
     return result.inference
 
 
+def stopped_short(result: Result) -> bool:
+    """Whether the model's own coefficients differ visibly from those of a known optimum."""
+    return result.exact is not None and result.gap > 1e-7
+
+
 def centred_optimum(result: Result) -> Floats:
     """The optimum's value at the predictor's origin, then its coefficients, where it is known."""
     if result.inference is not None and result.inference.centred is not None:
