@@ -99,3 +99,11 @@ def test_a_category_whose_first_rows_all_differ_stays():
     rows = np.arange(7500)
     table = {"firm": [f"f{i % 2500}" for i in rows], "y": np.sin(rows)}
     assert len(gradfit.fit(table, l2=1).terms) == 2499
+
+
+@pytest.mark.parametrize(("formula", "helps"), [("y ~ code", True), ("y ~ log(code)", False)])
+def test_an_error_suggests_categorical_only_where_it_would_help(formula, helps):
+    table = {"code": ["1", "2"] * 29 + ["3", "other"], "y": Y}
+    with pytest.raises(DataError, match="other") as caught:
+        gradfit.fit(table, formula=formula)
+    assert ("categorical" in str(caught.value)) == helps

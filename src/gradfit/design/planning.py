@@ -1,7 +1,7 @@
 """Choose the target and the features of a table."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gradfit.design.design import NUMBER, Design
 from gradfit.design.features import Features, requested
@@ -77,7 +77,7 @@ def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
         target,
         tuple(features.variables_of),
         _has_intercept(options, formula),
-        columns={name: columns[name] for name in features.columns(features.variables_of)},
+        columns=_columns_used(features, columns),
         layout=tuple(names),
         named=table.has_header,
         response=response,
@@ -92,6 +92,18 @@ def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
     # The table's own notes are read last, since describing its columns adds to them.
     all_notes = (*table.notes, *formula.notes, *notes)
     return Plan(design, all_notes, frozenset(unasked & design.levels.keys()), baselines)
+
+
+def _columns_used(features: Features, columns: Mapping[str, Column]) -> dict[str, Column]:
+    """Those that no term does arithmetic on are marked, as `categorical` would work for them."""
+    used = {name: columns[name] for name in features.columns(features.variables_of)}
+    terms = (term for term in features.terms.values() if not isinstance(term, str))
+    fixed = {name for term in terms for name in columns_of(term)}
+    marked = {each: replace(each, is_feature=True) for each in set(used.values())}
+    return {
+        name: each if name in fixed or each.kind == "text" else marked[each]
+        for name, each in used.items()
+    }
 
 
 def _are_names(value: object) -> bool:
