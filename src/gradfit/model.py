@@ -1,9 +1,11 @@
 """The fitted model. Each method is a thin call of prediction, analysis, a view or storage."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self, cast
 
+import gradfit
 from gradfit import atomic
 from gradfit.analysis import drivers, hypotheses
+from gradfit.analysis.refitting import refit_options
 from gradfit.atomic import AnyPath
 from gradfit.backends.arrays import Array, Floats
 from gradfit.errors import DataError
@@ -91,10 +93,21 @@ class Model(Result):
         return score(self, data, y, _reading(reading))
 
     def diagnose(self, data: Any, y: Any = None, *, top: int = 10, **reading: Any) -> "Diagnosis":
-        """The `top` rows that sway the fit the most, and checks on its residuals."""
+        """The `top` rows that sway the fit the most, and checks on its residuals.
+
+        `data` is usually that of the fit, and so is read and filtered with the fit's options.
+        """
         from gradfit.analysis.diagnostics import diagnose
 
-        return diagnose(self, data, y, _reading(reading), top)
+        settings = self.settings or {}
+        filters = {name: settings[name] for name in ("where", "totals") if name in settings}
+        if paths_of(data):
+            reading = {name: settings[name] for name in settings.keys() & vars(Reading())} | reading
+        return diagnose(self, data, y, _reading(reading), top, **filters)
+
+    def refit(self, data: Any, y: Any = None, **changes: Any) -> "Model":
+        """Fit other data with the same options. `changes` replace some, and None unsets one."""
+        return gradfit.fit(data, y, **refit_options(self, data, y, changes))
 
     def drivers(self) -> Table:
         """Each feature's importance and its meaning in a sentence, the most important first."""
@@ -137,7 +150,7 @@ class Model(Result):
         """
         from gradfit.views import plots
 
-        return plots.plot(self._observing(data, y, reading), kind, ax)
+        return plots.plot(self._observing(data, y, reading, kind in plots.WITH_ROWS), kind, ax)
 
     def animate(
         self, path: AnyPath | None = None, *, data: Any = None, y: Any = None, **reading: Any
@@ -148,7 +161,7 @@ class Model(Result):
         """
         from gradfit.views.playback import animation
 
-        gif = Embedded(animation.render(self._observing(data, y, reading)), "image/gif")
+        gif = Embedded(animation.render(self._observing(data, y, reading, False)), "image/gif")
         if path is not None:
             self._write(path, gif.content, data)
         return gif
@@ -162,7 +175,7 @@ class Model(Result):
         """
         from gradfit.views.pages import report
 
-        page = Embedded(report.render(self._observing(data, y, reading)), "text/html")
+        page = Embedded(report.render(self._observing(data, y, reading, True)), "text/html")
         if path is not None:
             self._write(path, page.content, data)
         return page
@@ -176,10 +189,10 @@ class Model(Result):
         atomic.refuse_overwriting(path, [*inputs, *paths_of(data)])
         atomic.write(path, content)
 
-    def _observing(self, data: Any, y: Any, reading: dict[str, Any]) -> Result:
+    def _observing(self, data: Any, y: Any, reading: dict[str, Any], extremes: bool) -> Self:
         from gradfit.results.observing import observing
 
-        return observing(self, data, y, _reading(reading))
+        return cast(Self, observing(self, data, y, _reading(reading), extremes=extremes))
 
     def __repr__(self) -> str:
         return encodable(f"<gradfit.Model {equation(self, most_terms=6)}>")

@@ -1,7 +1,7 @@
 """The commands. Each turns its flags into one call of the library, and presents the result."""
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -15,6 +15,7 @@ from gradfit.messages import Message
 from gradfit.options import DECLARED, Options
 
 if TYPE_CHECKING:
+    from gradfit.model import Model
     from gradfit.tables import Reading
 
 PLOT_KINDS = ("fit", "cost", "path", "surface", "residuals", "influence", "drivers", "penalty")
@@ -75,25 +76,25 @@ def app(version: bool) -> None:
             "table. - is standard input. No option is needed."),
 ])
 @_files
+@flag("Input", "--like", Message("Take the options of a saved model. Other flags replace them."),
+      metavar="MODEL")
 @flag("Output", "--save", Message("Write the model, for the other commands."), metavar="FILE")
 @_json_and_csv
 @_tables
 @_pictures
 @options(DECLARED)
-def fit(files: tuple[str, ...], **flags: Any) -> None:
-    given = parsed(flags)
-    settings, presentation = Options.of(given), Presentation.of(flags, files)
+def fit(files: tuple[str, ...], like: str | None, **flags: Any) -> None:
+    given, presentation = parsed(flags), Presentation.of(flags, [*files, *filter(None, [like])])
     from gradfit.fitting import fell_short
 
     try:
         with progress_bar():
-            model = gradfit.fit(files, **given)
+            model = gradfit.load(like).refit(files, **given) if like else gradfit.fit(files, **given)
     except DivergenceError as error:
-        if error.result:
-            presentation.divergence(error.result)
+        presentation.divergence(cast("Model", error.result))
         raise
     presentation.model(model)
-    if fell_short(model, settings):
+    if fell_short(model, Options.of(model.settings or {})):
         sys.exit(3)
 
 
@@ -208,17 +209,15 @@ def show(models: tuple[str, ...], data: tuple[str, ...], **flags: Any) -> None:
     presentation = Presentation.of(flags, [*models, *data])
     if data and not presentation.draws:
         raise DataError("--data gives the points for a picture. Ask for one too, as with --plot.")
-    from gradfit.results.observing import observing
-
-    reading = _reading(flags)
-    with progress_bar():
-        loaded = [observing(gradfit.load(path), data or None, None, reading) for path in models]
+    if not data and parsed(flags):
+        raise DataError("The reading options are those of --data. Give that too.")
+    loaded = [gradfit.load(path) for path in models]
     if len(models) > 1 or presentation.format:
         presentation.side_by_side(models, loaded)
     elif presentation.sql:
-        presentation.expression(*loaded)
+        presentation.expression(loaded[0])
     else:
-        presentation.model(*loaded)
+        presentation.model(loaded[0], data or None, parsed(flags))
 # fmt: on
 
 

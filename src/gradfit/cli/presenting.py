@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from gradfit.cli import outputs
+from gradfit.cli.progress_bar import progress_bar
 from gradfit.errors import DataError
 from gradfit.messages import Message
 from gradfit.wording import encodable, printable
@@ -79,9 +80,16 @@ class Presentation:
         }
         return [name for name in given if given[name]]
 
-    def model(self, model: "Model") -> None:
+    def model(self, model: "Model", data: Any = None, reading: Mapping[str, Any] = {}) -> None:
+        """`data` has the rows to draw, if they are not the model's own."""
         from gradfit.results import storage
 
+        if self.draws:  # The rows are read once, however many pictures there are.
+            from gradfit.views.plots import WITH_ROWS
+
+            plotted = (self.plot or self.show) and (self.kind or "fit") in WITH_ROWS
+            with progress_bar():
+                model = model._observing(data, None, {**reading}, bool(plotted or self.report))
         tables = self._tables(model)
         files = {self.save: storage.encoded(model)} if self.save else {}
         if self.output:

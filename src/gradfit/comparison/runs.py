@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from gradfit.comparison.combinations import VARIED
@@ -34,20 +34,7 @@ class ComparedRun:
         try:
             return cls(given, shown, solve(problem, Options.of(given), time.perf_counter()))
         except DivergenceError as error:
-            return cls(
-                given,
-                shown,
-                error.result
-                or replace(
-                    solve(
-                        problem,
-                        Options.of({**given, "learning_rate": error.safe_rate, "max_iter": 3}),
-                        0,
-                    ),
-                    outcome="diverged",
-                ),
-                error.safe_rate,
-            )
+            return cls(given, shown, error.result, error.safe_rate)
 
     @property
     def outcome(self) -> str:

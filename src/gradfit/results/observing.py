@@ -75,7 +75,9 @@ def _with_own_extremes(result: Result) -> Result:
             if training.design.terms == result.terms and _alike(found.moments, sample.moments):
                 r2, worst = _r2_and_extremes(result, found.rows.blocks, found.moments)
                 if math.isclose(1 - r2, 1 - sample.r2, rel_tol=1e-6, abs_tol=1e-12):
-                    return replace(result, training_sample=replace(sample, extremes=worst))
+                    # This sample, unlike that of the fit, knows the numbers of its rows.
+                    sample = replace(sample, sample=found.sample, extremes=worst)
+                    return replace(result, training_sample=sample)
     return replace(result, training_sample=replace(sample, reopen=None))
 
 

@@ -52,7 +52,12 @@ def ending(result: Result) -> Message:
 
 
 def agreement(result: Result) -> Message:
-    if not result.digits:
+    if result.duality_gap is not None:
+        return Message(
+            "The cost is proved to be within {bound:.2g} of the lowest (the duality gap).",
+            bound=result.duality_gap,
+        )
+    if not result.digits or result.digits < 1:
         return Message("Gap to the optimum: {gap:.2g}.", gap=result.gap)
     return Message(
         "It agrees with the direct solution to {digits:# digit|# digits} (gap {gap:.2g}).",
@@ -97,6 +102,10 @@ def _phase(kind: str, n: int) -> Message:
             return Message("{n:# proximal step|# proximal steps}", n=n)
         case "active_set":
             return Message("{n:# active-set step|# active-set steps}", n=n)
+        case "working_set":
+            return Message("{n:# working-set step|# working-set steps}", n=n)
+        case "stochastic" | "minibatch":
+            return Message("{n:# epoch|# epochs}", n=n)
         case "newton":
             return Message("{n:# Newton step|# Newton steps}", n=n)
     return Message("{n:# step|# steps}", n=n)

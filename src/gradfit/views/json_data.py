@@ -8,8 +8,8 @@ from gradfit.table import strict_json
 _FIGURES = (
     "target", "terms", "intercept", "coef", "stderr", "intercept_stderr", "t_values", "p_values",
     "exact", "n_rows", "r2", "adj_r2", "residual_sd", "f_value", "f_p_value", "aic", "bic", "cost",
-    "cv_rmse", "loss", "l1", "l2", "method", "learning_rate", "momentum", "outcome", "finished",
-    "n_iter", "phases", "seconds", "gap", "digits", "notes",
+    "cv_rmse", "cv_rmse_original", "loss", "l1", "l2", "method", "learning_rate", "momentum",
+    "outcome", "finished", "n_iter", "phases", "seconds", "gap", "duality_gap", "digits", "notes",
 )  # fmt: skip
 
 

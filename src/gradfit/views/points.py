@@ -29,7 +29,13 @@ class FitPoints:
 
     @classmethod
     def of(cls, result: Result, n_line_points: int = 160) -> "FitPoints":
-        return cls(result, training_sample_of(result).sample.rows, n_line_points)
+        """The uniform sample, and after it those of the extremes that it lacks."""
+        sample = training_sample_of(result)
+        rows, extremes = sample.sample.rows, sample.extremes
+        if extremes is not None and "row" in rows.roles:
+            lacking = np.flatnonzero(~np.isin(extremes.roles["row"], rows.roles["row"]))
+            rows = Block.join([rows, extremes.take(lacking)]) if len(lacking) else rows
+        return cls(result, rows, n_line_points)
 
     def thinned(self, most: int) -> "FitPoints":
         stride = -(-len(self.rows) // max(most, 1))
@@ -103,10 +109,15 @@ class FitPoints:
 
     def remarks(self) -> list[Message]:
         """What a reader must know of the points."""
-        n_drawn, n_rows = len(self.rows), training_sample_of(self.result).n_rows
-        return [Message("A sample of {k} of the {n} rows", k=n_drawn, n=n_rows)] * (
-            n_drawn < n_rows
-        )
+        sample = training_sample_of(self.result)
+        n_sampled = min(len(self.rows), len(sample.sample.rows))
+        if len(self.rows) == sample.n_rows:
+            return []
+        if len(self.rows) == n_sampled:
+            return [Message("A sample of {k} of the {n} rows", k=n_sampled, n=sample.n_rows)]
+        return [
+            Message("A sample of {k} of the {n} rows, and the worst", k=n_sampled, n=sample.n_rows)
+        ]
 
 
 def _nowhere(row: int) -> Message:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from gradfit.grid import Grid
 from gradfit.messages import Message
@@ -53,10 +54,10 @@ def _terms(summary: Summary) -> dict[str, tuple[str, str]]:
 def _figures(summary: Summary) -> dict[str, str]:
     result = summary.result
     figures: dict[str, str] = {Message("target"): result.target}
+    if not result.finished:  # The held-out error and the tests would be the optimum's.
+        own = Summary(replace(result, cv_rmse=None, cv_rmse_original=None)).quality()
+        return figures | dict(own) | {Message("descent"): Message("unfinished")}
     figures.update(summary.quality())
-    if not result.finished:  # These would be the optimum's figures, and not the model's.
-        figures.pop(Message("held-out RMSE"), None)
-        return figures | {Message("descent"): Message("unfinished")}
     figures.update(summary.details())
     if result.loss != "squared":
         figures[Message("loss")] = result.loss

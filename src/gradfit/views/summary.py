@@ -49,6 +49,9 @@ class Summary:
             Message("adjusted R²"): r2_text(result.adj_r2),
             Message("residual s.d."): self._cell(result.residual_sd, 4),
             Message("held-out RMSE"): self._cell(result.cv_rmse, 4),
+            Message("held-out RMSE of {target}", target=result.design.response or "y"): self._cell(
+                result.cv_rmse_original, 4
+            ),
             Message("rows"): f"{result.n_rows:,}",
         }
         return [(name, value) for name, value in figures.items() if value]
@@ -95,7 +98,7 @@ class Summary:
     def coefficients(self) -> Grid:
         result, cell = self.result, self._cell
         columns = {Message("coefficient"): (result.theta, 6)}
-        if result.exact is not None and result.gap > 1e-7:
+        if result.exact is not None and not result.finished:
             columns[Message("exact")] = (result.exact, 6)
         errors, t_values, p_values = result.theta_stderr, result.t_values, result.p_values
         bounds = result.conf_int()

@@ -36,8 +36,7 @@ def _worst_rows(points: FitPoints) -> tuple[Grid, Message]:
     """They show no cell but the target's, since a page is passed on."""
     result, actual = points.result, points.actual
     predicted = np.asarray(fitted(result, points.rows))
-    sizes = np.abs(actual - predicted) * np.sqrt(1 if points.weights is None else points.weights)
-    worst = np.argsort(-sizes, kind="stable")[:_MOST_ROWS]
+    worst = np.argsort(-np.abs(actual - predicted), kind="stable")[:_MOST_ROWS]
     actual, predicted = actual[worst], predicted[worst]
     if result.design.log_target:
         actual, predicted = np.exp(actual), np.exp(np.minimum(predicted, 600))
@@ -52,6 +51,12 @@ def _worst_rows(points: FitPoints) -> tuple[Grid, Message]:
         "The rows that the model misses by the most. gradfit diagnose names their lines in the "
         "file, and ranks rows by how much they sway the fit."
     )
+    sample = training_sample_of(result)
+    if sample.extremes is None and len(points.rows) < sample.n_rows:
+        about = Message(
+            "The worst of a sample of {k} rows. gradfit diagnose searches them all.",
+            k=len(points.rows),
+        )
     return Grid(list(columns), list(zip(*columns.values(), strict=True)), ()), about
 
 

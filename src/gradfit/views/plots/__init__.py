@@ -27,6 +27,9 @@ PANELS: dict[str, tuple[Callable[[Axes, Result], None], ...]] = {
 }
 """What each kind of plot has, from left to right."""
 
+WITH_ROWS = ("fit", "residuals", "influence")
+"""The kinds that draw points, among which the extremes must be."""
+
 _SINGLE, _DOUBLE = (7.6, 5.4), (10.8, 4.6)
 _LEGEND_COLUMNS, _LEGEND_ROW_INCHES = 3, 0.22
 

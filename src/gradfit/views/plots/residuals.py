@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from gradfit.backends.arrays import Floats
 from gradfit.messages import Message
 from gradfit.results.intervals import fitted
+from gradfit.results.observing import training_sample_of
 from gradfit.results.result import Result
 from gradfit.views.labels import shortened
 from gradfit.views.plots.fit import draw_points
@@ -29,12 +30,13 @@ def draw_against_fitted(axes: Axes, result: Result) -> None:
 def draw_quantiles(axes: Axes, result: Result) -> None:
     points = FitPoints.of(result)
     _, residuals, name = _residuals(points)
-    n_rows, quantile = len(residuals), NormalDist().inv_cdf
+    residuals, ranks, n_rows = _ranked(points, residuals)
+    quantile = NormalDist().inv_cdf
     # Blom's plotting positions, which are close to the expected order statistics.
-    normal = np.array([quantile((rank + 0.625) / (n_rows + 0.25)) for rank in range(n_rows)])
-    draw_points(axes, normal, np.sort(residuals))
+    normal = np.array([quantile((rank + 0.625) / (n_rows + 0.25)) for rank in ranks])
+    draw_points(axes, normal, residuals)
     # Through the quartiles, so that outliers stand off the line and do not tilt it.
-    lower, upper = np.quantile(residuals, [0.25, 0.75])
+    lower, upper = np.interp(np.array([0.25, 0.75]) * (n_rows - 1), ranks, residuals)
     line = (lower + upper) / 2 + (upper - lower) / (2 * quantile(0.75)) * normal
     axes.plot(normal, line, color=MODEL, linewidth=1.4)
     axes.set(xlabel=Message("normal quantile"), ylabel=name)
@@ -44,6 +46,23 @@ def draw_quantiles(axes: Axes, result: Result) -> None:
         Message("Normal residuals follow the line"),
         *points.remarks(),
     )
+
+
+def _ranked(points: FitPoints, residuals: Floats) -> tuple[Floats, Floats, int]:
+    """The residuals in order, their ranks from 0, and the number of rows that those are among.
+
+    The extremes have the first and the last ranks of all the rows, and the sample is spread between.
+    """
+    sample = training_sample_of(points.result)
+    if sample.extremes is None or points.weights is not None:  # Weights reorder the extremes.
+        uniform = np.sort(residuals[: len(sample.sample.rows)])
+        return uniform, np.arange(len(uniform), dtype=np.float64), len(uniform)
+    extremes = sample.extremes.y - fitted(points.result, sample.extremes)
+    n_low, n_high = np.count_nonzero(extremes < 0), np.count_nonzero(extremes >= 0)
+    n_between, first_high = len(residuals) - n_low - n_high, sample.n_rows - n_high
+    between = n_low - 0.5 + (np.arange(n_between) + 0.5) * (first_high - n_low) / max(n_between, 1)
+    ranks = np.r_[np.arange(n_low), between, np.arange(first_high, sample.n_rows)]
+    return np.sort(residuals), ranks, sample.n_rows
 
 
 def _residuals(points: FitPoints) -> tuple[Floats, Floats, str]:
