@@ -158,6 +158,12 @@ def test_a_placeholder_is_named_and_its_cure_works(column, value, options, route
     assert "repeated" not in warning
 
 
+def test_a_long_tail_costs_no_further_pass(monkeypatch):
+    monkeypatch.setattr("gradfit.fitting.suspect_values._look", None)
+    prices = np.random.default_rng(0).lognormal(10, 1, (100_000, 2)).round()
+    assert gradfit.fit(*prices.T).n_rows == 100_000
+
+
 def test_ordinary_columns_raise_no_caution():
     rng = np.random.default_rng(0)
     for n_rows in (10, 30, 300):

@@ -46,6 +46,7 @@ SHEETS = {
     "above their groups": with_subtotals("Total {}".format)[::-1],
     "under an unlabelled total": pd.concat([total(FRAME, "city"), with_subtotals("{}小计".format)]),
     "nested": nested(),
+    "sorted into the middle": pd.concat([FRAME[:30], total(FRAME, "All"), FRAME[30:]]),
     "a group of one row": with_subtotals("小计-{}".format, by="age"),
 }
 
@@ -136,6 +137,17 @@ def test_a_target_given_apart_loses_its_total_too():
     sheet = SHEETS["last, unlabelled"]
     model = gradfit.fit(sheet.drop(columns="price"), sheet["price"].to_numpy())
     assert_allclose(model.theta, gradfit.fit(FRAME).theta)
+
+
+def test_a_closing_total_of_a_few_small_numbers_is_left_out():
+    table = {"shop": [*"abcd", "Total"], "x": [1, 2, 4, 3, 10], "y": [2, 5, 7, 3, 17]}
+    assert gradfit.fit(table).n_rows == 4
+
+
+def test_a_closing_total_that_adds_nothing_up_is_kept_with_a_warning():
+    sheet = pd.concat([FRAME, FRAME[:1].assign(district="Total")])
+    with pytest.warns(gradfit.DataWarning, match="Kept as data"):
+        assert gradfit.fit(sheet).n_rows == len(sheet)
 
 
 def test_totals_can_be_kept(as_source):

@@ -20,7 +20,7 @@ from gradfit.messages import Caution, Message
 from gradfit.moments.scan import Scan
 from gradfit.options import Options
 
-_LEAST_ROWS, _MOST_CANDIDATES, _MOST_NAMED = 10, 50, 3
+_LEAST_ROWS, _MOST_COLUMNS, _MOST_CANDIDATES, _MOST_NAMED = 10, 500, 50, 3
 # Among a dozen normal values, one often holds half the variance. It is seldom this far out.
 _LEAST_DEVIATIONS = 6
 _NINES = re.compile(r"9{2,}(\.9+)?|9{2,}[78]")
@@ -70,9 +70,10 @@ def suspect_values(training: Training, scan: Scan, options: Options) -> list[Mes
         name = design.numeric[candidate.column] if candidate.column >= 0 else design.target
         sd = np.sqrt(max(squares - total**2 / weight, 0) / weight)
         distance = abs(candidate.value - candidate.mean - total / weight)
-        if n_equal > 1 and _is_placeholder(candidate.value, each.low, each.high, sd):
+        value = round(candidate.value, 1)
+        if n_equal > 1 and _is_placeholder(value, each.low, each.high, sd):
             place = Message("{n} in {name:q}", n=int(n_equal), name=name)
-            placeholders.setdefault(candidate.value, []).append(place)
+            placeholders.setdefault(value, []).append(place)
         elif each.places and n_others > 1 and distance > _LEAST_DEVIATIONS * sd:
             by_place.setdefault(each.places[0], []).append(name)
     return [
@@ -100,45 +101,50 @@ def _dominating_note(place: Message, names: Sequence[str]) -> Message:
 
 
 def _candidates(design: Design, scan: Scan, options: Options) -> Iterator[_Candidate]:
-    moments, sample = scan.moments, scan.sample.rows
-    variables = np.r_[-1, np.flatnonzero(design.numeric_starts >= 0)]
-    at = np.r_[0, design.numeric_starts[variables[1:]] + 1]
-    centre, unit = np.zeros(len(at)), np.ones(len(at))
-    if design.powers:
-        centre[1:], unit[1:] = (
-            design.powers.centre[variables[1:]],
-            design.powers.unit[variables[1:]],
-        )
-    mean = (moments.shift + moments.offset)[at] * unit + centre
-    squares, n_rows = moments.squares[at] * unit**2, moments.n_rows
-    ends = np.array([moments.low[at], moments.high[at]])
-    values = ends * unit + centre
-    held = moments.heaviest * (values - mean) ** 2 * n_rows / (n_rows - 1)
-    dominates = held > squares * max(
-        0.5, 0.9 * _LEAST_DEVIATIONS**2 / (n_rows + _LEAST_DEVIATIONS**2)
-    )
+    moments, n_rows = scan.moments, scan.moments.n_rows
+    ends, mean = np.array([moments.low, moments.high]), moments.shift + moments.offset
+    share = max(0.5, 0.9 * _LEAST_DEVIATIONS**2 / (n_rows + _LEAST_DEVIATIONS**2))
+    least = moments.squares * (share * (n_rows - 1) / n_rows / moments.heaviest)
+    dominates = (ends - mean) ** 2 > least
     if options.loss != "squared":  # It was chosen because the target has outliers.
         dominates[:, 0] = False
+    centre, unit = np.zeros(len(mean)), np.ones(len(mean))
+    starts = None if design.plain else design.numeric_starts + 1
+    if design.powers:
+        centre[starts], unit[starts] = design.powers.centre, design.powers.unit
+        centre[0], unit[0] = 0, 1
+    values = ends * unit + centre
     # Measured values have more digits than anyone would give a placeholder.
-    is_round = (abs(values * 100 - np.round(values * 100)) < 1e-6) & (squares > 0)
-    if (doubtful := np.flatnonzero((is_round & ~dominates).any(axis=0))).size:
-        terms = dense(take_columns(sample.X, np.maximum(at[doubtful] - 1, 0))).astype(np.float64)
-        seen = np.where(at[doubtful] == 0, sample.y[:, None], terms)
-        for side, end in enumerate(ends[:, doubtful]):
-            is_other = seen != end
-            low = np.where(is_other, seen, np.inf).min(axis=0)
-            high = np.where(is_other, seen, -np.inf).max(axis=0)
-            gap = np.maximum(low - end, end - high)
-            is_round[side, doubtful] &= (high > low) & (gap > (high - low) / 4)
-    for j, side in np.argwhere((dominates | is_round).T).tolist():
-        value = round(values[side, j], 2) if is_round[side, j] else values[side, j]
-        yield _Candidate(int(variables[j]), float(value), mean[j], squares[j])
+    is_round = abs(values - values.round(1)) <= 1e-7 * abs(values)
+    is_round &= (values < 0) | (values > 10)
+    if not np.any(is_suspect := np.any(dominates | is_round, axis=0)):
+        return
+    is_suspect &= (ends[0] < ends[1]) & ((values[0] != 0) | (values[1] != 1))
+    variable = np.arange(-1, len(mean) - 1)
+    if starts is not None:
+        variable[1:] = -2
+        variable[starts[starts > 0]] = np.flatnonzero(starts > 0)
+    at = np.flatnonzero(is_suspect & (variable > -2))[:_MOST_COLUMNS]
+    sample = scan.sample.rows
+    terms = dense(take_columns(sample.X, np.maximum(at - 1, 0)))
+    seen = np.where(at == 0, sample.y[:, None], terms).T
+    for j, column in zip(at.tolist(), seen, strict=True):
+        scale = unit[j]
+        for side in (0, 1):
+            value, end = float(values[side, j]), ends[side, j]
+            is_far = False
+            if is_round[side, j] and len(others := column[column != end]):
+                low, high = (value + (each - end) * scale for each in (others.min(), others.max()))
+                is_far = low < high and _is_placeholder(round(value, 1), low, high, 0)
+            if is_far or dominates[side, j]:
+                middle = value + (mean[j] - end) * scale
+                yield _Candidate(int(variable[j]), value, middle, moments.squares[j] * scale**2)
 
 
 def _is_placeholder(value: float, low: float, high: float, sd: float) -> bool:
     """Given the other values. One such as 999, or the only negative one, need not be as far."""
     gap = max(low - value, value - high)
-    if _NINES.fullmatch(f"{abs(value):.15g}") or value < 0 <= low:
+    if value < 0 <= low or _NINES.fullmatch(f"{abs(value):.15g}"):
         return gap > max(3 * sd, (high - low) / 4, 1)
     return gap > 10 * (high - low) and value.is_integer()
 

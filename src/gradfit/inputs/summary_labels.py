@@ -42,14 +42,14 @@ class Label(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def label_of(text: str) -> Label | None:
-    """The statistic's name must begin or end the text. A unit in brackets may follow."""
+    """A name in an alphabet must begin or end the text. A unit in brackets may follow."""
     if len(text) > _MOST_CHARACTERS:
         return None
     text = " ".join(re.sub(r"(?<=.)[(（].*[)）]", "", text).casefold().split()).strip(":：*. ")
     if text in _QUARTILES:
         return Label("median", True, True, False)
     for statistic, words in _WORDS.items():
-        if re.search(f"^({words})|({words})$", text, re.ASCII):
+        if re.search(f"^({words})|({words})$|{_NAMES[statistic][1]}", text, re.ASCII):
             is_bare = re.fullmatch(words, text, re.ASCII) is not None
             may_be_name = not is_bare or re.fullmatch(_ALSO_NAMES, text) is not None
             return Label(statistic, is_bare, may_be_name, bool(re.fullmatch(_NEVER_DATA, text)))

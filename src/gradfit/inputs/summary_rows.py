@@ -187,13 +187,21 @@ def find(chunks: Parts[Chunk], target: str, spared: Collection[str] = ()) -> Sum
         numbered = chunks.numbered(lambda chunk: chunk.n_rows)
         n_labelled += numbered.reduce(lambda pair: len(summary.within(*pair))) - len(summary.rows)
     # `Total knee` or `Average` needs no remark, unless others like it proved to be summaries.
-    doubted &= np.isin(labels.statistic, labels.statistic[found]) | (
-        labels.is_bare & (labels.statistic == "sum")
-    )
-    return replace(summary, notes=tuple(_notes(texts, found, doubted, n_labelled)))
+    is_likely = np.isin(labels.statistic, labels.statistic[found])
+    is_likely[-1] |= labels.is_bare[-1] and np.count_nonzero(texts == texts[-1]) == 1
+    doubted &= is_likely | (labels.is_bare & (labels.statistic == "sum"))
+    notes = [*_notes(texts, found, n_labelled)]
+    if doubted.any():
+        note = Message(
+            "Kept as data the rows labelled {labels:q4}, whose numbers do not match those of the "
+            "rows around them. If they are summaries, leave them out with where.",
+            labels=Private([*dict.fromkeys(texts[doubted])]),
+        )
+        notes.append(Caution(note.template, **note.values) if is_likely[doubted].any() else note)
+    return replace(summary, notes=tuple(notes))
 
 
-def _notes(texts: NDArray[Any], found: Mask, doubted: Mask, n_labelled: int) -> Iterator[Message]:
+def _notes(texts: NDArray[Any], found: Mask, n_labelled: int) -> Iterator[Message]:
     if n_labelled:
         yield Caution(
             "Left out {n:# row that summarises|# rows that summarise} others: {labels:q4}. To fit "
@@ -210,12 +218,6 @@ def _notes(texts: NDArray[Any], found: Mask, doubted: Mask, n_labelled: int) -> 
         yield Caution(
             "Left out the last row, which is the total of the others. To fit every row, set "
             "totals to keep."
-        )
-    if doubted.any():
-        yield Message(
-            "Kept as data the rows labelled {labels:q4}, whose numbers summarise no others. To "
-            "leave them out, use where.",
-            labels=Private([*dict.fromkeys(texts[doubted])]),
         )
 
 
@@ -270,18 +272,21 @@ def _confirmed(figures: Floats, name: str, tested: Indices, members: Mask, is_ed
     groups = _merged(kept, np.r_[0, tested + 1])
     spread = np.fmax.reduce(groups[_HIGH]) - np.fmin.reduce(groups[_LOW])
     values = figures[_LOW, tested]
-    sides = [_evidence(name, values, group, spread) for group in (groups[:, :-1], groups[:, 1:])]
+    sides = [groups[:, :-1], groups[:, 1:]]
+    if len(tested) == 1:  # Sorting may have put the whole table's row anywhere.
+        sides.append(_merged(groups, np.zeros(1, np.intp)))
     if name == "sum" and is_edge:  # The table may list only some of what its total adds up.
-        rest = groups.sum(axis=1)
+        rest = sides[-1][:, 0]
         # Among many values of like size, no row of data comes near their sum.
         is_even = rest[_SUM] ** 2 > 2 * _LEAST_SUMMANDS * rest[_SQUARES]
         if (is_even & (values[0] / rest[_SUM] >= 0.9) & (spread > 0)).any():
             return np.ones(1, bool)
-    bits: Floats = np.maximum(*sides)
+    bits: Floats = np.max([_evidence(name, values, each, spread) for each in sides], axis=0)
     matches, is_proved = bits > 0, bits >= _LEAST_ROW_BITS
     if matches.sum() > 4 * is_proved.sum():  # Mostly rows that only equal their one neighbour.
         matches = is_proved
     enough = (_ENOUGH_BITS if name else _ENOUGH_UNLABELLED) + 2 * (len(tested) - 1)
+    enough -= _LEAST_ROW_BITS * (name == "sum" and is_edge)  # That is where a total is expected.
     total = np.maximum(bits[matches], 2).sum()
     return matches & bool(2 * matches.sum() >= len(tested) and total >= enough)
 
@@ -289,10 +294,8 @@ def _confirmed(figures: Floats, name: str, tested: Indices, members: Mask, is_ed
 def _evidence(name: str, values: Floats, group: Floats, spread: Floats) -> Floats:
     """For each row, the bits in favour of its being that statistic of its group, or 0."""
     n_rows, count, total, squares, low, high = group
-    # The last decimal place that a value uses: it may be rounded to that, and is chance within it.
-    places = 10.0 ** np.arange(-9, 7)[:, None, None]
-    is_multiple = abs(values / places - np.round(values / places)) < 1e-6
-    unit = np.where(is_multiple & (places <= abs(values)), places, 1e-9 * abs(values)).max(axis=0)
+    # A value may be rounded to its last decimal place, and matches by chance within it.
+    unit = np.minimum(_last_place(values), np.maximum(_last_place(high), 1))
 
     def bits(expected: Floats, slack: Any, scale: Floats) -> Floats:
         miss = abs(values - expected)
@@ -323,3 +326,11 @@ def _evidence(name: str, values: Floats, group: Floats, spread: Floats) -> Float
     # A row that equals the single row beside it may be its subtotal, but that proves nothing.
     is_copy = (cells[:, 0] > 0) & (2 * n_hits >= n_filled)
     return np.asarray(np.where(n_rows[:, 0] > 1, evidence * (evidence >= _LEAST_ROW_BITS), is_copy))
+
+
+def _last_place(values: Floats) -> Floats:
+    """0.01 for 2.75, and 100 for 2,700."""
+    places = 10.0 ** np.arange(-9, 7)[:, None, None]
+    is_multiple = abs(values / places - np.round(values / places)) < 1e-6
+    found = np.where(is_multiple & (places <= abs(values)), places, 1e-9 * abs(values))
+    return np.asarray(found.max(axis=0))

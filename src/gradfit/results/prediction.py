@@ -43,7 +43,8 @@ def idle_features(result: Result, interval: Interval | None = None) -> list[str]
         matters |= predictor.low != predictor.high
     if matters.all():
         return []
-    return [name for name, span in result.design.spans.items() if not matters[span].any()]
+    before = [0, *matters.cumsum().tolist()]
+    return [name for name, at in result.design.spans.items() if before[at.start] == before[at.stop]]
 
 
 def required(result: Result, interval: Interval | None = None) -> list[str]:
@@ -84,12 +85,10 @@ def open_rows(
 def encoded(result: Result, records: Records, interval: Interval | None = None) -> Block:
     """Rows of `X`, in which a gap that makes no difference has its term's usual value."""
     block = result.design.encode(records)
-    if not (idle := idle_features(result, interval)):
-        return block
-    if not len(not_finite(block.X)[0]):
+    if result.predictor.coef.all() or not len(not_finite(block.X)[0]):
         return block
     is_idle = np.zeros(len(result.predictor.coef), bool)
-    for name in idle:
+    for name in idle_features(result, interval):
         is_idle[result.design.spans[name]] = True
     X, usual = block.X, result.predictor.origin
     if is_sparse(X):
