@@ -53,8 +53,7 @@ def open_new(
     vectors.refuse_reordered(data, given)
     source = _opened(design, data, reading, design.inputs)
     if isinstance(source, MatrixSource):
-        records, whole = source.records(given, design.degree)
-        return NewRows(records, heights=source.X.chunks[0] if whole is None else None)
+        return NewRows(source.records(given, design.degree)[0], heights=source.heights)
     needed = dict(design.inputs)
     if weighted and design.weights is not None:
         needed[design.weights] = columns_to_read(design)[design.weights]

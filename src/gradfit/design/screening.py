@@ -3,20 +3,18 @@
 from collections import Counter
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.backends.arrays import Array, as_float, is_sparse, namespace, to_host
+from gradfit.backends.arrays import to_host
 from gradfit.design.design import Design
 from gradfit.design.extent import Extent
 from gradfit.errors import DataError
+from gradfit.inputs.entries import not_finite
 from gradfit.inputs.records import Records
 from gradfit.messages import Caution, Message, sentences
 from gradfit.tables import Skipped
-
-Indices = NDArray[np.integer[Any]]
 
 
 class TooFewRowsError(DataError):
@@ -159,23 +157,6 @@ def screen(design: Design, missing: str, records: Records) -> tuple[Records, Row
         filled=filled,
     )
     return kept, row_counts
-
-
-def not_finite(matrix: Array) -> tuple[Indices, Indices, NDArray[Any]]:
-    """The row, column and value of each entry that is NaN or infinite."""
-    if is_sparse(matrix):
-        entries = np.flatnonzero(~np.isfinite(matrix.data))
-        rows = np.searchsorted(matrix.indptr, entries, side="right") - 1
-        return rows, matrix.indices[entries], matrix.data[entries]
-    xp = namespace(matrix)
-    finite = xp.isfinite(matrix if xp is np else as_float(matrix))
-    if xp.all(finite):
-        return np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
-    (spoilt,) = xp.nonzero(~xp.all(finite, axis=1))
-    found = matrix[spoilt] if xp is np else xp.take(matrix, spoilt, axis=0)
-    values = to_host(as_float(found))
-    rows, columns = np.nonzero(~np.isfinite(values))
-    return to_host(spoilt)[rows], columns, values[rows, columns]
 
 
 def _weighty(records: Records) -> NDArray[np.bool_]:

@@ -62,6 +62,11 @@ class MatrixSource:
             return remote.has_sparse_chunks(self.X)
         return is_sparse(self.X)
 
+    @property
+    def heights(self) -> Sequence[float] | None:
+        """For a Dask array, the rows in each part."""
+        return self.X.chunks[0] if is_dask(self.X) else None
+
     def records(
         self, given: Vectors, growth: int = 1, match_case: bool = False, numbered: bool = False
     ) -> tuple[Parts[Records], Block | None]:

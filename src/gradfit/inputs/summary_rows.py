@@ -286,7 +286,8 @@ def _confirmed(figures: Floats, name: str, tested: Indices, members: Mask, is_ed
     if matches.sum() > 4 * is_proved.sum():  # Mostly rows that only equal their one neighbour.
         matches = is_proved
     enough = (_ENOUGH_BITS if name else _ENOUGH_UNLABELLED) + 2 * (len(tested) - 1)
-    enough -= _LEAST_ROW_BITS * (name == "sum" and is_edge)  # That is where a total is expected.
+    if name == "sum" and is_edge and (values > sides[-1][_HIGH]).any():
+        enough -= _LEAST_ROW_BITS  # It stands where a total would, and is as large.
     total = np.maximum(bits[matches], 2).sum()
     return matches & bool(2 * matches.sum() >= len(tested) and total >= enough)
 

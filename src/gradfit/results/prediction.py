@@ -13,8 +13,6 @@ from numpy.typing import NDArray
 from gradfit.backends.arrays import (
     Array,
     Floats,
-    asarray_like,
-    is_sparse,
     namespace,
     stack_rows,
     to_host,
@@ -22,9 +20,10 @@ from gradfit.backends.arrays import (
 from gradfit.backends.blocks import Block
 from gradfit.design.design import Design
 from gradfit.design.new_rows import NewRows, open_new
-from gradfit.design.screening import bad_weight, infinite_value, not_finite
+from gradfit.design.screening import bad_weight, infinite_value
 from gradfit.errors import DataError, DataWarning
 from gradfit.inputs import expressions
+from gradfit.inputs.entries import made_finite, not_finite, outside
 from gradfit.inputs.records import Records
 from gradfit.messages import Caution, Message, sentences
 from gradfit.results.intervals import Interval, bounds_of, breaks_redundancy, fitted
@@ -87,17 +86,11 @@ def encoded(result: Result, records: Records, interval: Interval | None = None) 
     block = result.design.encode(records)
     if result.predictor.coef.all() or not len(not_finite(block.X)[0]):
         return block
-    is_idle = np.zeros(len(result.predictor.coef), bool)
+    usual = np.full(len(result.predictor.coef), np.nan)
     for name in idle_features(result, interval):
-        is_idle[result.design.spans[name]] = True
-    X, usual = block.X, result.predictor.origin
-    if is_sparse(X):
-        X = X.astype(np.float64)
-        X.data = np.where(is_idle[X.indices] & ~np.isfinite(X.data), usual[X.indices], X.data)
-        return replace(block, X=X)
-    xp = namespace(X)
-    is_free = (asarray_like(is_idle, X) > 0) & ~xp.isfinite(X)
-    return replace(block, X=xp.where(is_free, asarray_like(usual, X), X))
+        span = result.design.spans[name]
+        usual[span] = result.predictor.origin[span]
+    return replace(block, X=made_finite(block.X, usual))
 
 
 def forecast(
@@ -155,8 +148,6 @@ def _failures(
 def extrapolations(result: Result, records: Records, margin: float = 0) -> Iterator[Doubt]:
     """The rows in which a number lies outside what training saw, by `margin` times its range."""
     design, predictor, numbers = result.design, result.predictor, records.numbers
-    if is_sparse(numbers) or not len(records):
-        return
     needed = set(required(result)) if records.indirect is not None else set()
     ranges = {name: each for name, each in design.ranges.items() if name in needed}
     if ranges:
@@ -184,17 +175,13 @@ def _outside(
     names: Sequence[str], numbers: Array, low: Floats, high: Floats, margin: float
 ) -> Iterator[Doubt]:
     """A column whose bounds are NaN is not checked."""
-    xp, reach = namespace(numbers), margin * (high - low)
-    outside = numbers < asarray_like(low - reach, numbers)
-    outside |= numbers > asarray_like(high + reach, numbers)
-    if not xp.any(outside):
-        return
-    found = to_host(outside & xp.isfinite(numbers))
-    for column in np.flatnonzero(found.any(axis=0)).tolist():
+    reach = margin * (high - low)
+    rows, columns = outside(numbers, low - reach, high + reach)
+    for column in np.unique(columns).tolist():
         reason = Message("{name:q} is outside the training range", name=names[column])
         if margin:
             reason = Message("{name:q} is far outside the training range", name=names[column])
-        yield np.flatnonzero(found[:, column]), reason
+        yield rows[columns == column], reason
 
 
 def undetermined(result: Result, block: Block) -> Iterator[Doubt]:

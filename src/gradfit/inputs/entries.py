@@ -1,0 +1,61 @@
+"""Find and replace single entries of a matrix, be it dense, sparse or on a device."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradfit.backends.arrays import (
+    Array,
+    Floats,
+    as_float,
+    asarray_like,
+    is_sparse,
+    namespace,
+    to_host,
+)
+
+Indices = NDArray[np.integer[Any]]
+
+
+def not_finite(matrix: Array) -> tuple[Indices, Indices, NDArray[Any]]:
+    """The row, column and value of each entry that is NaN or infinite."""
+    if is_sparse(matrix):
+        entries = np.flatnonzero(~np.isfinite(matrix.data))
+        rows = np.searchsorted(matrix.indptr, entries, side="right") - 1
+        return rows, matrix.indices[entries], matrix.data[entries]
+    xp = namespace(matrix)
+    finite = xp.isfinite(matrix if xp is np else as_float(matrix))
+    if xp.all(finite):
+        return np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
+    (spoilt,) = xp.nonzero(~xp.all(finite, axis=1))
+    found = matrix[spoilt] if xp is np else xp.take(matrix, spoilt, axis=0)
+    values = to_host(as_float(found))
+    rows, columns = np.nonzero(~np.isfinite(values))
+    return to_host(spoilt)[rows], columns, values[rows, columns]
+
+
+def made_finite(matrix: Array, values: Floats) -> Array:
+    """A copy in which each entry that is not finite has its column's value."""
+    if is_sparse(matrix):
+        matrix = matrix.astype(np.float64)
+        matrix.data = np.where(np.isfinite(matrix.data), matrix.data, values[matrix.indices])
+        return matrix
+    xp, matrix = namespace(matrix), as_float(matrix)
+    return xp.where(xp.isfinite(matrix), matrix, asarray_like(values, matrix))
+
+
+def outside(matrix: Array, low: Floats, high: Floats) -> tuple[Indices, Indices]:
+    """The row and column of each finite entry past its column's bounds, unless those are NaN.
+
+    A sparse matrix has none: most of its columns are too thinly filled to have a known range.
+    """
+    if not is_sparse(matrix):
+        xp = namespace(matrix)
+        matrix = matrix if xp is np else as_float(matrix)
+        found = matrix < asarray_like(low, matrix)
+        found |= matrix > asarray_like(high, matrix)
+        if xp.any(found):
+            rows, columns = np.nonzero(to_host(found & xp.isfinite(matrix)))
+            return rows, columns
+    return np.empty(0, np.intp), np.empty(0, np.intp)
