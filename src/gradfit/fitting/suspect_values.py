@@ -7,11 +7,13 @@ columns could have one. Only those are read again, to be sure and to name the ro
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
 from gradfit.backends.arrays import Floats, as_float, dense, take_columns, to_host
+from gradfit.backends.parts import combine
 from gradfit.design.design import Design
 from gradfit.design.screening import screen
 from gradfit.design.training import Training
@@ -21,6 +23,7 @@ from gradfit.moments.scan import Scan
 from gradfit.options import Options
 
 _LEAST_ROWS, _MOST_COLUMNS, _MOST_CANDIDATES, _MOST_NAMED = 10, 500, 50, 3
+_FEW_COLUMNS, _PIECE_CELLS = 16, 1 << 17
 # Among a dozen normal values, one often holds half the variance. It is seldom this far out.
 _LEAST_DEVIATIONS = 6
 _NINES = re.compile(r"9{2,}(\.9+)?|9{2,}[78]")
@@ -100,31 +103,52 @@ def _dominating_note(place: Message, names: Sequence[str]) -> Message:
     )
 
 
+def _signs(low: Any, high: Any, mean: Any, variance: Any, limit: float) -> tuple[Any, ...]:
+    """For the lowest value, and then the highest: whether it may dominate, or be a placeholder.
+
+    It takes numbers or arrays. `limit` is the squared z-score from which a row dominates.
+    """
+    below, above = mean - low, high - mean
+    # The rows that have a far value are either few, or half of a column with two tight groups.
+    is_split = 2 * variance > below * above
+    signs: tuple[Any, ...] = ()
+    for value, square in ((low, below * below), (high, above * above)):
+        # Measured values have more digits than anyone would give a placeholder.
+        is_round = abs((10 * value + 0.5) % 1 - 0.5) <= 1e-6 * abs(value)
+        is_odd = (value < 0) | (value % 100 >= 97) | is_split | (square > 9 * variance)
+        signs += (square > limit * variance, is_round & is_odd & ((value < 0) | (value > 10)))
+    return signs
+
+
 def _candidates(design: Design, scan: Scan, options: Options) -> Iterator[_Candidate]:
     moments, n_rows = scan.moments, scan.moments.n_rows
-    ends, mean = np.array([moments.low, moments.high]), moments.shift + moments.offset
     share = max(0.5, 0.9 * _LEAST_DEVIATIONS**2 / (n_rows + _LEAST_DEVIATIONS**2))
-    least = moments.squares * (share * (n_rows - 1) / n_rows / moments.heaviest)
-    dominates = (ends - mean) ** 2 > least
-    if options.loss != "squared":  # It was chosen because the target has outliers.
-        dominates[:, 0] = False
+    limit = share * (n_rows - 1) / n_rows * moments.weight / moments.heaviest
+    mean, variance = moments.shift + moments.offset, moments.squares / moments.weight
+    if len(mean) <= _FEW_COLUMNS and not design.powers:  # Python is quicker than NumPy on so few.
+        columns = (each.tolist() for each in (moments.low, moments.high, mean, variance))
+        if not any(any(_signs(a, b, c, d, limit)) for a, b, c, d in zip(*columns, strict=True)):
+            return
     centre, unit = np.zeros(len(mean)), np.ones(len(mean))
     starts = None if design.plain else design.numeric_starts + 1
     if design.powers:
         centre[starts], unit[starts] = design.powers.centre, design.powers.unit
         centre[0], unit[0] = 0, 1
+    ends = np.array([moments.low, moments.high])
     values = ends * unit + centre
-    # Measured values have more digits than anyone would give a placeholder.
-    is_round = abs(values - values.round(1)) <= 1e-7 * abs(values)
-    is_round &= (values < 0) | (values > 10)
-    if not np.any(is_suspect := np.any(dominates | is_round, axis=0)):
-        return
-    is_suspect &= (ends[0] < ends[1]) & ((values[0] != 0) | (values[1] != 1))
+    signs = np.array(_signs(values[0], values[1], mean * unit + centre, variance * unit**2, limit))
+    dominates, is_round = signs[::2], signs[1::2]
+    if options.loss != "squared":  # It was chosen because the target has outliers.
+        dominates[:, 0] = False
+    is_suspect = signs.any(axis=0)
+    is_suspect &= (ends[0] < ends[1]) & (values[1] - values[0] != 1)  # Not an indicator.
     variable = np.arange(-1, len(mean) - 1)
     if starts is not None:
         variable[1:] = -2
         variable[starts[starts > 0]] = np.flatnonzero(starts > 0)
     at = np.flatnonzero(is_suspect & (variable > -2))[:_MOST_COLUMNS]
+    if not len(at):
+        return
     sample = scan.sample.rows
     terms = dense(take_columns(sample.X, np.maximum(at - 1, 0)))
     seen = np.where(at == 0, sample.y[:, None], terms).T
@@ -152,6 +176,10 @@ def _is_placeholder(value: float, low: float, high: float, sd: float) -> bool:
 def _look(
     design: Design, missing: str, candidates: Sequence[_Candidate], records: Records
 ) -> tuple[_Found, ...]:
+    n_rows = max(_PIECE_CELLS // (records.numbers.shape[1] + 1), 1)
+    if len(records) > n_rows:
+        pieces = (records.piece(start, n_rows) for start in range(0, len(records), n_rows))
+        return reduce(combine, map(partial(_look, design, missing, candidates), pieces))
     records = screen(design, missing, records)[0]
     weights = np.ones(len(records)) if records.weights is None else to_host(records.weights)
     found = []

@@ -59,10 +59,11 @@ def label_of(text: str) -> Label | None:
 def find_labels(texts: Sequence[str] | Any) -> list[int]:
     """The positions of the texts that have a label. It takes an Arrow array of strings too."""
     if not isinstance(texts, Sequence) or len(texts) >= _LEAST_FOR_ARROW:
-        import pyarrow as pa
         import pyarrow.compute as pc
 
-        cells = pa.array(texts, pa.large_string()) if isinstance(texts, Sequence) else texts
+        from gradfit.tables.arrow import from_texts
+
+        cells = from_texts(texts) if isinstance(texts, Sequence) else texts
         rows = pc.indices_nonzero(pc.match_substring_regex(cells, _ANYWHERE, ignore_case=True))
         found = zip(rows.to_pylist(), cells.take(rows).to_pylist(), strict=True)
         return [at for at, text in found if label_of(text)]

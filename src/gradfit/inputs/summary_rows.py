@@ -26,6 +26,7 @@ Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
 _MOST_COLUMNS, _MOST_SEGMENTS, _LAST_SEGMENTS, _MOST_NESTED = 16, 20_000, 50, 4
+_MOST_IN_BLOCK = 6
 # A sheet adds up numbers that it then shows rounded.
 _ROUNDING = 5e-3
 # By (Σv)² / Σv². Each of 1, 2, 4, 8, … is nearly the sum of those before, which count as 3.
@@ -248,12 +249,13 @@ def _judged(figures: Floats, labels: Any) -> Mask:
                         is_edge = len(left) == 1 and bool(at_edge[left[0]])
                         found[left] = _confirmed(figures, name, left, members, is_edge)
         # Statistics that no arithmetic confirms, such as a median, come in a block with others.
-        for _ in range(len(_MERGES)):
+        for _ in range(_MOST_IN_BLOCK):
             follows = np.r_[False, found[:-1]] & ~is_opening
             for name in set(statistic[follows & ~found]) - {"", "sum"}:
                 same = (statistic == name) & labels.is_bare
                 run = np.maximum.accumulate(np.where(same, 0, position))
-                found |= same & bool((found[run] & ~is_opening)[same].all())
+                is_lone = same.sum() == 1 and not is_closing[same].all()  # It may be a person.
+                found |= same & ((found[run] & ~is_opening)[same].all() and not is_lone)
         if found.sum() == n_found:
             break
     return found

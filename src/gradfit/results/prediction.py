@@ -1,6 +1,5 @@
 """Predictions and intervals: one row out for each row in."""
 
-import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +20,7 @@ from gradfit.backends.blocks import Block
 from gradfit.design.design import Design
 from gradfit.design.new_rows import NewRows, open_new
 from gradfit.design.screening import bad_weight, infinite_value
-from gradfit.errors import DataError, DataWarning
+from gradfit.errors import DataError, DataWarning, warn
 from gradfit.inputs import expressions
 from gradfit.inputs.entries import made_finite, not_finite, outside
 from gradfit.inputs.records import Records
@@ -268,7 +267,7 @@ def predict(
         )
         notes.append(doubted)
     if notes:
-        warnings.warn(sentences(notes), DataWarning, stacklevel=3)
+        warn(sentences(notes), DataWarning)
     if not parts:
         return np.empty((0, 2) if interval else 0)
     return parts[0] if len(parts) == 1 else stack_rows(parts)
