@@ -3,6 +3,7 @@
 import argparse
 import warnings
 from importlib import import_module
+from pathlib import Path
 
 from benchmarks.harness import CASES
 
@@ -49,8 +50,8 @@ def main():
     parser.add_argument("--chart", help="also draw the ratios, to this PNG file")
     arguments = parser.parse_args()
     # The GPU case must run where the other peers are not installed.
-    only_gpu = arguments.cases == ["gpu"]
-    for module in ["beyond"] if only_gpu else ["arrays", "methods", "files", "beyond"]:
+    only_gpu, here = arguments.cases == ["gpu"], Path(__file__).parent
+    for module in ["beyond"] if only_gpu else sorted(path.stem for path in here.glob("[a-z]*.py")):
         import_module(f"benchmarks.{module}")
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"no case {min(unknown)}; choose from {', '.join(CASES)}")

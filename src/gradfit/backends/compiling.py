@@ -1,9 +1,7 @@
 """When a compiled kernel is worth using, and how those for Numba are compiled."""
 
-import sys
+import os
 from collections.abc import Callable
-from functools import cache
-from importlib.util import find_spec
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -26,7 +24,7 @@ def pays(cells: int, *, loading_anyway: bool = False) -> bool:
     The compiled and the plain sums differ only in rounding. Small data always gets the plain.
     """
     global _cells_so_far
-    if cells < _LEAST_CELLS:
+    if cells < _LEAST_CELLS or os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
         return False
     before, _cells_so_far = _cells_so_far, _cells_so_far + cells
     return loading_anyway or cells >= _CELLS_PER_LOAD or before >= _CELLS_OF_A_HABIT
@@ -36,34 +34,18 @@ def compilable(X: Array) -> bool:
     return isinstance(X, np.ndarray) and X.dtype.isnative and X.dtype.char not in "eg"
 
 
-def fusable(X: Array) -> bool:
-    """Whether this PyTorch array suits the Triton kernel, which is tuned and tested on Hopper."""
-    if not getattr(X, "is_cuda", False) or X.numel() < _LEAST_CELLS or X.shape[1] > 250:
-        return False
-    generation = sys.modules["torch"].cuda.get_device_capability(X.device)[0]
-    return generation == 9 and _has_float64_triton()
-
-
-@cache
-def _has_float64_triton() -> bool:
-    if find_spec("triton") is None:
-        return False
-    import triton
-
-    return tuple(map(int, triton.__version__.split(".")[:2])) >= (3, 6)
-
-
 def kernel(*, fastmath: bool | None = None) -> Callable[[Kernel], Kernel]:
     """Compile a serial kernel that releases the GIL. By default it may reorder sums, no more."""
     import numba
 
+    from gradfit.backends.numba_support import with_cache
+
     def compiled(function: Kernel) -> Kernel:
+        if numba.config.DISABLE_JIT:
+            return function
         liberties = {"reassoc", "contract", "nsz"} if fastmath is None else fastmath
-        settings = {"nogil": True, "fastmath": liberties, "error_model": "numpy"}
-        try:
-            return cast(Kernel, numba.njit(cache=True, **settings)(function))
-        except RuntimeError:  # Nowhere is writable, so each process compiles for itself.
-            return cast(Kernel, numba.njit(**settings)(function))
+        dispatcher = numba.njit(nogil=True, fastmath=liberties, error_model="numpy")(function)
+        return cast(Kernel, with_cache(dispatcher))
 
     return compiled
 

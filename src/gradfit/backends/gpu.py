@@ -3,18 +3,53 @@
 Triton comes with PyTorch's CUDA builds. The plain twin is `sums._on_device`.
 """
 
+import os
+import sys
+from functools import cache
+from importlib.util import find_spec
+
 import numpy as np
 
-from gradfit.backends.arrays import Floats, asarray_like, to_host
+from gradfit.backends.arrays import Array, Floats, asarray_like, to_host
 from gradfit.backends.blocks import Block
-from gradfit.backends.gpu_kernel import pair_products
 
 _PROCESSORS = 132  # Of an H100 or an H200.
+_LEAST_CELLS, _MOST_COLUMNS = 1 << 17, 250
+
+
+def fusable(X: Array) -> bool:
+    """Whether this PyTorch array suits the kernel, which is tuned and tested on Nvidia's Hopper."""
+    if not getattr(X, "is_cuda", False) or X.numel() < _LEAST_CELLS or X.shape[1] > _MOST_COLUMNS:
+        return False
+    torch = sys.modules["torch"]
+    # AMD cards are also called CUDA devices, and some report capability 9.
+    is_hopper = not torch.version.hip and torch.cuda.get_device_capability(X.device)[0] == 9
+    return is_hopper and _triton_works()
+
+
+@cache
+def _triton_works() -> bool:
+    """Float64 products need version 3.6, and Triton builds its driver with a C compiler."""
+    if find_spec("triton") is None:
+        return False
+    import shutil
+
+    import triton
+
+    if not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):
+        return False
+    try:
+        triton.runtime.driver.active.get_current_target()
+    except Exception:  # It raises whatever a missing header or library leads to.
+        return False
+    return tuple(map(int, triton.__version__.split(".")[:2])) >= (3, 6)
 
 
 def fused_products(block: Block, shift: Floats) -> tuple[Floats, Floats, Floats]:
     """The lower triangle of AᵀWA for A = [y − shift, X − shift, 1], and the range of [y, X]."""
     import torch
+
+    from gradfit.backends.gpu_kernel import pair_products
 
     X, y, size = block.X, block.y.contiguous(), len(shift) + 1
     # The fastest shapes found on an H200.

@@ -6,7 +6,7 @@ import numpy as np
 
 from gradfit.backends.arrays import Floats
 from gradfit.backends.compiling import kernel
-from gradfit.backends.prefetch import CACHE_LINE, prefetch
+from gradfit.backends.numba_support import CACHE_LINE, prefetch
 
 _TILE_ROWS = 128
 

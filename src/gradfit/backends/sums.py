@@ -17,7 +17,8 @@ from gradfit.backends.arrays import (
     to_host,
 )
 from gradfit.backends.blocks import Block
-from gradfit.backends.compiling import compilable, csr_arrays, fusable, or_empty
+from gradfit.backends.compiling import compilable, csr_arrays, or_empty
+from gradfit.backends.gpu import fusable, fused_products
 
 _GUESS_ROWS = 64
 _CACHED_CELLS = 100_000
@@ -42,8 +43,6 @@ def sums_of(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Sums
         return _sparse_diagonal(block, shift) if diagonal else _sparse(block, shift, compiled)
     if is_on_device(X):
         if not diagonal and fusable(X):
-            from gradfit.backends.gpu import fused_products
-
             return _from_lower(*fused_products(block, shift))
         return _on_device(block, shift, diagonal)
     compiled = compiled and compilable(X)

@@ -28,7 +28,6 @@ from gradfit.solvers.paths import path_on_moments
 from gradfit.solvers.rates import spectrum
 from gradfit.solvers.steps import Steps, in_bulk
 from gradfit.solvers.stochastic import EarlierBatches, Epochs
-from gradfit.solvers.working_sets import working_set_steps
 
 _MOST_PASSES = 10_000
 _REFERENCE_TOLERANCE = 1e-11
@@ -70,8 +69,9 @@ def optima(problem: Problem, grid: Sequence[tuple[float, float]]) -> Floats:
     betas = np.zeros((len(grid), len(problem.standardization.nonconstant)))
     objective = OnRows(problem.standardization, problem.penalty, problem.many_passes)
     for at, (l1, l2) in enumerate(grid):
-        objective = replace(objective, penalty=problem.penalty_at(l1, l2))
-        betas[at] = _reference(replace(problem, l1=l1, l2=l2), objective, betas[at - 1], 1e-8).beta
+        each = replace(problem, l1=l1, l2=l2)
+        objective = replace(objective, penalty=each.penalty)
+        betas[at] = _reference(each, objective, betas[at - 1], 1e-8).beta
     return betas
 
 
@@ -143,7 +143,7 @@ def _fastest(
 ) -> Iterator[Steps]:
     """On the rows, until they prove slower or less precise than moments that would fit."""
     if not problem.penalty.smooth:
-        yield from working_set_steps(objective, beta, tolerance)
+        yield from problem.working_sets.steps(objective, beta, tolerance)
         return
     scaling = Scaling.balanced(problem.standardization, problem.penalty)
     patience = steps_on_rows(problem.training, problem.options, problem.moments.n_rows)

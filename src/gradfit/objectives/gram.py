@@ -7,6 +7,9 @@ import numpy as np
 
 from gradfit.backends.arrays import EPSILON, Array, Floats
 
+_WORTH_LOADING_SCIPY = 300
+"""From this size on, its Cholesky solve, which NumPy lacks, saves more than the import takes."""
+
 
 @dataclass(frozen=True)
 class Gram:
@@ -35,6 +38,12 @@ class Gram:
         if self.root is None:
             face = self.hessian.take(entries, axis=0).take(entries, axis=1)
             face.flat[:: len(entries) + 1] *= 1 + 64 * EPSILON * len(entries) ** 0.5
+            if len(entries) > _WORTH_LOADING_SCIPY:
+                from scipy.linalg.lapack import dposv
+
+                _, solution, failed = dposv(face.T, right, lower=True)
+                if not failed:
+                    return solution
             solution = np.linalg.solve(face, right).astype(np.float64, copy=False)
             return solution
         damped = np.vstack([self.root[:, entries], 1e-13 * np.eye(len(entries))])

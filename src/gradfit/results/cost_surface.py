@@ -48,7 +48,9 @@ class CostSurface:
         sizes = np.where(standardization.nonconstant, np.abs(beta), -1.0)
         # Without the products of two columns, only the intercept can be paired with one.
         sizes[0] = (-0.5 if has_pairs else np.inf) if standardization.intercept else -1.0
-        axes = sorted(axis for axis in sizes.argpartition(-2)[-2:].tolist() if sizes[axis] > -1)
+        axes = list[int]()
+        while len(axes) < 2 and sizes[largest := int(sizes.argmax())] > -1:
+            axes, sizes[largest] = sorted([*axes, largest]), -1
         axes = axes if has_pairs or standardization.intercept else axes[-1:]
         at = np.array(axes, dtype=np.intp)
         hessian = np.diag(stiffness + penalty.ridge[at])

@@ -49,11 +49,10 @@ def lasso_steps(gram: Gram, penalty: Penalty, free: np.ndarray, beta: Floats) ->
     steepest = spectrum(lambda each: gram.curvature(each * unit) * unit, free, 6).steepest
     rates = unit * unit / (1.1 * steepest)
     steps = proximal_steps(gram, penalty, repeat(rates), None, beta)
-    proximal = [*until_steady(steps, _STEADY_STEPS, _MOST_PROXIMAL_STEPS)]
-    active = [*active_set_steps(gram, penalty, free, proximal[-1] if proximal else beta)]
-    for kind, found in (("proximal", proximal), ("active_set", active)):
-        if found:
-            yield Steps(kind, np.array(found))
+    if found := [*until_steady(steps, _STEADY_STEPS, _MOST_PROXIMAL_STEPS)]:
+        yield Steps("proximal", np.array(found))
+    if found := [*active_set_steps(gram, penalty, free, found[-1] if found else beta)]:
+        yield Steps("active_set", np.array(found))
 
 
 def _preconditioned(equations: NormalEquations, beta: Floats) -> Iterator[Steps]:
