@@ -3,6 +3,7 @@
 import warnings
 
 import dask
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -56,6 +57,27 @@ def test_a_dask_column_may_be_named_like_an_attribute():
     with dask.config.set(scheduler="sync"):
         parts = dd.from_pandas(table, npartitions=2)
         assert_allclose(gradfit.fit(parts).predict(parts).compute(), MODEL.predict(FRAME))
+
+
+@pytest.mark.parametrize("heights", [(30, 30, 20), (0, 50, 0, 30)])
+@pytest.mark.parametrize("recut", ["y", "weights", "cluster"])
+def test_vectors_beside_a_dask_array_may_be_cut_elsewhere(recut, heights):
+    X = FRAME[["area", "age"]].to_numpy()
+    given = {"y": FRAME["price"], "weights": FRAME["rooms"], "cluster": FRAME.index % 7}
+    lazy = {
+        name: da.from_array(each.to_numpy(), 17 if name == recut else (heights,))
+        for name, each in given.items()
+    }
+    with dask.config.set(scheduler="sync"):
+        model = gradfit.fit(da.from_array(X, (heights, 2)), **lazy)
+    assert_allclose(model.cov, gradfit.fit(X, **given).cov)
+
+
+def test_na_values_hold_for_a_matrix_its_target_and_its_new_rows():
+    with pytest.warns(DataWarning, match="2 of 5"):
+        model = gradfit.fit(np.array([1, 2, 3, -9, 5]), [2, 4, -9, 8, 10], na_values=-9)
+    with pytest.warns(DataWarning, match="missing"):
+        assert_allclose(model.predict(np.array([4, -9])), [8, np.nan])
 
 
 def test_a_device_without_float64_is_computed_on_the_host():

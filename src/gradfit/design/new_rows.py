@@ -142,6 +142,8 @@ def _opened(
             width=source.X.shape[1],
         )
     as_is = not design.columns or (not design.codings and [*inputs] == [*design.features])
+    # Such cells are not the numbers that they look like.
+    as_is &= not any(c.na_values or c.date_format == "%Y%m%d" for c in design.columns.values())
     if as_is and matrices.is_numeric(source.X) and reading == NO_READING:
         return source
     return source.as_table(list(inputs), reading, inputs)

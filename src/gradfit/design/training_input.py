@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from gradfit.backends.parts import Parts
@@ -60,7 +60,7 @@ def _start(
                 kind=type(data).__name__,
             )
         named = bool(source.names)
-        names = source.names or [f"x{j}" for j in range(1, source.X.shape[1] + 1)]
+        names = source.names or _default_names(source.X.shape[1])
         if matrices.is_numeric(source.X) and not _needs_names(options):
             design = Design(vectors.target_name(y), names, options.fit_intercept, named=named)
             return use(_from_matrix(source, design, given, options, identify))
@@ -74,6 +74,8 @@ def _start(
     )
     chunks, n_rows = source.chunks(selection.wanted)
     chunks = vectors.with_vectors(chunks, given, n_rows, bool(options.match_case))
+    if y is not None and options.na_values:
+        chunks = chunks.map(partial(vectors.with_missing_target, reading.na_values))
     response = planned.design.response or vectors.column_of("y")
     rows = TableRows(chunks, selection, planned.design.records, response)
     training = partial(_from_table, planned, selection, options, n_rows, source.paths)
@@ -84,6 +86,11 @@ def _start(
             return use(training(rows.watched().without(None)))
     summaries = rows.summary_rows()
     return use(training(rows.without(summaries, identify), *summaries.notes))
+
+
+@lru_cache(maxsize=4)
+def _default_names(n_columns: int) -> tuple[str, ...]:
+    return tuple(f"x{j}" for j in range(1, n_columns + 1))
 
 
 def _needs_names(options: Options) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import dask
@@ -36,12 +36,11 @@ def row_ranges(
         if is_dask(given):
             vector = _sized(given if is_dask_array(given) else given.to_dask_array())
         else:
-            vector = dask.array.from_array(given, (X.chunks[0][0] or 1, *given.shape[1:]))
+            vector = dask.array.from_array(given, (max(*X.chunks[0], 1), *given.shape[1:]))
         check_length(name, vector.shape[0], X.shape[0])
-        if vector.chunks[0] == X.chunks[0] and vector.ndim == 1:
-            pieces[name] = list(vector.to_delayed())
-        else:
-            pieces[name] = [vector[start:stop] for start, stop in pairwise(bounds)]
+        # All pieces must be `Delayed`: Dask 2026.11 swaps the items of a task that mixes kinds.
+        aligned = vector.rechunk((X.chunks[0], *vector.shape[1:]))
+        pieces[name] = aligned.to_delayed().ravel()
     return DaskParts(
         [
             dask.delayed((bounds[at], rows, {name: each[at] for name, each in pieces.items()}))

@@ -30,7 +30,11 @@ def role_names(options: Options) -> dict[str, tuple[str, ...]]:
 
 
 def _are_names(given: Any) -> bool:
-    return isinstance(given, tuple) and all(isinstance(each, str) for each in given)
+    return (
+        isinstance(given, tuple)
+        and len(given) <= 2
+        and all(isinstance(each, str) for each in given)
+    )
 
 
 def vectors_of(y: Any, options: Options) -> dict[str, Any]:

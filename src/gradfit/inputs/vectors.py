@@ -1,7 +1,8 @@
 """What the caller holds apart from the features: `y`, `weights`, and the labels of a role."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -123,3 +124,12 @@ def _with_columns(columns: Mapping[str, Array], numbered: tuple[int, Chunk]) -> 
     start, chunk = numbered
     pieces = {name: values[start : start + chunk.n_rows] for name, values in columns.items()}
     return replace(chunk, numbers={**chunk.numbers, **pieces})
+
+
+def with_missing_target(na_values: Sequence[Any], chunk: Chunk) -> Chunk:
+    """The table's reader never saw `y`, so it has not applied `na_values` to it."""
+    y = chunk.numbers[column_of("y")]
+    for text in na_values:
+        with suppress(ValueError):
+            y = np.where(y == float(text), np.nan, y)
+    return replace(chunk, numbers={**chunk.numbers, column_of("y"): y})
