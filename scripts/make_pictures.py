@@ -21,9 +21,7 @@ WIDTH = 1184
 
 
 def keep(picture: Image.Image, name: str) -> None:
-    picture.convert("RGB").quantize(256, dither=Image.Dither.NONE).save(
-        IMAGES / name, optimize=True
-    )
+    picture.convert("RGB").save(IMAGES / name, optimize=True)
 
 
 def photograph(page: Page, last: str, name: str) -> None:
@@ -47,7 +45,7 @@ def main() -> None:
             keep(Image.open(path), path.name)
         gradfit.compare(HOUSES, features=["area"]).report("lab.html")
         browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": WIDTH, "height": 800}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": WIDTH, "height": 800}, device_scale_factor=1)
         page.goto(Path(folder, "report.html").as_uri())
         photograph(page, ".pair", "report.png")
         page.goto(Path(folder, "lab.html").as_uri())

@@ -92,18 +92,20 @@ class Model(Result):
 
         return score(self, data, y, _reading(reading))
 
-    def diagnose(self, data: Any, y: Any = None, *, top: int = 10, **reading: Any) -> "Diagnosis":
+    def diagnose(
+        self, data: Any, y: Any = None, *, top: int = 10, weights: Any = None, **reading: Any
+    ) -> "Diagnosis":
         """The `top` rows that sway the fit the most, and checks on its residuals.
 
         `data` is usually that of the fit, and so is read and filtered with the fit's options.
+        A model that was fitted with an array of `weights` needs it again.
         """
         from gradfit.analysis.diagnostics import diagnose
 
         settings = self.settings or {}
-        filters = {name: settings[name] for name in ("where", "totals") if name in settings}
         if paths_of(data):
             reading = {name: settings[name] for name in settings.keys() & vars(Reading())} | reading
-        return diagnose(self, data, y, _reading(reading), top, **filters)
+        return diagnose(self, data, y, _reading(reading), top, weights)
 
     def refit(self, data: Any, y: Any = None, **changes: Any) -> "Model":
         """Fit other data with the same options. `changes` replace some, and None unsets one."""

@@ -142,6 +142,21 @@ def test_other_rows_are_drawn_under_their_own_r2():
     assert f"{model.r2:.4g}" not in shown
 
 
+def test_a_sample_keeps_the_outliers_and_ranks_them_among_all_rows():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 20_000))
+    noise[[7, 12_345]] = 90, -80
+    model = gradfit.fit(x, 3 * x + noise)
+    residuals = np.sort(3 * x + noise - model.predict(x[:, None]))
+    plain, ranked = (
+        axes.collections[0].get_offsets().data for axes in model.plot("residuals").axes
+    )
+    assert len(plain) == len(np.unique(plain[:, 1])) <= 2050
+    assert ranked[[0, 1, -1], 1] == pytest.approx(residuals[[0, 1, -1]])
+    assert ranked[0, 0] == pytest.approx(NormalDist().inv_cdf(0.625 / 20_000.25))
+    assert ranked[1:-1, 0] == pytest.approx(ranked[1:-1, 1], abs=0.5)  # The rest are normal.
+
+
 def test_a_stochastic_path_zigzags_within_its_first_epoch():
     model = of_houses("area", method="stochastic", learning_rate=0.05, max_iter=1)
     path = max((line.get_xydata() for line in model.plot("path").axes[0].lines), key=len)

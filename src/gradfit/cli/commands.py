@@ -1,6 +1,7 @@
 """The commands. Each turns its flags into one call of the library, and presents the result."""
 
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
 import click
@@ -87,9 +88,10 @@ def fit(files: tuple[str, ...], like: str | None, **flags: Any) -> None:
     given, presentation = parsed(flags), Presentation.of(flags, [*files, *filter(None, [like])])
     from gradfit.fitting import fell_short
 
+    fitting: Callable[..., Model] = gradfit.load(like).refit if like else gradfit.fit
     try:
         with progress_bar():
-            model = gradfit.load(like).refit(files, **given) if like else gradfit.fit(files, **given)
+            model = fitting(files, **given)
     except DivergenceError as error:
         presentation.divergence(cast("Model", error.result))
         raise
@@ -217,7 +219,7 @@ def show(models: tuple[str, ...], data: tuple[str, ...], **flags: Any) -> None:
     elif presentation.sql:
         presentation.expression(loaded[0])
     else:
-        presentation.model(loaded[0], data or None, parsed(flags))
+        presentation.model(loaded[0], data or None, _reading(flags))
 # fmt: on
 
 

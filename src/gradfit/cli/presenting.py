@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from gradfit.cli import outputs
 from gradfit.cli.progress_bar import progress_bar
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gradfit.grid import Grid
     from gradfit.model import Model
     from gradfit.table import Table
+    from gradfit.tables import Reading
 
 
 @dataclass(frozen=True)
@@ -80,16 +81,20 @@ class Presentation:
         }
         return [name for name in given if given[name]]
 
-    def model(self, model: "Model", data: Any = None, reading: Mapping[str, Any] = {}) -> None:
+    def model(self, model: "Model", data: Any = None, reading: "Reading | None" = None) -> None:
         """`data` has the rows to draw, if they are not the model's own."""
         from gradfit.results import storage
 
         if self.draws:  # The rows are read once, however many pictures there are.
+            from gradfit.results.observing import observing
+            from gradfit.tables import Reading
             from gradfit.views.plots import WITH_ROWS
 
             plotted = (self.plot or self.show) and (self.kind or "fit") in WITH_ROWS
             with progress_bar():
-                model = model._observing(data, None, {**reading}, bool(plotted or self.report))
+                extremes = bool(plotted or self.report)
+                found = observing(model, data, None, reading or Reading(), extremes=extremes)
+            model = cast("Model", found)
         tables = self._tables(model)
         files = {self.save: storage.encoded(model)} if self.save else {}
         if self.output:

@@ -57,4 +57,4 @@ class ComparedRun:
 def compared(each: Sequence[Mapping[str, Any]], problem: Problem) -> Iterator[ComparedRun]:
     differing = {name for name in VARIED if len({given.get(name) for given in each} - {None}) > 1}
     for given in each:
-        yield ComparedRun.of(problem, given, {"learning_rate", "max_iter", *differing})
+        yield ComparedRun.of(problem, given, {"learning_rate", *differing})

@@ -8,6 +8,7 @@ from html import escape
 
 from gradfit.grid import Grid
 from gradfit.messages import Caution, Message
+from gradfit.results.intervals import stopped_short
 from gradfit.results.result import Result
 from gradfit.views import descent_words
 from gradfit.views.coefficient_rows import CoefficientRow, coefficient_rows
@@ -98,7 +99,7 @@ class Summary:
     def coefficients(self) -> Grid:
         result, cell = self.result, self._cell
         columns = {Message("coefficient"): (result.theta, 6)}
-        if result.exact is not None and not result.finished:
+        if result.exact is not None and stopped_short(result):
             columns[Message("exact")] = (result.exact, 6)
         errors, t_values, p_values = result.theta_stderr, result.t_values, result.p_values
         bounds = result.conf_int()

@@ -29,7 +29,8 @@ class Checks(NamedTuple):
 
 def checks_of(result: Result) -> Checks:
     points = FitPoints.of(result)
-    return Checks(*_worst_rows(points), *_tests(points))
+    rows, about_rows = _worst_rows(points)
+    return Checks(rows, about_rows, *_tests(points))
 
 
 def _worst_rows(points: FitPoints) -> tuple[Grid, Message]:

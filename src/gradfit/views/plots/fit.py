@@ -50,9 +50,9 @@ def draw_fit(axes: Axes, result: Result) -> None:
         title, rising = Message("The fit"), heights[-1] >= heights[0]
     sample, remarks = training_sample_of(result), points.remarks()
     if np.isfinite(sample.r2):
-        title = Message(
-            "{title}  ({name} {r2})", title=title, name=r2_name(result), r2=r2_text(sample.r2)
-        )
+        name = r2_name(result)
+        name = Message("{r2} of the logarithm", r2=name) if design.log_target else name
+        title = Message("{title}  ({name} {r2})", title=title, name=name, r2=r2_text(sample.r2))
     if not sample.own:
         remarks.append(Message("R² is that of the {n:# row|# rows} given to draw", n=sample.n_rows))
     if points.feature and result.inference and not result.finished:

@@ -51,7 +51,7 @@ def draw_quantiles(axes: Axes, result: Result) -> None:
 def _ranked(points: FitPoints, residuals: Floats) -> tuple[Floats, Floats, int]:
     """The residuals in order, their ranks from 0, and the number of rows that those are among.
 
-    The extremes have the first and the last ranks of all the rows, and the sample is spread between.
+    The extremes have the first and the last ranks of all the rows, and the sample lies between.
     """
     sample = training_sample_of(points.result)
     if sample.extremes is None or points.weights is not None:  # Weights reorder the extremes.

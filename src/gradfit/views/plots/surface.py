@@ -27,14 +27,17 @@ from gradfit.views.plots.style import (
     LegendEntries,
     heading,
     legend,
+    room,
     style_axis,
 )
+from gradfit.views.run_table import settings_label
 
 _DEPTH = LinearSegmentedColormap.from_list("depth", ["#7fb0dc", "#cfe2f3", "#fbfdff"])
 _MOST_MARKED_STEPS = 150
+_LEAST_ROOM_FOR_A_KEY = 60
 _MOST_RISE = 30
 """A diverging path is followed until it is so many times as far above the optimum as its start."""
-_3D_PLACE = (0.0, 0.17, 0.88, 0.85)
+_3D_PLACE = (0.0, 0.19, 0.88, 0.85)
 """Where 3-D axes go within their panel. The layout engine cannot measure their labels."""
 _STAR: dict[str, Any] = {
     "marker": "*", "markersize": 15, "color": INK, "markeredgecolor": "white", "linestyle": "",
@@ -62,15 +65,20 @@ class SurfaceView:
             n_shown = max(too_high[0], 2) if len(too_high) else n_shown
         return cls(result, surface, [surface.path[:n_shown]])
 
-    def names(self, room: int = 24) -> list[str]:
+    @property
+    def scaled(self) -> bool:
         result = self.result
-        names = [
-            shortened(result.terms[axis - 1], room) if axis else Message("intercept")
+        return (
+            self.surface is not result.surface
+            or result.scaling != "none"
+            or bool(result.design.powers)
+        )
+
+    def names(self, cells: int) -> list[str]:
+        return [
+            shortened(self.result.terms[axis - 1], cells) if axis else Message("intercept")
             for axis in self.surface.axes
         ]
-        if self.surface is result.surface and result.scaling == "none" and not result.design.powers:
-            return names
-        return [Message("{parameter} (scaled)", parameter=name) for name in names]
 
     def remarks(self) -> list[Message]:
         result, remarks = self.result, []
@@ -111,7 +119,9 @@ def flat_path(surface: CostSurface) -> tuple[Floats, Floats]:
 
 def draw_contours(axes: Axes, view: SurfaceView) -> LegendEntries:
     """The surface and its optimum, without the path. Over one parameter, it is a curve."""
-    surface, names = view.surface, view.names()
+    surface, names = view.surface, view.names(24)
+    if view.scaled:
+        names = [Message("{parameter} (scaled)", parameter=name) for name in names]
     if not names:
         axes.set_axis_off()
         words = Message("No parameter of this model can move.")
@@ -137,9 +147,15 @@ def draw_contours(axes: Axes, view: SurfaceView) -> LegendEntries:
 def draw_path(axes: Axes, result: Result) -> None:
     view, surface, n_earlier = SurfaceView.of(result), result.surface, len(axes.collections)
     entries = draw_contours(axes, view)
-    heading(axes, Message("The path on the cost"), run_title(result), *view.remarks())
+    settings = {"scaling": result.scaling, "batch_size": (result.settings or {}).get("batch_size")}
+    label = settings_label({name: value for name, value in settings.items() if value})
+    heading(axes, Message("The path on the cost"), run_title(result), label, *view.remarks())
     if entries:
-        legend(axes, [*_draw_steps(axes, *flat_path(surface)), *entries], loc="upper right")
+        legend(
+            axes, [*_draw_steps(axes, surface, *flat_path(surface)), *entries], loc="upper right"
+        )
+    if room(axes) < _LEAST_ROOM_FOR_A_KEY:
+        return
     for bands in axes.collections[n_earlier : n_earlier + 1]:
         assert isinstance(bands, QuadContourSet)
         bar = axes.figure.colorbar(bands, ax=axes, label=Message("cost"), aspect=30, pad=0.02)
@@ -156,10 +172,16 @@ def draw_surface(flat: Axes, result: Result) -> None:
 def draw_3d(flat: Axes, view: SurfaceView, *remarks: str) -> None:
     """The surface in three dimensions, which take the place of `flat` under its heading."""
     surface, (path,) = view.surface, view.paths
-    heading(flat, Message("The cost surface"), *remarks, *view.remarks())
+    # The slanted axes have no room to say it.
+    scaled = [Message("The parameters are scaled")] * (view.scaled and len(surface.axes) == 2)
+    heading(flat, Message("The cost surface"), *remarks, *view.remarks(), *scaled)
     if len(surface.axes) < 2:
         if entries := draw_contours(flat, view):
-            legend(flat, [*_draw_steps(flat, *flat_path(surface)), *entries], loc="upper center")
+            legend(
+                flat,
+                [*_draw_steps(flat, surface, *flat_path(surface)), *entries],
+                loc="upper center",
+            )
         return
     flat.set_axis_off()
     # The surface is translucent, so the path goes on top whatever its distance.
@@ -168,11 +190,11 @@ def draw_3d(flat: Axes, view: SurfaceView, *remarks: str) -> None:
     axes.plot_surface(
         *view.grid(25), cmap=_DEPTH, alpha=0.75, edgecolor=(DATA, 0.35), linewidth=0.3
     )
-    entries = _draw_steps(axes, *path.T, surface.cost(path))
+    entries = _draw_steps(axes, surface, *path.T, surface.cost(path))
     entries.append((axes.plot(*surface.optimum, surface.lowest, **_STAR)[0], Message("optimum")))
     # Centred on their ticks, the numbers would collide with each other and with the box.
     placing = ((axes.xaxis, "right", 10), (axes.yaxis, "left", 20), (axes.zaxis, "left", 26))
-    for (axis, side, pad), name in zip(placing, [*view.names(16), Message("cost")], strict=True):
+    for (axis, side, pad), name in zip(placing, [*view.names(18), Message("cost")], strict=True):
         style_axis(axis, most_ticks=4)
         axis.set_tick_params(labelsize=8, pad=-2)
         setp(axis.get_ticklabels(), ha=side)
@@ -185,10 +207,17 @@ def draw_3d(flat: Axes, view: SurfaceView, *remarks: str) -> None:
     legend(flat, entries, loc="upper left", borderaxespad=0)
 
 
-def _draw_steps(axes: Axes, *coordinates: Floats) -> LegendEntries:
+def _draw_steps(axes: Axes, surface: CostSurface, *coordinates: Floats) -> LegendEntries:
+    """A dot for each step or epoch. Between epochs, a thin line shows each update."""
+    marked = surface.path_index[:_MOST_MARKED_STEPS]
+    thickness = 1.4 if surface.path_steps is None else 0.8
     dots: dict[str, Any] = {"color": MODEL, "marker": "o"}
     (path,) = axes.plot(
-        *coordinates, **dots, linewidth=1.4, markersize=3.5, markevery=slice(_MOST_MARKED_STEPS)
+        *coordinates,
+        **dots,
+        linewidth=thickness,
+        markersize=3.5,
+        markevery=marked[marked < len(coordinates[0])].tolist(),
     )
     (start,) = axes.plot(*(each[:1] for each in coordinates), **dots, linestyle="", markersize=8)
     path.set(zorder=3)
