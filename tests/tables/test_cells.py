@@ -190,6 +190,7 @@ def test_a_column_saved_without_a_unit_takes_any_currency_or_percentage(read_new
 def test_packed_dates(cell, read, read_new):
     result = read({"a": [None, cell]})
     assert result.values["a"] == [None, MARCH_5]
+    assert result.columns["a"] == Column("date", date_format="%Y%m%d")
     assert read_new({"a": ["2024-03-05", cell]}, result.columns)["a"] == [MARCH_5] * 2
     assert read({"a": [cell, type(cell)(20241305)]}).values["a"] == [20240305, 20241305]
 

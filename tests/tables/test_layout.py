@@ -179,6 +179,7 @@ def test_chinese_times_and_weekdays(read):
     ("content", "message"),
     [
         (CLEAN + "80\n90,1\n", "1 cell in line 5"),
+        ("a,b,c\n" + "1,2,3\n" * 3 + "\nPart two, north\n4,5,6\n", "2 cells in line 6"),
         (CLEAN + "80,1,2\n", "3 cells in line 5"),
         ("area,price\n50,5,100,5\n62,5,125,5\n", "4 cells in line 2"),
         ("area,price\n50,100,5\n62,125,5\n", "3 cells in line 2"),

@@ -142,7 +142,7 @@ def test_frames_keep_their_arrays_and_locate_faults(read):
 def test_several_files_are_matched_by_name(read, save):
     first = save("a,b\n1.5,2\n")
     assert read([first, save("B;A\n4;3,5\n")]).values == {"a": [1.5, 3.5], "b": [2, 4]}
-    with pytest.raises(DataError, match='lacks "b" and has "c"'):
+    with pytest.raises(DataError, match='lacks "b". It also has "c"'):
         read([first, save("a,c\n1,2\n")])
 
 
@@ -175,6 +175,12 @@ def test_merged_cells(save_book, read, tmp_path):
         **{"农村 2019": [1, 5, 9], "农村 2020": [2, 2, 10]},
         **{"城镇 2019": [3, 7, 11], "城镇 2020": [4, 8, 11]},
     }
+    quarters = [["town", 2024, None, "all"], [None, 1, 2, None], ["a", 5, 6, 11]]
+    path = save_book(tmp_path / "quarters", quarters, ["A1:A2", "B1:C1", "D1:D2"])
+    assert read(path).table.names == ["town", "2024 1", "2024 2", "all"]
+    grouped = [["size", None, "id"], ["area", "rooms"], [50, 2, 1]]
+    path = save_book(tmp_path / "grouped", grouped, ["A1:B1"])
+    assert read(path, {"area": Column("number")}).table.names == ["area", "size rooms", "id"]
     widened = [["name", None, "n"], ["a", None, 1], ["b", None, 2]]
     path = save_book(tmp_path / "widened", widened, ["A1:B1", "A2:B2", "A3:B3"])
     assert read(path).values == {"name": ["a", "b"], "n": [1, 2]}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gradfit import progress
 from gradfit.messages import Message, Private
 from gradfit.tables.cells import faults, spelling
-from gradfit.tables.cells.values import are_packed_dates, numpy_numbers
+from gradfit.tables.cells.values import PACKED, are_packed_dates, numpy_numbers
 from gradfit.tables.chunks import Chunk, Column, Kind, Labels
 from gradfit.tables.skipped import MOST_NAMED, Skipped
 from gradfit.tables.source import Cells, Hint, LazyBlock, Request, TableSource
@@ -77,7 +77,9 @@ class Reader:
             cells = [*{*first}]
             has_numbers = any(map(spelling.is_number, cells))
             is_likely = not has_numbers and (len(cells) <= _MOST_GROUPS or not found)
-            if is_likely or self._find_labels(cells):
+            if is_likely or self._find_labels(
+                [cell for cell in cells if cell.strip("-.,0123456789")]
+            ):
                 found.append(name)
         return found
 
@@ -148,7 +150,7 @@ class Reader:
             block = part.load(dict.fromkeys(names, "text"))
             found = {name: _typed(block.columns[name][:_FIRST_ROWS], "number") for name in names}
             return {
-                name: _DECLARED["date"]
+                name: Column("date", date_format=PACKED)
                 for name, values in found.items()
                 if values is not None
                 and are_packed_dates(_unmarked(values, self._reading.na_values))
@@ -219,42 +221,48 @@ class Reader:
                 if stray.any():
                     strays[name] = np.flatnonzero(stray)
                     numbers[name] = np.where(stray, np.nan, numbers[name])
-        bad_rows, skipped = block.bad_rows, block.skipped
-        if strays:
-            texts = part.load(dict.fromkeys(strays, "text")).columns
-            written = {name: _labels(texts[name]) for name in strays}
-            for name, rows in strays.items():
-                found = self._labelled(written[name])
-                captions = {row: found[row] for row in rows.tolist() if row in found} | captions
-            # A summary row may hold anything, such as "12 shops" in a column of numbers.
-            excused = [
-                *captions,
-                *(row for each in labels.values() for row in self._labelled(each)),
-            ]
-            bad = {
-                row: name
-                for name, rows in reversed(strays.items())
-                for row in np.setdiff1d(rows, excused).tolist()
-            }
-            examples = []
-            for row in sorted(bad)[:MOST_NAMED]:
-                name = bad[row]
-                cell = written[name].levels[written[name].codes[row]]
-                if not self._reading.skip_bad_rows:
-                    where = block.locate(row)
-                    raise faults.stray_cell(name, wanted[name], cell, where, is_new=self._is_new)
-                examples.append(partial(_bad_cell, name, cell, block.locate, row))
-            bad_rows = np.union1d(bad_rows, np.fromiter(bad, np.intp))
-            skipped += Skipped.of("bad", examples, len(bad_rows) - len(block.bad_rows))
-        if len(bad_rows):
-            is_bad = np.isin(np.arange(block.n_rows), bad_rows)
-            numbers = {name: np.where(is_bad, np.nan, each) for name, each in numbers.items()}
-            labels = {name: _emptied(each, is_bad) for name, each in labels.items()}
-        as_written = self._cells(part) if cells else None
-        return Chunk(
+        chunk = Chunk(
             block.n_rows, numbers, labels, block.locate, block.notes,
-            as_written, captions, bad_rows, skipped,
+            self._cells(part) if cells else None, captions, block.bad_rows, block.skipped,
         )  # fmt: skip
+        if strays:
+            chunk = self._with_strays(chunk, part, wanted, strays)
+        return _without_bad_cells(chunk) if len(chunk.bad_rows) else chunk
+
+    def _with_strays(
+        self,
+        chunk: Chunk,
+        part: LazyBlock,
+        wanted: Mapping[str, Column],
+        strays: Mapping[str, NDArray[np.intp]],
+    ) -> Chunk:
+        """Each cell that could not be read is a label, or makes its row bad, or is an error."""
+        texts = part.load(dict.fromkeys(strays, "text")).columns
+        written = {name: _labels(texts[name]) for name in strays}
+        captions = dict(chunk.captions)
+        for name, rows in strays.items():
+            found = self._labelled(written[name])
+            captions = {row: found[row] for row in rows.tolist() if row in found} | captions
+        # A summary row may hold anything, such as "12 shops" in a column of numbers.
+        excused = [
+            *captions,
+            *(row for each in chunk.labels.values() for row in self._labelled(each)),
+        ]
+        bad = {
+            row: name
+            for name in reversed([*strays])
+            for row in np.setdiff1d(strays[name], excused).tolist()
+        }
+        examples = []
+        for row, name in sorted(bad.items())[:MOST_NAMED]:
+            cell = written[name].levels[written[name].codes[row]]
+            if not self._reading.skip_bad_rows:
+                where = chunk.locate(row)
+                raise faults.stray_cell(name, wanted[name], cell, where, is_new=self._is_new)
+            examples.append(partial(_bad_cell, name, cell, chunk.locate, row))
+        bad_rows = np.union1d(chunk.bad_rows, np.fromiter(bad, np.intp))
+        skipped = Skipped.of("bad", examples, len(bad_rows) - len(chunk.bad_rows))
+        return replace(chunk, captions=captions, bad_rows=bad_rows, skipped=chunk.skipped + skipped)
 
     def _find_labels(self, texts: Any) -> Sequence[int]:
         return self._request.find_labels(texts) if self._request.find_labels else ()
@@ -326,6 +334,13 @@ def _unmarked(values: NDArray[Any], na_values: Sequence[str]) -> NDArray[Any]:
             if (is_marker := values == marker).any():
                 values = np.where(is_marker, np.nan, values)
     return values
+
+
+def _without_bad_cells(chunk: Chunk) -> Chunk:
+    is_bad = np.isin(np.arange(chunk.n_rows), chunk.bad_rows)
+    numbers = {name: np.where(is_bad, np.nan, each) for name, each in chunk.numbers.items()}
+    labels = {name: _emptied(each, is_bad) for name, each in chunk.labels.items()}
+    return replace(chunk, numbers=numbers, labels=labels)
 
 
 def _emptied(column: Labels, rows: NDArray[np.bool_]) -> Labels:

@@ -141,7 +141,7 @@ def refuse_options(reading: Reading, names: Sequence[str], reason: Message) -> N
     for name in names:
         if getattr(reading, name) is not None:
             raise DataError(
-                "The option {name} (--{name}) does not apply: {reason}. Leave it out.",
+                "The option {name} (--{name}) does not apply. {reason} Leave it out.",
                 name=name,
                 reason=reason,
             )
@@ -149,8 +149,8 @@ def refuse_options(reading: Reading, names: Sequence[str], reason: Message) -> N
 
 def refuse_for_typed(reading: Reading, outline: Outline) -> None:
     """Raise if an option for text is given for a source whose columns have names and types."""
-    reason = Message("{source} already has named columns", source=outline.title)
+    reason = Message("The columns of {source} already have names.", source=outline.title)
     refuse_options(reading, ("encoding", "separator", "header", "sheet"), reason)
     if reading.decimal is not None and not outline.untyped:
-        reason = Message("{source} has no numbers written as text", source=outline.title)
+        reason = Message("No numbers in {source} are written as text.", source=outline.title)
         refuse_options(reading, ["decimal"], reason)

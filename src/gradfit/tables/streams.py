@@ -271,7 +271,7 @@ class TextFile:
                     where=self.where(sys.maxsize),
                 ) from error
             except UnicodeError as error:
-                where = Message("or after {where}", where=self.where(sys.maxsize))
+                where = Message("the part from {where} on", where=self.where(sys.maxsize))
                 raise not_decodable(where, self.encoding) from error
 
     def _text(self, stored: IO[bytes]) -> Any:

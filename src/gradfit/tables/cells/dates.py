@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gradfit.errors import DataError
 from gradfit.tables.cells.shapes import Shapes
 from gradfit.tables.cells.spelling import LONGEST_VALUE, PADDING
+from gradfit.tables.cells.values import PACKED
 
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
@@ -60,7 +61,6 @@ _USUAL = (
     r"%b\.?[-/ ]%Y",
     r"%Y[-/]%m",
 )
-_COMPACT = "%Y%m%d"  # Also a number, so it is a date only in a column that is known to hold dates.
 
 
 @cache
@@ -165,7 +165,7 @@ def read_dates(shapes: Shapes, date_format: str | None) -> Dates:
     by_shape = np.argsort(shapes.codes, kind="stable")
     groups = np.split(by_shape, np.cumsum(np.bincount(shapes.codes))[:-1])
     for text, rows in zip(shapes.texts, groups, strict=False):
-        if match := match_date(text, date_format) or match_format(text, _COMPACT):
+        if match := match_date(text, date_format) or match_format(text, PACKED):
             readings = _read_shape(shapes, rows, match)
             days[: len(readings), rows] = readings
     return Dates(*days)

@@ -44,7 +44,7 @@ def unlike_units(name: str, written: Sequence[str]) -> Message:
 
 
 def stray_cell(name: str, column: Column, cell: str, where: Message, *, is_new: bool) -> DataError:
-    """A cell that is not of its column's kind. In a model's new rows, no row can be skipped."""
+    """A cell that is not of its column's kind. A fitted model's kinds cannot be changed."""
     values = {"name": name, "cell": cell, "where": where}
     narrow = spelling.narrowed(cell)
     number = spelling.any_number(narrow)
@@ -80,13 +80,10 @@ def stray_cell(name: str, column: Column, cell: str, where: Message, *, is_new: 
         )
     else:
         fault = Message("Column {name:q} has the text {cell:q} in {where}. Correct it.", **values)
-    if is_new:
-        advice = Message("If it means missing, list it in na_values (--na-values).")
-    else:
-        advice = Message(
-            "If it means missing, list it in na_values (--na-values). To leave out all such "
-            "rows, give skip_bad_rows=True (--skip-bad-rows)."
-        )
+    advice = Message(
+        "If it means missing, list it in na_values (--na-values). To leave out all such rows, give "
+        "skip_bad_rows=True (--skip-bad-rows)."
+    )
     if column.is_feature and not is_new and not spelling.is_failed_number(cell):
         as_text = Message("If the column holds categories, list it in categorical (--categorical).")
         return DataError(sentences([fault, advice, as_text]))

@@ -18,6 +18,7 @@ from gradfit.tables.cells.dates import Dates, read_dates
 from gradfit.tables.cells.judging import ColumnSample
 from gradfit.tables.cells.sampling import SAMPLE_ROWS, Sampler
 from gradfit.tables.cells.shapes import Shapes
+from gradfit.tables.cells.values import PACKED
 from gradfit.tables.chunks import Column
 from gradfit.tables.source import Hint, Request, Strings, TableSource
 
@@ -116,6 +117,8 @@ class Interpreter:
             )
             self.notes[note] = None
         column = Column("date", _order_in(self.reading.date_format))
+        if sample.is_packed:
+            return Column("date", date_format=PACKED)
         if sample.has_format:
             return replace(column, date_format=self.reading.date_format)
         return (

@@ -45,6 +45,8 @@ class ColumnSample:
     """Whether they are all true or false."""
     has_format: bool = False
     """Whether they are dates in the format that the user gave."""
+    is_packed: bool = False
+    """Whether they are dates such as 20240305."""
     has_open_order: bool = False
     """Whether they are dates that start with either the day or the month."""
     has_short_years: bool = False
@@ -98,7 +100,7 @@ def judge(texts: list[str], date_format: str | None) -> ColumnSample:
         if {shape.strip() for shape in numbers} in ({"9" * 8}, {"9" * 8 + ".9"}):
             values = shapes.numbers(".", lambda unit: 1)
             if are_packed_dates(values):
-                return ColumnSample("date")
+                return ColumnSample("date", is_packed=True)
         return _judge_numbers(filled, shapes, counts, numbers)
     words = set(compress(filled, ~shapes.where(numbers.__contains__)))
     return ColumnSample(

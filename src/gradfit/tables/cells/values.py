@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from gradfit.tables.chunks import Kind
 from gradfit.tables.source import Cells
 
+PACKED = "%Y%m%d"
+"""Also a number, so it is a date only in a column that is known to hold dates."""
+
 _NUMBERS = (numbers.Real, Decimal, np.bool_)
 _DURATIONS = (datetime.timedelta, np.timedelta64)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from gradfit.errors import DataError
-from gradfit.messages import Message
+from gradfit.messages import Message, sentences
 from gradfit.tables.formats.transposed import transposed
 from gradfit.tables.source import Hint, LazyBlock, Outline, Pace, RawBlock, Request, TableSource
 from gradfit.tables.streams import File, find_file
@@ -106,18 +106,19 @@ def _matched(source: TableSource, first: Outline) -> TableSource:
     if sorted(own_names.values()) == sorted(outline.names):
         return _Renamed(source, own_names)
     matched = set(own_names.values())
-    faults = []
+    faults = [
+        Message(
+            "The columns of {other} differ from those of {first}.",
+            other=outline.title,
+            first=first.title,
+        )
+    ]
     if lacking := [name for name, own in own_names.items() if not own]:
-        faults.append(Message("lacks {names:q}", names=lacking))
+        faults.append(Message("It lacks {names:q}.", names=lacking))
     if extra := [name for name in outline.names if name not in matched]:
-        faults.append(Message("has {names:q}", names=extra))
-    raise DataError(
-        "Unlike {first}, {other} {faults}. "
-        "Files that are read as one table need the same column names.",
-        first=first.title,
-        other=outline.title,
-        faults=faults,
-    )
+        faults.append(Message("It also has {names:q}.", names=extra))
+    advice = Message("Files that are read as one table need the same column names.")
+    raise DataError(sentences([*faults, advice]))
 
 
 class _Renamed:

@@ -48,7 +48,12 @@ def _read(file: File, encoding: str | None) -> tuple[dict[str, Any], dict[str, A
     with file.open() as stream:
         try:
             columns, details = read(stream, output_format="dict", encoding=encoding)
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError) as error:
+        except (
+            pyreadstat.ReadstatError,
+            pyreadstat.PyreadstatError,
+            ValueError,
+            OverflowError,
+        ) as error:
             raise DataError(
                 "{source} cannot be read as a Stata or SPSS file ({reason}). "
                 "Export it again, or name its encoding (--encoding).",

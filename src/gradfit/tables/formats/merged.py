@@ -1,11 +1,12 @@
 """Merged cells. A workbook stores the value in the first, and shows it across them all."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
+from gradfit.tables.cells.spelling import any_number
 from gradfit.tables.cells.values import written
 from gradfit.tables.text.edge_rows import nature
 
@@ -21,7 +22,9 @@ class Range(NamedTuple):
     right: int
 
 
-def unmerged(rows: Iterable[Sequence[Any]], merged: Sequence[Range]) -> Iterator[Sequence[Any]]:
+def unmerged(
+    rows: Iterable[Sequence[Any]], merged: Sequence[Range], expected: Container[str]
+) -> Iterator[Sequence[Any]]:
     """The rows with each merged value in all its cells, and a merged header as one row of names."""
     rows = iter(rows)
     if not merged:
@@ -32,10 +35,10 @@ def unmerged(rows: Iterable[Sequence[Any]], merged: Sequence[Range]) -> Iterator
     nameless: set[int] = set()
     if len(header) > 1 and any(each.right - each.left > 1 for each in in_header):
         parts = list(_spread(top[: header.stop], in_header, nameless))[header.start :]
-        names = [_joined(parts, column) for column in range(max(map(len, parts)))]
+        names = _names(parts, expected)
         # One name over two columns, with none beneath: the cells were merged to widen a column.
         nameless = {at for at in range(1, len(names)) if names[at] and names[at] == names[at - 1]}
-        names = [None if at in nameless else name for at, name in enumerate(names)]
+        names = ["" if at in nameless else name for at, name in enumerate(names)]
         top[header.start : header.stop] = [*[[]] * (len(header) - 1), names]
     else:
         nameless = {at for each in in_header for at in range(each.left + 1, each.right)}
@@ -46,11 +49,12 @@ def unmerged(rows: Iterable[Sequence[Any]], merged: Sequence[Range]) -> Iterator
 def _header_rows(top: Sequence[Sequence[Any]], merged: Sequence[Range]) -> range:
     """The first row of several names, and those that its merged cells tie to it."""
     start = next((at for at, row in enumerate(top) if _is_several(row)), 0)
-    stop = start
-    while stop < len(top) and not _has_data(top[stop]):
+    stop, is_tied = start, False
+    while stop < len(top) and (is_tied or not _has_data(top[stop], is_first=stop == start)):
         stop += 1
         crossing = [each for each in merged if start <= each.top < stop <= each.bottom]
-        if not any(each.bottom > stop or each.right - each.left > 1 for each in crossing):
+        is_tied = any(each.bottom > stop for each in crossing)
+        if not is_tied and not any(each.right - each.left > 1 for each in crossing):
             break
     return range(start, stop)
 
@@ -61,16 +65,25 @@ def _is_several(row: Sequence[Any]) -> bool:
     return len(texts) > 1 and not any(re.search("[:：]", text) for text in texts[:2])
 
 
-def _has_data(row: Sequence[Any]) -> bool:
+def _has_data(row: Sequence[Any], *, is_first: bool) -> bool:
     """Whether a row has numbers, or dates, other than years that could be names."""
-    values = [text for text in map(written, row) if nature(text) == "value"]
-    are_years = len(values) > 1 and all(re.fullmatch(r"(19|20)\d\d", text) for text in values)
-    return bool(values) and not are_years
+    texts = map(written, row)
+    values = [
+        text for text in texts if nature(text) == "value" or (not is_first and any_number(text))
+    ]
+    are_years = all(re.fullmatch(r"(19|20)\d\d年?", text) for text in values)
+    return bool(values) and not (are_years and (is_first or len(values) > 1))
 
 
-def _joined(rows: Sequence[Sequence[Any]], column: int) -> str | None:
-    parts = [" ".join(written(row[column]).split()) for row in rows if column < len(row)]
-    return " ".join(dict.fromkeys(filter(None, parts))) or None
+def _names(rows: Sequence[Sequence[Any]], expected: Container[str]) -> list[str]:
+    """Each column's parts joined, or only its last if a model knows the column by that alone."""
+    texts = [[" ".join(written(value).split()) for value in row] for row in rows]
+    columns = [[*dict.fromkeys(filter(None, each))] or [""] for each in zip_longest(*texts)]
+    lasts = Counter(parts[-1] for parts in columns)
+    return [
+        parts[-1] if parts[-1] in expected and lasts[parts[-1]] == 1 else " ".join(parts)
+        for parts in columns
+    ]
 
 
 def _spread(

@@ -9,7 +9,7 @@ from gradfit.tables.text.text_source import TextSource
 
 def open_source(file: File, request: Request) -> TableSource:
     reading = request.reading
-    reason = Message("{source} is text, not a workbook", source=file.title)
+    reason = Message("{source} is text, not a workbook.", source=file.title)
     refuse_options(reading, ["sheet"], reason)
     encoding = None if reading.encoding in ("utf-8", "utf-8-sig") else reading.encoding
     text = TextFile(file, file.is_gzip, encoding)

@@ -39,7 +39,7 @@ def transposed_text(
     text: TextFile, reading: Reading, sheet_width: int | None = None
 ) -> FrameSource:
     """From the lines of a file, each of which starts with its variable's name."""
-    refuse_options(reading, ["header"], Message("with transpose, the first column holds the names"))
+    refuse_options(reading, ["header"], Message("With transpose, the first column has the names."))
     delimited, start, _, _ = open_delimited(text, reading.separator, None, sheet_width)
     rows: list[Row] = []
     n_cells = 0

@@ -14,7 +14,6 @@ from gradfit.errors import DataError
 from gradfit.messages import Message, Private
 from gradfit.tables.cells.spelling import any_number
 from gradfit.tables.cells.values import written
-from gradfit.tables.chunks import Reading
 from gradfit.tables.formats.archive import MAX_UNPACKED
 from gradfit.tables.formats.merged import Range, unmerged
 from gradfit.tables.formats.transposed import transposed_text
@@ -60,9 +59,9 @@ class _Written(NamedTuple):
 
 
 def open_workbook(file: File, request: Request, open_sheets: OpenSheets) -> TableSource:
-    reason = Message("{source} is a workbook", source=file.title)
+    reason = Message("{source} is a workbook.", source=file.title)
     refuse_options(request.reading, ["encoding", "separator"], reason)
-    copy = TemporaryCopy(partial(_write_sheet, file, request.reading, open_sheets))
+    copy = TemporaryCopy(partial(_write_sheet, file, request, open_sheets))
     sheet: _Written = copy.outcome
     text, reading = TextFile(File(sheet.title, copy)), replace(request.reading, separator=",")
     source: TableSource
@@ -81,7 +80,8 @@ def open_workbook(file: File, request: Request, open_sheets: OpenSheets) -> Tabl
     return source
 
 
-def _write_sheet(file: File, reading: Reading, open_sheets: OpenSheets, out: IO[bytes]) -> _Written:
+def _write_sheet(file: File, request: Request, open_sheets: OpenSheets, out: IO[bytes]) -> _Written:
+    reading = request.reading
     with open_sheets(file) as sheets:
         if reading.sheet is None:
             sheet, notes = _first_table(sheets, file.title)
@@ -89,7 +89,7 @@ def _write_sheet(file: File, reading: Reading, open_sheets: OpenSheets, out: IO[
             sheet, notes = _chosen(sheets, reading.sheet, file.title), []
         title = Message("sheet {name:q} of {source}", name=sheet.title, source=file.title)
         contents = sheet.contents()
-        rows = unmerged(_counted(contents, title), contents.merged)
+        rows = unmerged(_counted(contents, title), contents.merged, request.expect or ())
         width, fractional = _write_rows(rows, out, reading.decimal or ".")
     if contents.n_hidden:
         notes.append(

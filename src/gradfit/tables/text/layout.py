@@ -145,7 +145,7 @@ def _written_names(top: Top, head: Head, body: Sequence[Row]) -> list[str]:
         group = ""
         for column, name in enumerate(names):
             group = top.upper.cell(column) or (group if name else "")
-            names[column] = f"{group} {name}".strip()
+            names[column] = name if name == group else f"{group} {name}".strip()
     elif top.upper:
         names = [name or top.upper.cell(column) for column, name in enumerate(names)]
     while len(names) > head.width and not names[-1]:

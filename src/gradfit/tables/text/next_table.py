@@ -62,7 +62,10 @@ def _starts_table(delimited: DelimitedFile, layout: Layout, offset: int, data: B
     if not headers or len(above) > _MOST_TITLES + 2:
         return None
     is_repeat = all(tuple(row.filled) in layout.top_rows or row.is_comment for row in above)
-    is_named = 2 * len(above[headers[-1]].filled) >= len(values.filled)
+    header = above[headers[-1]]
+    is_named = len(header.cells) == len(values.cells) and 2 * len(header.filled) >= len(
+        values.filled
+    )
     return above[0] if is_named and not is_repeat else None
 
 
