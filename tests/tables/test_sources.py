@@ -142,7 +142,7 @@ def test_frames_keep_their_arrays_and_locate_faults(read):
 def test_several_files_are_matched_by_name(read, save):
     first = save("a,b\n1.5,2\n")
     assert read([first, save("B;A\n4;3,5\n")]).values == {"a": [1.5, 3.5], "b": [2, 4]}
-    with pytest.raises(DataError, match='lacks "b". It also has "c"'):
+    with pytest.raises(DataError, match=r'lacks "b". It also has "c"'):
         read([first, save("a,c\n1,2\n")])
 
 

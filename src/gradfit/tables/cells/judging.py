@@ -151,7 +151,7 @@ def _judge_numbers(
     mark = next((each for each, _ in marks.most_common() if each != "?"), None)
     written = {number.unit for number in numbers.values()}
     usage = unit_usage(shapes, mark or ".") if any(written) else {}
-    padded = (text for text in texts if re.fullmatch(r"0\d{2,}", text))
+    padded = (text for text in texts if re.fullmatch(r"0\d+", text))
     return ColumnSample(
         "number",
         mark,
