@@ -154,7 +154,9 @@ def test_a_sample_keeps_the_outliers_and_ranks_them_among_all_rows():
     assert len(plain) == len(np.unique(plain[:, 1])) <= 2050
     assert ranked[[0, 1, -1], 1] == pytest.approx(residuals[[0, 1, -1]])
     assert ranked[0, 0] == pytest.approx(NormalDist().inv_cdf(0.625 / 20_000.25))
-    assert ranked[1:-1, 0] == pytest.approx(ranked[1:-1, 1], abs=0.5)  # The rest are normal.
+    shares = np.searchsorted(residuals, ranked[:, 1]) / 20_000
+    # A sample of 2,000 places a quantile to within about 0.01.
+    assert list(map(NormalDist().cdf, ranked[:, 0])) == pytest.approx(shares, abs=0.04)
 
 
 def test_a_stochastic_path_zigzags_within_its_first_epoch():

@@ -132,11 +132,11 @@ class Summary:
         return "" if value is None or math.isnan(value) else self.style(float(value), digits)
 
     def __repr__(self) -> str:
-        footnotes = [_in_a_line(self.details()), *map(_wrapped, self._footnotes())]
+        footnotes = [_flowed(_named(self.details()), "   "), *map(_wrapped, self._footnotes())]
         parts = [
             *notes_text(Message("Warnings"), self.warnings()),
-            _wrapped_equation(self.equation()),
-            _in_a_line(self.quality()),
+            _flowed(self.equation(), " ", "    "),
+            _flowed(_named(self.quality()), "   "),
             self.coefficients().text(),
             "\n".join(filter(None, footnotes)),
             *notes_text(Message("Notes"), self.notes()),
@@ -146,12 +146,12 @@ class Summary:
     def _repr_html_(self) -> str:
         warnings = "".join(f"<li><b>{escape(each)}</b></li>" for each in self.warnings())
         notes = "".join(f"<li>{escape(each)}</li>" for each in self.notes())
-        footnotes = filter(None, [_in_a_line(self.details(), " · "), *self._footnotes()])
+        footnotes = filter(None, [" · ".join(_named(self.details())), *self._footnotes()])
         # The classes keep a notebook from reading a name with dollar signs as mathematics.
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><ul>{warnings}</ul>'
             f"<p><b>{escape(' '.join(self.equation()))}</b></p>"
-            f"<p>{escape(_in_a_line(self.quality(), ' · '))}</p>{self.coefficients().html()}"
+            f"<p>{escape(' · '.join(_named(self.quality())))}</p>{self.coefficients().html()}"
             f"<p>{'<br>'.join(map(escape, footnotes))}</p><ul>{notes}</ul></div>"
         )
 
@@ -183,18 +183,20 @@ def _unit(column: str, unit: str) -> Message:
     return Message("{column} in {unit}", column=column, unit=unit)
 
 
-def _in_a_line(figures: Figures, separator: str = "   ") -> str:
-    return separator.join(f"{name} {value}" for name, value in figures)
+def _named(figures: Figures) -> list[str]:
+    return [f"{name} {value}" for name, value in figures]
 
 
 def _wrapped(text: str, bullet: str = "") -> str:
     return bullet + f"\n{' ' * len(bullet)}".join(wrapped(printable(text), _WIDTH - len(bullet)))
 
 
-def _wrapped_equation(pieces: Sequence[str]) -> str:
-    lines = [pieces[0]]
+def _flowed(pieces: Sequence[str], separator: str, indent: str = "") -> str:
+    """In lines that break only between pieces."""
+    lines = list(pieces[:1])
     for piece in pieces[1:]:
-        if width(lines[-1]) + width(piece) >= _WIDTH:
-            lines.append("   ")
-        lines[-1] += f" {piece}"
+        if width(lines[-1] + separator + piece) > _WIDTH:
+            lines.append(indent + piece)
+        else:
+            lines[-1] += separator + piece
     return "\n".join(lines)

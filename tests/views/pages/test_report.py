@@ -119,5 +119,16 @@ def test_a_divergence_shows_its_steps_and_no_model(open_report):
     assert page.locator("#player figure").count() == 3
 
 
+@pytest.mark.usefixtures("without_pictures")
+def test_the_form_works_in_a_notebooks_frame(browser):
+    with browser.new_page() as page:
+        page.set_content(fitted("line").report()._repr_html_())
+        frame = page.frame_locator("iframe")
+        frame.get_by_label("area").fill("85")
+        found = float(frame.locator("#prediction").get_attribute("data-value"))
+    assert found == pytest.approx(fitted("line").predict({"area": [85]})[0])
+
+
+@pytest.mark.usefixtures("without_pictures")
 def test_a_model_that_cannot_move_has_a_page(open_report):
     assert "0 steps" in open_report(fitted("nothing moves")).locator("main").inner_text()

@@ -55,8 +55,8 @@ def fit_panel(axes: Axes, runs: Sequence[DescentFrames]) -> list[Motion]:
     fit.draw_actual(axes, points)
     title = Message("The line") if points.feature else Message("The predictions")
     heading(axes, title, *points.remarks() or [Message("Every row is drawn")])
-    # Starts, and a lone run's end, are kept in view, unless the points would then merge.
-    ends = np.ravel([each[[0, -1] if len(runs) == 1 else [0]] for each in heights])
+    # Starts, and all of a lone run, are kept in view, unless the points would then merge.
+    ends = np.ravel(heights[0] if len(runs) == 1 else [each[0] for each in heights])
     low, high = padded(points.actual, 2)
     axes.set_ylim(padded(np.r_[points.actual, ends[(low <= ends) & (ends <= high)]]))
     return [Motion("line" if points.feature else "dots", points.x, each) for each in heights]
@@ -65,12 +65,15 @@ def fit_panel(axes: Axes, runs: Sequence[DescentFrames]) -> list[Motion]:
 def path_panel(axes: Axes, runs: Sequence[DescentFrames]) -> list[Motion]:
     """The runs must have stepped on the same scaled columns."""
     views = [surface.SurfaceView.of(run.result, run.surface) for run in runs]
-    # The others' limits show enough of a run that diverges.
-    shown = [view for view in views if view.result.outcome != "diverged"] or views
+    # A run whose cost rises far would shrink the others to a dot.
+    costs = [run.history.cost for run in runs]
+    shown = [
+        view for view, each in zip(views, costs, strict=True) if each.max() <= 2 * each[0]
+    ] or views
     paths = [path for view in shown for path in view.paths]
     view = surface.SurfaceView(shown[0].result, shown[0].surface, paths)
     surface.draw_contours(axes, view)
-    heading(axes, Message("The path"), *view.remarks() or [Message("Downhill, to the optimum")])
+    heading(axes, Message("The path"), *view.remarks() or [Message("On contours of the cost")])
     if not view.surface.axes:
         return [Motion("trail", np.empty(0), np.empty(0), run.entries * 0) for run in runs]
     return [

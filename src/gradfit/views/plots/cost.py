@@ -17,7 +17,7 @@ from gradfit.views.plots.style import FAINT, MUTED, SERIES, heading, padded, sty
 
 _DASHES = ("-", "--", ":", "-.")
 _MOST_MARKED_STEPS = 40
-# Beside runs that fall, one that diverges is followed until it is so many times as high as they.
+# Beside runs that fall, one that rises is followed until it is so many times their start.
 _PLAIN_RISE, _LOGARITHMIC_RISE = 2.0, 1e4
 
 
@@ -73,8 +73,8 @@ def set_up_excess(axes: Axes, results: Sequence[Result]) -> tuple[float, float]:
 
 def _highest_shown(results: Sequence[Result], rise: float) -> float:
     highest = max(each.history.cost.max() for each in results)
-    others = [each.history.cost.max() for each in results if each.outcome != "diverged"]
-    return float(min(highest, rise * max(others)) if others else highest)
+    starts = [each.history.cost[0] for each in results if each.outcome != "diverged"]
+    return float(min(highest, rise * max(starts)) if starts and len(results) > 1 else highest)
 
 
 def _draw_curves(axes: Axes, results: Sequence[Result], lowest: float, floor: float) -> None:

@@ -11,7 +11,7 @@ from gradfit.views.plots.fit import point_style
 from gradfit.views.plots.style import DATA, FAINT, INK, MODEL, heading, padded
 from gradfit.views.points import FitPoints
 
-_LABEL_SIDES = ((0, 1, "center", "bottom"), (-1, 0, "right", "center"), (0, -1, "center", "top"))
+_LABEL_SIDES = ((0, 1, "center", "bottom"), (1, 0, "left", "center"), (0, -1, "center", "top"))
 _LARGEST_AREA = 260
 
 
@@ -28,8 +28,9 @@ def draw_influence(axes: Axes, result: Result) -> None:
     for height in (-2, 2):
         axes.axhline(height, color=FAINT, linewidth=1, linestyle="--")
     if (numbers := points.row_numbers) is not None:
-        # Each label is on another side of its dot, so that neighbours do not collide.
-        for at, (right, up, ha, va) in zip(range(len(drawn)), _LABEL_SIDES, strict=False):
+        # The highest is named above its dot and the lowest below, so that neighbours stay apart.
+        named = np.argsort(-y[: len(_LABEL_SIDES)])
+        for at, (right, up, ha, va) in zip(named, _LABEL_SIDES, strict=False):
             reach = 3 + np.sqrt(areas[at]) / 2
             axes.annotate(
                 Message("row {n}", n=numbers[drawn[at]]),
@@ -41,7 +42,7 @@ def draw_influence(axes: Axes, result: Result) -> None:
                 fontsize=9,
                 color=INK,
             )
-    axes.set(xlabel=Message("leverage"), xlim=padded(np.r_[0, x], 0.08))
+    axes.set(xlabel=Message("leverage"), xlim=padded(np.r_[0, x], 0.14))
     axes.set(ylabel=Message("studentized residual"), ylim=padded(np.r_[-2.5, 2.5, y], 0.14))
     remarks = [Message("A larger dot sways the fit more (Cook's distance)"), *points.remarks()]
     if n_left := len(points.rows) - len(drawn):
