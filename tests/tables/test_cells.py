@@ -271,3 +271,8 @@ def test_written_text_cannot_become_a_formula():
     ]
     assert csv_bytes({"p": np.array([np.nan])}, header=False) == b'""\n'
     assert csv_bytes({"a": [], "p": np.zeros(0)}, header=True) == b"a,p\n"
+
+
+def test_a_terminal_gets_no_control_characters():
+    written = csv_bytes({"a\x07": ["\x1b[2J北京", "x\ry\x9b"]}, header=True, terminal=True)
+    assert written.decode().split("\n") == ["a\\x07", "\\x1b[2J北京", '"x\\ry\\x9b"', ""]

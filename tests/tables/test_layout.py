@@ -155,9 +155,13 @@ def test_variables_in_rows(read, save):
     assert read(save(CLEAN)).table.transpose_advice() is table.transpose_advice("tax") is None
 
 
-@pytest.mark.parametrize("cell", ["a;b " * 150_000, '"' + 'x,"",\n,' * 150_000 + '"'], ids=len)
+@pytest.mark.parametrize(
+    "cell",
+    ["a;b " * 150_000, '"' + "a, " * 250_000 + '"', '"' + ("x," * 120_000 + '""\n') * 3 + '"'],
+    ids=len,
+)
 def test_long_cells_are_not_many_columns(cell, read, save):
-    assert read(save("a,text,b\n" + f"1,{cell},2\n" * 2)).values["b"] == [2, 2]
+    assert read(save("a,text,b\n" + f"1,{cell},2\n" * 3)).values["b"] == [2, 2, 2]
 
 
 @pytest.mark.parametrize("n_words", [600, 1_500])

@@ -23,6 +23,7 @@ NO_SEPARATOR = "\x1f"
 
 _QUOTE, _LF, _CR, _SPACE, _TAB = b'"\n\r \t'
 _QUOTED = re.compile(rb'"[^"]*+(?:""[^"]*+)*+"')
+_QUOTED_OR_CUT_OFF = re.compile(_QUOTED.pattern + b"?")
 
 
 class Quotes(NamedTuple):
@@ -154,7 +155,7 @@ class Dialect:
 
     def most_cells(self, data: Bytes, at_least: int) -> int:
         """The cells in the widest record, counted cheaply. It may be 0 if below `at_least`."""
-        bare = _QUOTED.sub(b"q", data) if b'"' in data else data
+        bare = _QUOTED_OR_CUT_OFF.sub(b"q", data) if b'"' in data else data
         lines = re.findall(rb"(?<![^\r\n])[^\r\n]{%d,}+" % (at_least - 1), bare)
         if self.is_aligned:
             return max((len(line.split(maxsplit=at_least)) for line in lines), default=0)
