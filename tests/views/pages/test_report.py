@@ -60,6 +60,20 @@ def test_the_worst_rows_and_the_checks_hold_no_cell_of_an_unused_column(open_rep
 
 
 @pytest.mark.usefixtures("without_pictures")
+def test_no_page_holds_skipped_text_or_a_folder(tmp_path):
+    path = tmp_path / "client_zq" / "table.csv"
+    path.parent.mkdir()
+    path.write_text("Export for account 55501234\n\nx,y\n1,2\n2,5\n3,5\n4,9\n")
+    model, comparison = gradfit.fit(path), gradfit.compare(path, learning_rate=[0.1, 1])
+    for subject in (model, comparison):
+        assert "55501234" in " ".join(subject.notes)
+        page = subject.report().content.decode()
+        assert "table.csv" in page
+        assert "55501234" not in page
+        assert "client_zq" not in page
+
+
+@pytest.mark.usefixtures("without_pictures")
 def test_numbers_have_one_style_and_a_phone_cuts_none(open_report):
     table = houses()
     page = open_report(gradfit.fit(table | {"price": table["price"] * 1000}, exclude="sold"))
