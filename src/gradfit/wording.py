@@ -1,8 +1,7 @@
-"""Users' text, counts and numbers, as they appear in messages and notes."""
+"""Users' text and numbers, as they are printed: safe, of a known width, and encodable."""
 
 import re
 import sys
-from collections.abc import Sequence
 
 _ASCII_SYMBOLS = {"²": "2", "·": "*", "─": "-", "−": "-", "…": "...", "×": "x", "√": "sqrt "}
 _HAN, _OPENING, _CLOSING = "\u3400-\u9fff", "（“《", "，。、；：？！）”》"
@@ -22,18 +21,6 @@ def printable(text: str) -> str:
 def quoted(text: str) -> str:
     """A name or a cell, safe to print and short enough to read."""
     return f'"{printable(text if len(text) <= 60 else text[:57] + "...")}"'
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 row`, `2,500 rows`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(items: Sequence[str], most: int = 8) -> str:
-    """`a, b and c`, or `a, b and 40 more`."""
-    if len(items) > most:
-        items = [*items[:most], f"{len(items) - most:,} more"]
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
 
 
 def number(value: float, digits: int = 6) -> str:
