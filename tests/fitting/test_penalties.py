@@ -196,12 +196,14 @@ def test_ridge_spends_the_trace_of_its_hat_matrix():
     assert_allclose(model.residual_sd**2, np.sum((model.predict(X) - y) ** 2) / (10 - spent))
 
 
-@pytest.mark.filterwarnings("ignore::gradfit.ConvergenceWarning")
 def test_huber_on_near_twins_predicts_as_on_columns_far_apart():
     X, y = made_up(100, 2)
     X /= X.std(axis=0)
     twins = X @ [[1, 1], [0, 1e-9]]
-    near, far = gradfit.fit(twins, y, loss="huber"), gradfit.fit(X, y, loss="huber")
+    with pytest.warns(gradfit.ConvergenceWarning, match="Rounding"):
+        near = gradfit.fit(twins, y, loss="huber")
+    far = gradfit.fit(X, y, loss="huber")
+    assert (near.outcome, far.outcome) == ("stalled", "converged")
     assert_allclose(near.predict(twins), far.predict(X), atol=1e-4)
 
 

@@ -10,10 +10,15 @@ from oracles import exact_fit, gap_between, made_up, ridge_fit
 
 import gradfit
 from gradfit.solvers import history
-from gradfit.solvers.rates import SCHEDULES
 
 METHODS = ["auto", "batch", "momentum", "conjugate", "stochastic", "minibatch"]
 FORMS = [np.asarray, scipy.sparse.csr_array]
+SHARES = {
+    "constant": [1, 1, 1, 1, 1, 1, 1],
+    "inverse": 1 / np.arange(1, 8),
+    "inverse_sqrt": np.arange(1, 8) ** -0.5,
+    "exponential": 0.99 ** np.arange(7),
+}
 
 
 def textbook(X, y, *, learning_rate, max_iter, scaling, batch_size=None, **more):
@@ -30,11 +35,11 @@ def textbook(X, y, *, learning_rate, max_iter, scaling, batch_size=None, **more)
     for sweep in range(max_iter + 1):
         thetas.append(np.r_[theta[0] - centre @ (theta[1:] / unit), theta[1:] / unit])
         costs.append((np.mean(weights * (rows @ theta - y) ** 2) + ridge @ theta**2) / 2)
-        rate = learning_rate * SCHEDULES[more.get("schedule", "constant")](sweep)
+        rate = learning_rate * SHARES[more.get("schedule", "constant")][min(sweep, 6)]
         for start in range(0, len(y), batch_size or len(y)):
             batch = slice(start, start + (batch_size or len(y)))
-            pull = weights[batch] * (rows[batch] @ theta - y[batch])
-            gradient = pull @ rows[batch] / len(pull) + ridge * theta
+            scores = weights[batch] * (rows[batch] @ theta - y[batch])
+            gradient = scores @ rows[batch] / len(scores) + ridge * theta
             velocity = more.get("momentum", 0) * velocity - rate * gradient
             theta = theta + velocity
     return np.array(thetas), np.array(costs)
@@ -48,6 +53,8 @@ def textbook(X, y, *, learning_rate, max_iter, scaling, batch_size=None, **more)
         {"scaling": "standard"},
         {"scaling": "standard", "momentum": 0.5},
         {"scaling": "minmax", "schedule": "inverse_sqrt"},
+        {"scaling": "standard", "schedule": "inverse"},
+        {"scaling": "standard", "schedule": "exponential"},
         {"scaling": "none", "weights": np.arange(1.0, 31)},
         {"scaling": "minmax", "l2": 0.3, "standardize_penalty": False},
     ],

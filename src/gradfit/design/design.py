@@ -173,9 +173,9 @@ class Design:
     @cached_property
     def codings(self) -> Mapping[str, Coding]:
         """Those of the categories and interactions. Any other feature is a plain number."""
-        coded = [name for name in self.features if name in self.levels or name in self.interactions]
-        if not coded:
+        if not self.levels and not self.interactions:
             return {}
+        coded = [name for name in self.features if name in self.levels or name in self.interactions]
         factors = {
             name: [repr(each) for each in expressions.operands_of(formula, "multiply")]
             for name, formula in zip(self.numeric, self.formulas, strict=True)
@@ -241,6 +241,8 @@ class Design:
     @cached_property
     def numeric_starts(self) -> NDArray[np.intp]:
         """The first term of each of `numeric`, or −1 if it is not a feature by itself."""
+        if not self.codings:
+            return np.arange(len(self.features)) * self.degree
         return np.array([self.starts.get(name, -1) for name in self.numeric], dtype=np.intp)
 
     @cached_property

@@ -28,9 +28,10 @@ from gradfit.solvers.paths import path_on_moments
 from gradfit.solvers.rates import spectrum
 from gradfit.solvers.steps import Steps, in_bulk
 from gradfit.solvers.stochastic import EarlierBatches, Epochs
+from gradfit.solvers.working_sets import WorkingSets
 
 _MOST_PASSES = 10_000
-_REFERENCE_TOLERANCE = 1e-11
+_REFERENCE_TOLERANCE, _FOLD_TOLERANCE = 1e-11, 1e-8
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,15 @@ def optima(problem: Problem, grid: Sequence[tuple[float, float]]) -> Floats:
         return path_on_moments(problem.standardization, problem.moments, penalties)
     betas = np.zeros((len(grid), len(problem.standardization.nonconstant)))
     objective = OnRows(problem.standardization, problem.penalty, problem.many_passes)
+    working_sets = WorkingSets(refine=False)
     for at, (l1, l2) in enumerate(grid):
         each = replace(problem, l1=l1, l2=l2)
         objective = replace(objective, penalty=each.penalty)
-        betas[at] = _reference(each, objective, betas[at - 1], 1e-8).beta
+        if each.penalty.smooth:
+            betas[at] = _reference(each, objective, betas[at - 1], _FOLD_TOLERANCE).beta
+        else:
+            *_, last = islice(working_sets.steps(objective, betas[at - 1], _FOLD_TOLERANCE), 1000)
+            betas[at] = last.beta[-1]
     return betas
 
 
@@ -133,8 +139,7 @@ def _reference(problem: Problem, objective: OnRows, beta: Floats, tolerance: flo
 
 def _judged(objective: OnRows, reference: Run, steps: Steps) -> Steps:
     (beta,) = steps.beta
-    gap = objective.standardization.gap(beta - reference.beta)
-    gap = 0.0 if gap <= reference.gap <= 1e-8 else gap
+    gap = objective.standardization.gap(beta - reference.beta) + reference.gap
     return steps._replace(cost=np.array([objective.cost(beta)]), gap=np.array([gap]))
 
 
@@ -143,7 +148,7 @@ def _fastest(
 ) -> Iterator[Steps]:
     """On the rows, until they prove slower or less precise than moments that would fit."""
     if not problem.penalty.smooth:
-        yield from problem.working_sets.steps(objective, beta, tolerance)
+        yield from WorkingSets().steps(objective, beta, tolerance)
         return
     scaling = Scaling.balanced(problem.standardization, problem.penalty)
     patience = steps_on_rows(problem.training, problem.options, problem.moments.n_rows)

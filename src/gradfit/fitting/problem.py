@@ -1,7 +1,7 @@
 """One reading of the data, with its penalty: what any number of descents can run on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,7 +18,6 @@ from gradfit.objectives.standardization import Standardization
 from gradfit.options import Options
 from gradfit.results.penalty_path import PenaltyPath
 from gradfit.solvers.stochastic import EarlierBatches
-from gradfit.solvers.working_sets import WorkingSets
 
 
 class Validation(NamedTuple):
@@ -43,7 +42,6 @@ class Problem:
     """Batch by batch, it stands in for the rows, of which `scan` can read only the last batch."""
     reopen: Callable[[], Training | None] | None = None
     all_digits: bool = True
-    working_sets: WorkingSets = field(default_factory=WorkingSets)
 
     @property
     def design(self) -> Design:
@@ -99,4 +97,4 @@ class Problem:
         rows = self.rows if self.on_moments and self.options.loss == "squared" else self.many_passes
         rows = self.scan.folds.training_rows(rows, number)
         scan = replace(self.scan, moments=rows.moments, rows=rows, folds=None)
-        return replace(self, scan=scan, store=None, all_digits=False, working_sets=WorkingSets())
+        return replace(self, scan=scan, store=None, all_digits=False)

@@ -1,6 +1,5 @@
 """Least squares as its moments give it, and as the rows do where moments are too coarse."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -124,7 +123,3 @@ class NormalEquations:
         self._passes[:-3] = []
         self._passes.append(_Pass(centred, mean_square, gradient, precise))
         return mean_square, gradient
-
-    def size(self, beta: Floats) -> float:
-        """The magnitude of what cancels in a residual."""
-        return math.sqrt(beta[1:] @ beta[1:]) + math.sqrt(self.standardization.y_variance)

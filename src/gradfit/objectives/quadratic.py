@@ -4,6 +4,7 @@ Written about zero, the same quadratic would cancel to noise just where a descen
 never see it: it judges their steps, and takes no part in them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,6 +29,8 @@ class Quadratic:
         costs = (lowest + np.abs(np.vecdot(errors, equations.curvature(errors)))) / 2
         if optimum.gradient is not None:
             costs += errors @ optimum.gradient + np.abs(betas) @ penalty.lasso
+        for at in self._far(betas):
+            costs[at] = self.mean_square(betas[at]) / 2 + penalty.total(betas[at])
         if null.size:  # Redundant columns make a whole plane of optima.
             errors -= errors @ null @ null.T
             if optimum.gradient is not None:  # The plane ends where a sign changes.
@@ -49,11 +52,26 @@ class Quadratic:
     def mean_square(self, beta: Floats) -> float:
         """Of the residuals. Subtracting the penalty from the cost would cancel."""
         optimum, ridge = self.optimum, self.equations.penalty.ridge
+        if len(self._far(beta[None])):
+            gram, standardization = self.equations.gram, self.equations.standardization
+            slope = gram.gradient(beta) - gram.linear - ridge * beta
+            level = beta[0] - gram.linear[0]
+            return standardization.y_variance + float(slope[1:] @ beta[1:] + level * level)
         error = beta - optimum.beta
         slope = self.equations.curvature(error) - ridge * (beta + optimum.beta)
         if optimum.gradient is not None:
             slope += 2 * optimum.gradient
         return max(optimum.mean_square + float(slope @ error), 0.0)
+
+    def _far(self, betas: Floats) -> Sequence[int]:
+        """Which are so much nearer zero than a vast optimum that it is the coarser origin."""
+        standardization = self.equations.standardization
+        size = standardization.size(self.optimum.beta)
+        if size < 1e6 * standardization.y_unit:
+            return ()
+        return np.flatnonzero(
+            np.vecdot(betas[:, 1:], betas[:, 1:]) < size * standardization.y_unit / 100
+        ).tolist()
 
     def nearest(self, beta: Floats) -> Floats:
         """Of the optima that redundant columns allow, the nearest to `beta`."""

@@ -9,13 +9,14 @@ One fit has three descriptions, each a vector with the constant's entry first:
   gradients and gaps are worked out in these.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.backends.arrays import Floats
+from gradfit.backends.arrays import EPSILON, Array, Floats
 from gradfit.moments.moments import FullMoments, Moments
 
 
@@ -75,6 +76,11 @@ class Standardization:
         """The size of the target about zero."""
         return self.y_variance + self.y_mean**2
 
+    def narrowed(self, entries: Array) -> "Standardization":
+        own = vars(self).items()
+        vectors: dict[str, Any] = {k: v[entries] for k, v in own if isinstance(v, np.ndarray)}
+        return replace(self, **vectors)
+
     def centred(self, beta: Floats) -> Floats:
         """It works along the first axis."""
         centred = (beta.T / self.scale).T
@@ -101,6 +107,18 @@ class Standardization:
         coef = error / self.scale
         largest = np.abs(coef * self.deviation).max(axis=-1)
         return np.maximum(largest, np.abs(coef @ self.mean)) / self.y_unit
+
+    def size(self, beta: Floats) -> float:
+        """The magnitude of what cancels in a residual."""
+        return math.sqrt(beta[1:] @ beta[1:]) + math.sqrt(self.y_variance)
+
+    def pass_error(self, beta: Floats, mean_square: float, inflation: float, n_rows: int) -> float:
+        """The gap that the rounding of a float64 pass leaves, which averages out over the rows.
+
+        `inflation` is the size of the Hessian's inverse.
+        """
+        noise = math.sqrt(inflation) * self.size(beta) + inflation * math.sqrt(mean_square)
+        return 10 * EPSILON * noise / math.sqrt(n_rows) / self.y_unit
 
     def products(self, moments: FullMoments) -> Floats:
         """Mean products of [y, X] about the origin, with X in units of its scale."""

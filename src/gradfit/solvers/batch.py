@@ -9,7 +9,7 @@ Polyak, "Some methods of speeding up the convergence of iteration methods" (1964
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count, repeat
+from itertools import count, islice, repeat
 
 import numpy as np
 
@@ -54,7 +54,7 @@ def gradient_method(
         on_theta = replace(penalty, lasso=penalty.lasso * scaling.scale)
         iterates = proximal_steps(objective, on_theta, rates, momentum, theta)
     return Method(
-        in_bulk(options.descent, iterates, scaling, cheap),
+        in_bulk(options.descent, islice(iterates, options.max_iter), scaling, cheap),
         rate,
         None if batch else momentum,
         2 * (1 + (momentum or 0)) / steepest if smooth and constant else None,

@@ -50,7 +50,7 @@ class Face:
         mean_square = max(standardization.y_variance - float(slope[1:] @ beta[1:]), 0.0)
         # Each moment is off by about one rounding, and the inverse magnifies that.
         errors = np.sqrt(factor.inflation * factor.inflation.sum())
-        errors *= EPSILON * equations.size(beta)
+        errors *= EPSILON * standardization.size(beta)
         error = float(errors.max()) / standardization.y_unit
         centred = standardization.centred(beta)
         return Optimum(beta, centred, None, mean_square, error, factor), errors
@@ -61,7 +61,10 @@ class Face:
         if equations.rows is None or not standardization.y_variance:
             return False
         allowed = (1e-12 if cheap else 1e-8) * rough.mean_square
-        if EPSILON * equations.size(rough.beta) ** 2 > allowed or rough.error > equations.tolerance:
+        if (
+            EPSILON * standardization.size(rough.beta) ** 2 > allowed
+            or rough.error > equations.tolerance
+        ):
             return True
         return cheap and (equations.has_powers or self.lacks_digits(rough.centred, errors))
 
@@ -104,8 +107,5 @@ class Face:
                 return
 
     def pass_error(self, beta: Floats, mean_square: float, n_rows: int) -> float:
-        """The gap that a float64 pass would leave. Its roundings average out over `n_rows`."""
-        equations, inflation = self.equations, float(self.factor.inflation.sum())
-        noise = math.sqrt(inflation) * equations.size(beta) + inflation * math.sqrt(mean_square)
-        unit = math.sqrt(n_rows) * equations.standardization.y_unit
-        return 10 * EPSILON * noise / unit
+        inflation = float(self.factor.inflation.sum())
+        return self.equations.standardization.pass_error(beta, mean_square, inflation, n_rows)

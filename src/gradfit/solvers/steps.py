@@ -44,4 +44,4 @@ def in_bulk(
     size, most = (64, max(1, _MOST_BULK_CELLS // len(scaling.scale))) if cheap else (1, 1)
     while found := list(islice(iterates, min(size, most))):
         yield Steps(kind, scaling.beta(np.concatenate(found).reshape(len(found), -1)))
-        size = min(4 * size, 2048)
+        size = min(2 * size, 1024)

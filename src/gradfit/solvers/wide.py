@@ -83,18 +83,27 @@ def on_rows(
     if found.flat is None:
         yield from _cycles(objective, scaling, beta, found, tolerance, 0.0)
         return
-    unknown = math.inf
+    unknown, lengths = math.inf, list[float]()
     for seed in range(1, _MOST_FLAT_STEPS + 1):
         beta = yield from _cycles(objective, scaling, beta, found, tolerance, unknown)
         if found.flat is None:
             return
-        step = (
-            -(objective.gradient(beta) @ found.flat) / objective.along(found.flat)[0] * found.flat
-        )
-        beta, unknown = beta + step, float(objective.standardization.gap(step))
+        flat = found.flat / np.linalg.norm(found.flat)
+        bend = objective.along(flat)[0]
+        step = -(objective.gradient(beta) @ flat) / bend * flat
+        beta = beta + step
+        # Among several flat directions, one search may be short by chance.
+        lengths = [*lengths[-2:], float(objective.standardization.gap(step))]
+        unknown = max(lengths) + _noise(objective, beta, bend)
         yield Steps.one("conjugate", beta, objective.cost(beta), unknown)
         found = probe(objective, most, seed)
     yield from _cycles(objective, scaling, beta, found, tolerance, unknown)
+
+
+def _noise(objective: OnRows, beta: Floats, flattest: float) -> float:
+    """The gap that the rounding of a pass may hide."""
+    mean_square, n_rows = objective.evaluate(beta)[0], objective.rows.moments.n_rows
+    return objective.standardization.pass_error(beta, mean_square, 1 / flattest, n_rows)
 
 
 def _cycles(
@@ -131,9 +140,11 @@ def _cycles(
         # Once the gradient is rounding error, a cycle's correction is the better guide.
         last, moved = moved, float(standardization.gap(beta - start))
         if math.isfinite(last) and balanced:
-            gap = min(gap, moved)
+            gap = min(gap, moved + _noise(objective, beta, found.flattest))
+        elif found.flattest < _USEFUL_RIDGE:
+            gap += _noise(objective, beta, found.flattest)
         yield Steps.one("conjugate", beta, objective.cost(beta), max(gap, least_gap))
-        if gap <= tolerance or moved > last / 2 or not held:
+        if min(gap, moved) <= tolerance or moved > last / 2 or not held:
             return beta
         if balanced:
             reduction, flattest = max(found.flattest / 10, ROUNDING), found.flattest / 10

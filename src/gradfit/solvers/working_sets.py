@@ -7,84 +7,92 @@ It grows as in Massias, Gramfort and Salmon's Celer (2018).
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice, repeat
 
 import numpy as np
 
 from gradfit.backends.arrays import EPSILON, Floats
-from gradfit.objectives.gram import Gram
+from gradfit.moments.moments import FullMoments
+from gradfit.objectives.normal_equations import NormalEquations
 from gradfit.objectives.on_rows import OnRows
-from gradfit.objectives.standardization import Standardization
+from gradfit.objectives.penalty import Penalty
 from gradfit.solvers.active_set import within_signs
 from gradfit.solvers.auto import lasso_steps
 from gradfit.solvers.conjugate import conjugate_cycle
 from gradfit.solvers.proximal import proximal_steps, until_steady
 from gradfit.solvers.rates import spectrum
+from gradfit.solvers.refinement import Face
 from gradfit.solvers.steps import Steps
 
 _LEAST_ENTERING = 100
 _MOST_GRAM_COLUMNS, _MOST_SPARSE_GRAM_COLUMNS = 2500, 500
-_MOST_ROUNDS = 100
+_MOST_ROUNDS = 1000
 
 
 class WorkingSets:
-    """Steps on one set of rows. The last set's products are kept, for the next penalty of a path."""
+    """Steps on one set of rows. The last set's products are kept, for a path's next penalty."""
 
-    def __init__(self) -> None:
-        self._entries, self._hessian = np.empty(0, np.intp), np.empty((0, 0))
+    def __init__(self, refine: bool = True) -> None:
+        """Without `refine`, meeting the optimality conditions is enough, as it is along a path."""
+        self._refine, self._entries = refine, np.empty(0, np.intp)
 
     def steps(self, objective: OnRows, beta: Floats, tolerance: float) -> Iterator[Steps]:
-        """A point's gap is how far the next step moves it, if that had every column it wanted."""
-        standardization = objective.standardization
-        moved, stepped = math.inf, False
+        """Each solves on the set, and reads all columns to see if another wants to come in."""
+        standardization, error = objective.standardization, None
         while True:
             excess = _excess(objective, beta)
             n_used, n_wanted = int(np.count_nonzero(beta)), int(np.count_nonzero(excess > 0))
-            room = n_used + max(_LEAST_ENTERING, n_used)
-            if np.count_nonzero(excess[self._entries] > 0) < n_wanted:
-                self._choose(objective, excess, min(room, n_wanted + n_wanted // 3 + 30))
-            complete, after = n_wanted <= room, np.zeros(len(beta))
-            after[self._entries] = self._solved(objective, beta, complete)
-            last, moved = moved, float(standardization.gap(after - beta)) if complete else math.inf
-            gap, duality_gap = moved, objective.duality_gap(beta) or 0.0
-            if duality_gap > 1e-10 * standardization.y_variance:
-                gap = max(gap, math.sqrt(2 * duality_gap) / standardization.y_unit)
-            finished = moved <= tolerance or last / 2 < moved < 1e-6
-            if stepped or finished:
+            has_all = np.count_nonzero(excess[self._entries] > 0) == n_wanted
+            if error is not None:
+                gap = error if has_all else math.inf
+                if (slack := objective.duality_gap(beta) or 0) > 1e-10 * standardization.y_variance:
+                    gap = max(gap, math.sqrt(2 * slack) / standardization.y_unit)
                 yield Steps.one("working_set", beta, objective.cost(beta), gap)
-            if finished:
-                return
-            beta, stepped = after, True
+                if has_all and error < math.inf:
+                    return
+            room = n_used + max(_LEAST_ENTERING, n_used)
+            if not has_all:
+                self._choose(objective, excess, min(room, n_wanted + n_wanted // 3 + 30))
+            # While many columns are still missing, a rough solution serves to find them.
+            wanted = tolerance if n_wanted <= room else math.inf
+            solved, error = self._solved(objective.penalty, beta[self._entries], wanted)
+            beta = np.zeros(len(beta))
+            beta[self._entries] = solved
 
     def _choose(self, objective: OnRows, excess: Floats, size: int) -> None:
-        size = min(size, len(excess))
         # Sorting is many times faster than a partition where most values are equal.
-        entries = np.flatnonzero(excess >= np.sort(excess)[-size])
+        entries = np.flatnonzero(excess >= np.sort(excess)[-min(size, len(excess))])
         self._entries = np.sort(entries[np.argsort(-excess[entries], kind="stable")[:size]])
         rows = objective.rows.narrowed(self._entries[1:] - 1)
-        self._standardization = Standardization.of(
-            rows.moments, objective.standardization.intercept
-        )
-        self._hessian = np.empty((0, 0))
-        if size <= (_MOST_SPARSE_GRAM_COLUMNS if rows.sparse else _MOST_GRAM_COLUMNS):
-            self._hessian = self._standardization.normal_equations(rows.full_moments())[0]
+        if len(self._entries) <= (_MOST_SPARSE_GRAM_COLUMNS if rows.sparse else _MOST_GRAM_COLUMNS):
+            rows = replace(rows, moments=rows.full_moments())
         elif rows.sparse and rows.in_memory:
             rows = replace(rows, blocks=rows.blocks.kept())
         self._rows = rows
+        # The first pass knows which columns are constant, whatever rows have a weight of zero.
+        self._standardization = objective.standardization.narrowed(self._entries)
 
-    def _solved(self, objective: OnRows, beta: Floats, exactly: bool) -> Floats:
-        """The optimum over the set. While columns are still missing, a rough one serves."""
-        penalty, free = objective.penalty.narrowed(self._entries), self._standardization.nonconstant
-        gradient, beta = objective.gradient(beta)[self._entries], beta[self._entries]
-        if not self._hessian.size:
-            narrow = OnRows(self._standardization, penalty, self._rows)
-            return _by_products(narrow, beta, _MOST_ROUNDS if exactly else 1)
-        hessian = self._hessian + np.diag(penalty.ridge) if penalty.ridge.any() else self._hessian
-        # The gradient comes from the rows, so each round corrects the rounding of the last.
-        gram = Gram(hessian, hessian @ beta - gradient)
-        for steps in islice(lasso_steps(gram, penalty, free, beta), None if exactly else 1):
+    def _solved(self, penalty: Penalty, beta: Floats, tolerance: float) -> tuple[Floats, float]:
+        """The optimum over the set, and its gap. An infinite `tolerance` asks for a few steps."""
+        penalty, standardization = penalty.narrowed(self._entries), self._standardization
+        rows, rough = self._rows, math.isinf(tolerance)
+        if not isinstance(rows.moments, FullMoments):
+            return _by_products(OnRows(standardization, penalty, rows), beta, tolerance)
+        equations = NormalEquations(
+            standardization, rows.moments, penalty, rows, tolerance, all_digits=False
+        )
+        all_steps = lasso_steps(equations.gram, penalty, standardization.nonconstant, beta)
+        for steps in islice(all_steps, 1 if rough else None):
             beta = steps.beta[-1]
-        return beta
+        if rough or not self._refine:
+            return beta, tolerance
+        face = Face.at(equations, beta)
+        found, errors = face.by_moments(beta)
+        if face.needs_rows(found, errors):
+            *_, found = face.refined(beta, found.mean_square)
+            return found.beta, found.error
+        return beta, found.error + float(standardization.gap(face.step(beta)))
 
 
 def _excess(objective: OnRows, beta: Floats) -> Floats:
@@ -96,28 +104,33 @@ def _excess(objective: OnRows, beta: Floats) -> Floats:
     return excess
 
 
-def _by_products(objective: OnRows, beta: Floats, most_rounds: int) -> Floats:
-    """Proximal steps to find the signs, and conjugate ones on them, in turn."""
+def _by_products(objective: OnRows, beta: Floats, tolerance: float) -> tuple[Floats, float]:
+    """Proximal steps to find the signs, and conjugate ones on them, in turn.
+
+    The gap is the length of a conjugate run that ends by itself, with no column waiting to enter.
+    """
     penalty, free = objective.penalty, objective.standardization.nonconstant
     unit = free / np.sqrt(1 + penalty.ridge)
-    steepest = spectrum(lambda each: objective.curvature(each * unit) * unit, free, 8).steepest
+    steepest = spectrum(partial(_on_face, objective, unit), free, 8).steepest
     rates = repeat(unit * unit / (1.1 * steepest))
-    for _ in range(most_rounds):
+    for _ in range(1 if math.isinf(tolerance) else _MOST_ROUNDS):
         *_, beta = until_steady(proximal_steps(objective, penalty, rates, None, beta), 3, 200)
         slope = penalty.steepest(beta, objective.gradient(beta)) * free
-        if np.abs(slope[1:]).max() <= 16 * EPSILON * steepest * np.linalg.norm(beta[1:]):
-            break
         signs = np.sign(beta)
         face, step = unit * (signs != 0), np.zeros(len(beta))
         face[0], signs[0] = unit[0], 0.0
-        cycle = conjugate_cycle(
-            lambda each, face=face: objective.curvature(each * face) * face,  # type: ignore[misc]
-            step,
-            slope * face,
-            flattest=1e-12,
-        )
-        for step, _ in islice(cycle, 200):
-            if ((beta + step * face) * signs).min() < 0:
+        rounding = 16 * EPSILON * steepest * float(np.linalg.norm(beta[1:]))
+        curvature = partial(_on_face, objective, face)
+        cycle = conjugate_cycle(curvature, step, slope * face, 1e-8, flattest=1e-12)
+        for step, left in islice(cycle, 500):
+            if ((beta + step * face) * signs).min() < 0 or np.abs(left).max() < rounding / 100:
                 break
         beta = within_signs(objective.curvature, slope, signs, beta, step * face)
-    return beta
+        gap = float(objective.standardization.gap(step * face))
+        if np.abs(slope[1:]).max() <= rounding or (gap <= tolerance and not slope[face == 0].any()):
+            break
+    return beta, math.inf if math.isinf(tolerance) else gap
+
+
+def _on_face(objective: OnRows, unit: Floats, direction: Floats) -> Floats:
+    return objective.curvature(direction * unit) * unit
