@@ -1,4 +1,4 @@
-"""A kernel runs whatever state Numba's cache is in, and with compilation turned off."""
+"""The compiled kernels: that they agree with the plain ones, and run whatever the cache holds."""
 
 import os
 import subprocess
@@ -6,9 +6,12 @@ import sys
 
 import numba
 import numpy as np
-from numpy.testing import assert_allclose
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
 
+from gradfit.backends.blocks import Block
 from gradfit.backends.compiling import kernel
+from gradfit.backends.sums import sums_of
 
 
 def doubled(values):
@@ -35,3 +38,20 @@ def test_kernels_run_as_plain_python():
     environment = {**os.environ, "NUMBA_DISABLE_JIT": "1"}
     printed = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
     assert_allclose([float(each) for each in printed.split()], [1, 2], atol=0.01)
+
+
+@pytest.mark.parametrize("n_columns", [1, 7, 40])
+@pytest.mark.parametrize(("kind", "weighted"), [("f8", False), ("f4", True), ("i2", False)])
+def test_long_blocks_have_the_same_sums_by_every_kernel(n_columns, kind, weighted):
+    rng = np.random.default_rng(n_columns)
+    n_rows = 250_003 // n_columns
+    X, y = rng.normal(900, 90, (n_rows, n_columns)).astype(kind), rng.normal(size=n_rows)
+    weights = rng.uniform(1, 2, n_rows) if weighted else np.ones(n_rows)
+    both = np.column_stack([y, X])
+    shifted = both - both[0]
+    for compiled in (False, True):
+        found = sums_of(Block(X, y, weights if weighted else None), both[0], False, compiled)
+        assert_allclose(found.weight, weights.sum())
+        assert_allclose(found.total, weights @ shifted, rtol=1e-9)
+        assert_allclose(found.products, shifted.T * weights @ shifted, rtol=1e-9)
+        assert_array_equal([found.low, found.high], [both.min(axis=0), both.max(axis=0)])

@@ -116,6 +116,12 @@ def stack_rows(arrays: Sequence[Array]) -> Array:
     return namespace(arrays[0]).concat(arrays)
 
 
+def stack_columns(left: Array, right: NDArray[Any]) -> Array:
+    if is_sparse(left):
+        return sys.modules["scipy.sparse"].hstack([left, right], format="csr")
+    return np.hstack([left, right])
+
+
 def frozen(array: Floats) -> Floats:
     array.flags.writeable = False
     return array

@@ -48,6 +48,9 @@ def sums_of(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Sums
     compiled = compiled and compilable(X)
     if compiled and not diagonal and X.shape[1] <= _MOST_TILED_COLUMNS:
         return _tiled(block, shift)
+    is_long = X.size > _CACHED_CELLS and X.shape[1] <= _MOST_TILED_COLUMNS
+    if is_long and X.flags.c_contiguous and not diagonal:
+        return _folded(block, shift)
     compiled = compiled and X.flags.c_contiguous
     if compiled and diagonal:
         return _compiled_diagonal(block, shift)
@@ -111,6 +114,38 @@ def _buffered(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Su
     if diagonal:
         return Sums(float(products[1, -1]), products[1, :-1], products[0, :-1], low, high)
     return _bordered(products, low, high)
+
+
+def _folded(block: Block, shift: Floats) -> Sums:
+    """Without Numba. Several short rows are read as one long one, on which NumPy is faster."""
+    n_columns = block.X.shape[1]
+    fold = 512 // n_columns
+    height = _CACHED_CELLS // (fold * n_columns) * fold
+    buffer, border = np.empty(height * n_columns), np.ones((2, height))
+    origin, (low, high) = np.tile(shift[1:], fold), _empty_range(fold * n_columns)
+    products = np.zeros((n_columns + 2, n_columns + 2))  # Of [y, X, 1].
+    inner, ends = products[1:-1, 1:-1], slice(None, None, n_columns + 1)
+    for part in block.split(height):
+        width = n_columns * math.gcd(fold, len(part))
+        cells, rows = part.X.reshape(-1, width), buffer[: part.X.size].reshape(part.X.shape)
+        np.subtract(cells, origin[:width], out=rows.reshape(cells.shape))
+        np.minimum(low[:width], cells.min(axis=0), out=low[:width])
+        np.maximum(high[:width], cells.max(axis=0), out=high[:width])
+        sides = border[:, : len(part)]
+        np.subtract(part.y, shift[0], out=sides[0])
+        if part.weights is not None:
+            sides[0] *= np.sqrt(part.weights, out=sides[1])
+            rows *= sides[1][:, None]
+        if n_columns < 32:  # BLAS's general product, which unequal shapes get, is then the faster.
+            inner[1:] += rows[:, 1:].T @ rows
+            inner[0, 0] += rows[:, 0] @ rows[:, 0]
+        else:
+            inner += rows.T @ rows
+        products[ends, 1:-1] += sides @ rows
+        products[ends, ends] += np.vecdot(sides[:, None], sides)
+    products[1:-1, 0] = products[0, 1:-1]
+    low, high = low.reshape(fold, -1).min(axis=0), high.reshape(fold, -1).max(axis=0)
+    return _from_lower(products, np.r_[block.y.min(), low], np.r_[block.y.max(), high])
 
 
 def _tiled(block: Block, shift: Floats) -> Sums:

@@ -39,9 +39,11 @@ class Moments:
     def narrowed(self, columns: Array) -> "DiagonalMoments":
         """Of the target and these columns of X."""
         kept = np.concatenate([[0], columns + 1])
-        whole: dict[str, Any] = vars(self) | {"cross": self.squares}
-        vectors = {name: whole[name][kept] for name in ("shift", "offset", "cross", "low", "high")}
-        return DiagonalMoments(**{**whole, **vectors})
+        return DiagonalMoments(**{**self._at(kept), "cross": self.squares[kept]})
+
+    def _at(self, places: Array) -> dict[str, Any]:
+        own = vars(self)
+        return own | {name: own[name][places] for name in ("shift", "offset", "low", "high")}
 
     def __add__(self, other: Self) -> Self:
         """Chan, Golub and LeVeque's pairwise update."""
@@ -78,6 +80,11 @@ class FullMoments(Moments):
     @staticmethod
     def product(left: Floats, right: Floats) -> Floats:
         return left[:, None] * right
+
+    def of_columns(self, places: Array) -> "FullMoments":
+        """Of these columns of [y, X], the first of which becomes the target."""
+        cross = self.cross.take(places, axis=0).take(places, axis=1)
+        return FullMoments(**{**self._at(places), "cross": cross})
 
 
 class DiagonalMoments(Moments):

@@ -1,4 +1,4 @@
-"""The optima along a list of penalties, from the moments. Each search starts from the last."""
+"""The optima along a list of penalties, which share most of their work."""
 
 from collections.abc import Sequence
 
@@ -8,9 +8,12 @@ from gradfit.backends.arrays import Floats
 from gradfit.moments.moments import FullMoments
 from gradfit.objectives.factor import factorise
 from gradfit.objectives.gram import Gram
+from gradfit.objectives.on_rows import OnRows
 from gradfit.objectives.penalty import Penalty
 from gradfit.objectives.standardization import Standardization
 from gradfit.solvers import active_set
+
+_MOST_BASIS_CELLS = 1 << 25
 
 
 def path_on_moments(
@@ -36,3 +39,38 @@ def path_on_moments(
         else:
             betas[at] = active_set.minimise(Gram(hessian, linear), penalty, free, betas[at - 1])
     return betas
+
+
+def ridge_path_on_rows(
+    objective: OnRows, penalties: Sequence[Penalty], tolerance: float
+) -> tuple[Floats, Floats]:
+    """A row of `beta` for each, and a bound on its gap. `objective` has no penalty of its own.
+
+    In units in which the ridge is a multiple of the identity, conjugate gradient searches the same
+    subspace at every weight. So one Lanczos basis, at one pass for each vector, serves them all.
+    """
+    standardization, strongest = objective.standardization, penalties[0].ridge
+    moving = standardization.nonconstant & (strongest > 0)
+    unit = moving / np.sqrt(np.where(moving, strongest, 1))
+    shares = np.array([each.ridge.max() / strongest.max() for each in penalties])
+    downhill = -objective.gradient(np.zeros(len(unit)))
+    vector, betas = downhill * unit, np.zeros((len(shares), len(unit)))
+    most = max(2, min(500, _MOST_BASIS_CELLS // len(unit)))
+    basis, projected, gaps = np.empty((most, len(unit))), np.zeros((most, most)), 0 * shares
+    first = length = float(np.linalg.norm(vector))
+    for size in range(1, most + 1) if first else ():
+        known = basis[:size]
+        known[-1] = vector / length
+        vector = objective.curvature(known[-1] * unit) * unit
+        projected[size - 1, :size] = known @ vector
+        for _ in range(2):
+            vector -= (known @ vector) @ known
+        length = float(np.linalg.norm(vector))
+        values, turn = np.linalg.eigh(projected[:size, :size])
+        weights = first * turn[0] / np.add.outer(shares, np.maximum(values, 0)) @ turn.T
+        gaps = length * np.abs(weights[:, -1]) / shares * unit.max() / standardization.y_unit
+        if gaps.max() <= tolerance or size == most or length <= 1e-14 * values[-1]:
+            betas = weights @ known * unit
+            break
+    betas[:, 0] = downhill[0]
+    return betas, gaps
