@@ -48,6 +48,8 @@ class Options:
         "A category, and the level that its others are compared with. Default: the first."))
     match_case: bool | None = _option(None, rules.SWITCH, "Columns", Message(
         "Whether Aa and aa are different levels. Default: no, but short codes raise an error."))
+    absorb: Names = _option((), rules.NAMES, "Columns", Message(
+        "Category whose effects are fitted but not listed, such as worker or firm:year."))
     degree: int = _option(1, rules.whole(1, MOST_DEGREE), "Columns", Message(
         "Highest power of each numeric feature."))
     fit_intercept: bool = _option(True, rules.SWITCH, "Columns", Message("Fit an intercept."))

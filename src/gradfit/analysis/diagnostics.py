@@ -122,6 +122,12 @@ def _opened(result: Result, data: Any, y: Any, reading: Reading, weights: Any) -
 
 
 def _residuals_of(result: Result) -> tuple[Residuals, Floats | None]:
+    if result.fixed_effects:
+        raise DataError(
+            "Influence and the checks need each row's leverage, which a model with absorbed "
+            "effects does not know. Use score or the plot of residuals, or make the categories "
+            "features."
+        )
     bread = bread_of(result)
     residuals = Residuals.of(result, bread)
     if (n_terms := len(residuals.shift)) > _MOST_TERMS:

@@ -14,6 +14,7 @@ from gradfit.backends.arrays import Floats, dense, is_on_device, to_host
 from gradfit.design.design import Design
 from gradfit.errors import DataError
 from gradfit.inputs.records import Records
+from gradfit.messages import Message
 from gradfit.moments.moments import FullMoments, Moments
 from gradfit.results.prediction import encoded, open_rows
 from gradfit.results.result import Result
@@ -56,20 +57,37 @@ def drivers(result: Result, most: int | None = None) -> Table:
             "This model was saved without the spread of its features. Fit it again to rank them."
         )
     names, meanings = list(result.design.groups), Meanings(result)
-    order = np.argsort(-result.importance, kind="stable")[:most]
-    ranked = [names[at] for at in order.tolist()]
+    sizes, n_features = result.importance, len(names)
+    if result.fixed_effects:
+        names, sizes = part_names(result.design)[1:], np.r_[sizes, result.fixed_effects.deviations]
+    order = np.argsort(-sizes, kind="stable")[:most].tolist()
+    groups = list(result.design.groups)
     return Table(
         {
-            "feature": ranked,
-            "importance": result.importance[order],
-            "meaning": [meanings.of(name) for name in ranked],
+            "feature": [names[at] for at in order],
+            "importance": sizes[order],
+            "meaning": [
+                meanings.of(groups[at]) if at < n_features else _of_effects(result, at - n_features)
+                for at in order
+            ],
         }
+    )
+
+
+def _of_effects(result: Result, factor: int) -> Message:
+    assert result.design.absorbed
+    return Message(
+        "Each of the {n} levels of {name} has an absorbed effect of its own.",
+        n=result.design.absorbed.sizes[factor],
+        name=result.design.absorbed.names[factor],
     )
 
 
 def part_names(design: Design) -> list[str]:
     """The columns of `explain`."""
-    return ["base", *("`base`" if name == "base" else name for name in design.groups)]
+    names = ["base", *("`base`" if name == "base" else name for name in design.groups)]
+    absorbed = design.absorbed.names if design.absorbed else []
+    return [*names, *(f"| {name}" if name in names else name for name in absorbed)]
 
 
 def parts(result: Result, records: Records) -> Mapping[str, Floats]:
@@ -87,7 +105,8 @@ def parts(result: Result, records: Records) -> Mapping[str, Floats]:
         found = dense(X @ by_group) - predictor.mean @ by_group
     found[np.isinf(found)] = np.nan
     base = predictor.level + float((predictor.mean - predictor.origin) @ predictor.coef)
-    return dict(zip(part_names(design), [np.full(len(records), base), *found.T], strict=True))
+    columns = np.full(len(records), base), *found.T, *result.absorbed_parts(records.roles).values()
+    return dict(zip(part_names(design), columns, strict=True))
 
 
 def explain(result: Result, new: object, reading: Reading) -> Table:

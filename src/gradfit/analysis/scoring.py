@@ -15,7 +15,14 @@ from gradfit.grid import Grid
 from gradfit.inputs.records import Records
 from gradfit.messages import Message
 from gradfit.moments.moments import DiagonalMoments, Moments, moments_of
-from gradfit.results.intervals import Interval, centres, fitted, half_widths, relative_weights
+from gradfit.results.intervals import (
+    Interval,
+    centres,
+    fitted,
+    half_widths,
+    has_intervals,
+    relative_weights,
+)
 from gradfit.results.result import Result
 from gradfit.table import strict_json
 from gradfit.tables import Reading
@@ -73,7 +80,7 @@ def score(result: Result, data: Any, y: Any, reading: Reading) -> Score:
         math.sqrt(squares / n_rows),
         absolutes / n_rows,
         100 * ratio,
-        n_covered / n_rows if result.inference else None,
+        n_covered / n_rows if has_intervals(result) else None,
         tuple(notes),
     )
 
@@ -103,7 +110,7 @@ def _sums(result: Result, _: Records, block: Block) -> tuple[Moments, float, flo
 
 
 def _n_covered(result: Result, block: Block) -> int:
-    if (inference := result.inference) is None:
+    if (inference := result.inference) is None or not has_intervals(result):
         return 0
     interval, distances = Interval(), np.abs(to_host(block.y - centres(result, block)))
     # The noise alone covers most rows, which spares the product of each with the covariance.

@@ -101,6 +101,11 @@ def to_sql(result: Result, dialect: str = "ansi") -> str:
         raise DataError(
             "dialect must be {known:or}, not {given:q}.", known=[*DIALECTS], given=str(dialect)
         )
+    if result.fixed_effects:
+        raise DataError(
+            "Absorbed effects belong in a table of the database, and not in one expression. Load "
+            "the table that effects gives for each factor, and add its effect to the equation."
+        )
     design, predictor = result.design, result.predictor
     writer = _Writer(design, DIALECTS[dialect])
     parts, constant = [], predictor.level

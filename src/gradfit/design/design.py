@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Array, Floats, asarray_like, is_sparse, namespace
 from gradfit.backends.blocks import Block
+from gradfit.design.absorbed import Absorbed
 from gradfit.design.coding import UNSEEN, Coder, Coding
 from gradfit.design.extent import Extent
 from gradfit.design.levels import LevelIndex, labels_of
@@ -62,6 +63,7 @@ class Design:
     """What stands in for a missing number in training, for each of `numeric`."""
     ranges: Mapping[str, Floats] = field(default_factory=dict)
     """The lowest, mean and highest value in training of each of `indirect`, where known."""
+    absorbed: Absorbed | None = None
 
     @property
     def degree(self) -> int:
@@ -74,8 +76,13 @@ class Design:
 
     @property
     def inputs(self) -> Mapping[str, Column]:
-        """The columns that a prediction needs."""
+        """The columns that the features need."""
         return self.columns or dict.fromkeys(self.features, NUMBER)
+
+    @property
+    def all_inputs(self) -> Mapping[str, Column]:
+        """The columns that a prediction needs: `inputs`, and then those that are absorbed."""
+        return {**self.inputs, **self.absorbed.columns} if self.absorbed else self.inputs
 
     @property
     def units(self) -> dict[str, str]:
@@ -278,9 +285,10 @@ class Design:
             weights = np.asarray(chunk.numbers[self.weights], dtype=np.float64)
         behind = [chunk.numbers[name] for name in self.indirect]
         indirect = np.array(behind, dtype=np.float64).T if behind else None
-        return Records(
+        records = Records(
             numbers, y, weights, chunk.locate, labels, chunk.notes, chunk.cells, indirect=indirect
         )
+        return self.absorbed.keyed(records, chunk) if self.absorbed else records
 
     def unseen(self, records: Records) -> dict[str, NDArray[np.bool_]]:
         """By category, the rows with a new level; by interaction, those with a new combination."""
@@ -290,6 +298,9 @@ class Design:
             coding = self.codings[feature]
             known = ~np.any([unseen[name] for name in coding.categories], axis=0)
             unseen[feature] = known & (coding.offsets_of(positions) == UNSEEN)
+        if self.absorbed:
+            pairs = zip(self.absorbed.names, self.absorbed.positions(records.roles), strict=True)
+            unseen |= {name: (found < 0) | unseen.get(name, False) for name, found in pairs}
         return unseen
 
     def _positions(self, records: Records) -> dict[str, NDArray[Any]]:

@@ -51,10 +51,10 @@ def open_new(
     """
     given = {} if weights is None else {"weights": weights}
     vectors.refuse_reordered(data, given)
-    source = _opened(design, data, reading, design.inputs)
+    source = _opened(design, data, reading, design.all_inputs)
     if isinstance(source, MatrixSource):
         return NewRows(source.records(given, design.degree)[0], heights=source.heights)
-    needed = dict(design.inputs)
+    needed = dict(design.all_inputs)
     if weighted and design.weights is not None:
         needed[design.weights] = columns_to_read(design)[design.weights]
         optional = [*optional, design.weights]
@@ -126,7 +126,7 @@ def _opened(
     design: Design, data: Any, reading: Reading, expect: Mapping[str, Column]
 ) -> MatrixSource | TableSource:
     """A matrix stays one only if its columns are the model's numbers as they are."""
-    inputs = design.inputs
+    inputs = design.all_inputs
     may_be_cells = len(inputs) == 1 and next(iter(inputs.values())).kind != "number"
     if may_be_cells and _are_levels(design, data):
         data = np.array(data, object)
@@ -144,7 +144,7 @@ def _opened(
     as_is = not design.columns or (not design.codings and [*inputs] == [*design.features])
     # Such cells are not the numbers that they look like.
     as_is &= not any(c.na_values or c.date_format == "%Y%m%d" for c in design.columns.values())
-    if as_is and matrices.is_numeric(source.X) and reading == NO_READING:
+    if as_is and not design.absorbed and matrices.is_numeric(source.X) and reading == NO_READING:
         return source
     return source.as_table(list(inputs), reading, inputs)
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from gradfit.design.design import NUMBER, Design
+from gradfit.design.factors import absorbed_factors, absorbed_of
 from gradfit.design.features import Features, requested
 from gradfit.design.unusable import unusable
 from gradfit.errors import DataError
@@ -30,7 +31,10 @@ class Plan:
 def columns_to_read(design: Design) -> dict[str, Column]:
     """All that training needs from the table."""
     others = [name for name in (design.response, design.weights) if name is not None]
-    return {**design.inputs, **{name: design.other_columns.get(name, NUMBER) for name in others}}
+    return {
+        **design.all_inputs,
+        **{name: design.other_columns.get(name, NUMBER) for name in others},
+    }
 
 
 def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
@@ -40,22 +44,20 @@ def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
     weights = match_column(options.weights, names) if isinstance(options.weights, str) else None
     clusters = _matched(options.cluster, names) if _are_names(options.cluster) else set()
     response, target, log_target = None, given_target, False
-    written = _written_target(options, given_target)
+    written, factors = _written_target(options, given_target), absorbed_factors(options, names)
+    grouping = {name for factor in factors for name in factor}
+    groups = clusters | grouping
     if target is None:
-        response, log_target = _choose_target(table, written, {*exclude, weights}, clusters)
+        response, log_target = _choose_target(table, written, {*exclude, weights}, groups)
         target = response if table.has_header else "y"
         target = f"log({target})" if log_target else target
 
-    taken = {response, weights, *exclude, *clusters}
+    taken = {response, weights, *exclude, *groups}
     formula = requested(options, names, [name for name in names if name not in taken])
     if options.formula is not None and not formula.features:
         raise DataError(
             "The formula leaves no feature, and a model needs one. An intercept alone would be "
             "the target's mean."
-        )
-    if formula.absorbed:
-        raise DataError(
-            "Absorbing effects with | is not supported. Add the categories as features, with +."
         )
     named = {name for term in formula.variables.values() for name in columns_of(term)}
     used = {
@@ -64,7 +66,7 @@ def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
         for name in feature
         for column in columns_of(formula.variables.get(name, name))
     }
-    _refuse_conflicts(used, response, exclude, categorical)
+    _refuse_conflicts(used | grouping, response, exclude, categorical)
     columns = table.describe([name for name in names if name in used], categorical)
     features = Features.of(formula, columns, products=options.features is not None)
     baselines = _baselines(options, features, names)
@@ -88,6 +90,8 @@ def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
         levels={name: () for name in variables if name in features.categories},
         match_case=options.match_case,
     )
+    if factors:
+        design = replace(design, absorbed=absorbed_of(table, options, factors, design))
     _ = design.formulas  # A term that does not suit its columns is refused before any row is read.
     # The table's own notes are read last, since describing its columns adds to them.
     all_notes = (*table.notes, *formula.notes, *notes)
@@ -135,11 +139,11 @@ def _has_intercept(options: Options, formula: Formula) -> bool:
 
 
 def _choose_target(
-    table: InputTable, written: str | None, taken: set[str | None], clusters: set[str]
+    table: InputTable, written: str | None, taken: set[str | None], groups: set[str]
 ) -> tuple[str, bool]:
     """The target's column, and whether its logarithm is fitted."""
     names = dict.fromkeys(table.names)
-    free = [name for name in names if name not in taken and name not in clusters]
+    free = [name for name in names if name not in taken and name not in groups]
     if not free:
         raise DataError("Every column is excluded, so there is nothing to predict.")
     if written is None:  # A last column for remarks, with none in it, is no target.

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gradfit.design.absorbed import ABSORBED
 from gradfit.design.design import MOST_COMBINATIONS, Design
 from gradfit.design.powers import Powers
 from gradfit.options import MOST_DEGREE
@@ -75,6 +76,7 @@ DESIGN = section(
     powers=section(Powers, degree=INTEGER, centre=NUMBERS, unit=NUMBERS),
     fill=NUMBERS,
     ranges=map_of(NUMBERS),
+    absorbed=ABSORBED,
 )
 
 

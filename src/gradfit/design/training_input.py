@@ -22,7 +22,9 @@ from gradfit.options import Options
 from gradfit.tables import InputTable
 
 T = TypeVar("T")
-_NEED_NAMES = ("formula", "features", "exclude", "categorical", "baseline", "where", "na_values")
+_NEED_NAMES = (
+    "formula", "features", "exclude", "categorical", "baseline", "absorb", "where", "na_values"
+)  # fmt: skip
 
 
 def open_training(data: Any, y: Any, options: Options, *, identify: bool = False) -> Training:

@@ -51,6 +51,10 @@ def fit_keeping(data: Any, y: Any, options: Options, keep: Callable[[Problem, Mo
 def solve(problem: Problem, options: Options, started: float) -> Model:
     descent = run(problem, options)
     model = build_model(problem, options, descent, started)
+    if problem.absorption:
+        from gradfit.fitting.absorbing import with_effects
+
+        model = with_effects(model, problem, options)
     if model.outcome == "diverged":
         raise DivergenceError(*on_divergence(descent, options), model)
     return model

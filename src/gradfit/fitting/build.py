@@ -43,7 +43,8 @@ def build_model(problem: Problem, options: Options, descent: Descent, started: f
             gap += objective.optimum.error
             exact = _exact(problem, objective.optimum, descent) if problem.penalty.smooth else None
     inference, inference_notes = _inference(problem, options, descent)
-    df = n_rows - (inference.rank if inference else _n_free(problem, descent))
+    n_free = inference.rank if inference else _n_free(problem, descent)
+    df = n_rows - n_free - problem.spent.n_parameters
     r2 = 1 - mean_square / standardization.y_variance if standardization.y_variance else math.nan
     vectors = standardization.origin, standardization.mean, moments.low, moments.high
     return Model(
@@ -165,12 +166,14 @@ def _inference(
         identified, found = redundancies(
             design, standardization, optimum.factor.null, moments.n_rows
         )
+    if problem.absorption:  # The intercept is then only the mean of the effects.
+        identified = np.r_[False, identified[1:]]
     if reason := notes.why_no_inference(problem, optimum, options):
         return None, [*found, reason]
     assert optimum
     blocks, unit = problem.rows.blocks, problem.scan.weight_unit
     inference, more = infer(
-        design, standardization, moments, optimum, identified, blocks, options, unit
+        design, standardization, moments, optimum, identified, blocks, options, unit, problem.spent
     )
     return inference, [*found, *more]
 

@@ -19,7 +19,12 @@ def first_pass(data: Any, y: Any, options: Options) -> tuple[Training, Scan]:
 
 
 def _scanned(options: Options, training: Training) -> tuple[Training, Scan]:
-    found = scan(training, options, diagonal=steps_on_rows(training, options, training.n_rows) > 0)
+    diagonal, gather = steps_on_rows(training, options, training.n_rows) > 0, None
+    if training.design.absorbed:
+        from gradfit.effects.tally import gatherer  # It loads Numba.
+
+        gather = gatherer(training.design.absorbed, training)
+    found = scan(training, options, diagonal=diagonal, gather=gather)
     notes = [*suspect_values(training, found, options), *training.notes]
     design = training.design.with_ranges(found.row_counts.extent)
     return replace(training, design=design, notes=notes), found

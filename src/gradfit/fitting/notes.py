@@ -89,6 +89,10 @@ def on_divergence(descent: Descent, options: Options) -> tuple[Message, float]:
 
 def on_columns(problem: Problem, beta: Floats) -> Iterator[Message]:
     design, moving, moments = problem.design, problem.standardization.nonconstant, problem.moments
+    if absorption := problem.absorption:
+        yield from absorption.notes
+        yield from _on_explained(problem, absorption.explained)
+        moving, moments = moving | absorption.explained, absorption.moments
     if not moving[1:].all() and not beta[~moving].any():
         yield Message(
             "Constant in every row, and so given a coefficient of 0: {terms:q50}.",
@@ -107,6 +111,21 @@ def on_columns(problem: Problem, beta: Floats) -> Iterator[Message]:
         )
     if dates := [name for name, column in design.columns.items() if column.kind == "date"]:
         yield Message("Read as days since 1970-01-01: {names:q}.", names=dates)
+
+
+def _on_explained(problem: Problem, explained: np.ndarray) -> Iterator[Message]:
+    if explained[1:].any():
+        yield Message(
+            "The absorbed effects explain {terms:q50} completely. Such a term gets a coefficient "
+            "of 0 and no standard error, and its part of a prediction is in the effects.",
+            terms=_named(problem, explained, 50),
+        )
+    if explained[0]:
+        yield Message(
+            "The absorbed effects explain the target {target:q} completely, so nothing is left "
+            "for the features.",
+            target=problem.design.target,
+        )
 
 
 def on_objective(problem: Problem, descent: Descent, options: Options) -> Iterator[Message]:
@@ -149,7 +168,7 @@ def why_no_inference(problem: Problem, optimum: Optimum | None, options: Options
             "on the rows and never formed the products of all pairs.",
             n=len(problem.design.terms),
         )
-    if problem.moments.n_rows <= optimum.factor.rank:
+    if problem.moments.n_rows <= optimum.factor.rank + problem.spent.n_parameters:
         return Message(
             "There are no standard errors, p-values or intervals: the fit has a parameter for "
             "every row, and nothing is left to measure noise by."

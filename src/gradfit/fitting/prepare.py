@@ -33,6 +33,10 @@ def prepared(data: Any, y: Any, options: Options) -> Iterator[Problem]:
         store = RowStore(stack, training.n_rows is not None, options.seed)
         reopen = _reopener(data, y, options, training, found)
         problem = Problem(training, found, options, l1, l2, store, reopen=reopen)
+        if found.gathered is not None:
+            from gradfit.fitting.absorbing import absorbed
+
+            problem = absorbed(problem)
         yield validated(problem) if found.folds else problem
 
 

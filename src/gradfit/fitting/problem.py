@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gradfit.design.design import Design
 from gradfit.design.training import Training
+from gradfit.inference.least_squares import Spent
 from gradfit.moments.moments import FullMoments, Moments
 from gradfit.moments.rows import Rows
 from gradfit.moments.scan import Scan
@@ -18,6 +19,9 @@ from gradfit.objectives.standardization import Standardization
 from gradfit.options import Options
 from gradfit.results.penalty_path import PenaltyPath
 from gradfit.solvers.stochastic import EarlierBatches
+
+if TYPE_CHECKING:
+    from gradfit.effects.absorption import Absorption
 
 
 class Validation(NamedTuple):
@@ -42,6 +46,8 @@ class Problem:
     """Batch by batch, it stands in for the rows, of which `scan` can read only the last batch."""
     reopen: Callable[[], Training | None] | None = None
     all_digits: bool = True
+    absorption: "Absorption | None" = None
+    """If there is one, the rows and the moments are those less the absorbed effects."""
 
     @property
     def design(self) -> Design:
@@ -58,6 +64,10 @@ class Problem:
     @property
     def on_moments(self) -> bool:
         return isinstance(self.moments, FullMoments)
+
+    @property
+    def spent(self) -> Spent:
+        return self.absorption.spent if self.absorption else Spent()
 
     @cached_property
     def standardization(self) -> Standardization:
@@ -84,6 +94,7 @@ class Problem:
             self.design.powers is not None,
             self.all_digits and not self.triangle,
             rounded_rows=bool(self.triangle),
+            noise=self.absorption.noise if self.absorption else 0.0,
         )
 
     @cached_property

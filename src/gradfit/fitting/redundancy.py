@@ -25,6 +25,7 @@ def redundancies(
     basis = _echelon(null)
     relations = to_theta @ basis
     relations[np.abs(relations) <= NEGLIGIBLE * (np.abs(to_theta) @ np.abs(basis))] = 0.0
+    relations[0] *= design.absorbed is None  # Effects include the constant.
     involved = relations.any(axis=1)
     note = Message(
         "Redundant columns: {relations:10}. The data cannot tell apart the effects of {terms:q20}, "
@@ -73,4 +74,6 @@ def _relation(design: Design, relation: Floats) -> str:
             size = f"{size}·{design.terms[index - 1]}".removeprefix("1·")
         pieces.append(f"{'-' if value < 0 else '+'} {size}")
     right = " ".join(pieces).removeprefix("+ ") + " + …" * (len(others) > 12)
+    if design.absorbed:
+        right += " + " + Message("absorbed effects")
     return f"{design.terms[subject - 1]} = {right or 0}"

@@ -50,6 +50,8 @@ def _products_left_out(weight: float, scores: Scores, block: Block) -> Iterator[
     for rows, multipliers in scores.parts(block, dense=True):
         whitened = coordinates.whiten(rows.X)
         leverage = squared_norms(whitened) * (1 if rows.weights is None else rows.weights) / weight
+        if "leverage" in rows.roles:  # That of an absorbed factor.
+            leverage += rows.roles["leverage"][:, 0]
         exact = leverage > FULL_LEVERAGE
         multipliers = multipliers / xp.where(exact, xp.full_like(leverage, xp.inf), 1 - leverage)
         products = gram(scale_rows(rows.X if coordinates.mild else whitened, multipliers))

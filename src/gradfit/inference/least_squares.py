@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,14 @@ _MOST_TERMS_WITH_TWO_ROOTS = 2000
 VANISHING = 1e-6
 
 
+class Spent(NamedTuple):
+    """The parameters of absorbed effects, beside the constant."""
+
+    n_parameters: int = 0
+    n_nested: int = 0
+    """Those of factors that are nested in the clusters, which clustered errors do not count."""
+
+
 def infer(
     design: Design,
     standardization: Standardization,
@@ -37,14 +46,16 @@ def infer(
     identified: NDArray[np.bool_],
     blocks: Parts[Block],
     options: Options,
-    weight_unit: float = 1.0,
+    weight_unit: float,
+    spent: Spent,
 ) -> tuple[Inference, list[Message]]:
     """It needs more rows than the rank. Only a covariance other than the classical reads `blocks`.
 
     `weight_unit` is what the user's weights were divided by before the moments were taken.
     """
     factor, n_rows, mean_square = optimum.factor, moments.n_rows, optimum.mean_square
-    df, n_slopes = n_rows - factor.rank, factor.rank - standardization.intercept
+    df = n_rows - factor.rank - spent.n_parameters
+    n_slopes = factor.rank - standardization.intercept
     mean_weight = moments.weight / n_rows
     explained = max(standardization.y_variance - mean_square, 0.0)
     wald = explained / mean_square * df if mean_square else math.inf * explained
@@ -65,6 +76,7 @@ def infer(
         centred=optimum.centred,
         mean_weight=None if options.weights is None else mean_weight * weight_unit,
         null_space=NullSpace.of(standardization, factor.null),
+        n_absorbed=spent.n_parameters or None,
     )
     notes = inflation_notes(design, factor, identified)
     if options.errors == "classical":
@@ -74,7 +86,7 @@ def infer(
     coordinates = Coordinates.of(standardization.origin[1:], standardization.scale[1:], bread)
     usual = (math.sqrt(mean_square) or standardization.y_unit) * mean_weight
     scores = Scores(coordinates, optimum.centred, _weighted_residuals, usual)
-    sandwich = Sandwich(blocks, scores, n_rows, df, mean_weight)
+    sandwich = Sandwich(blocks, scores, n_rows, df + spent.n_nested, mean_weight)
     slopes = (factor.root @ optimum.beta)[int(standardization.intercept) :]
     inference, found = _under(options, sandwich, slopes, inference, design)
     return inference, [*notes, *found]

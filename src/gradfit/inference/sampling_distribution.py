@@ -41,6 +41,12 @@ class Inference:
     lags: int | None = None
     n_clusters: tuple[int, ...] | None = None
     """For each column of `cluster`."""
+    n_absorbed: int | None = None
+    """The parameters of absorbed effects, which `rank` leaves out."""
+
+    @property
+    def n_parameters(self) -> int:
+        return self.rank + (self.n_absorbed or 0)
 
     def critical(self, level: float) -> float:
         """How many standard errors lie either side of an interval at this level."""
@@ -52,6 +58,7 @@ class Inference:
         """Raise ValueError unless a decoded value fits a model of this size."""
         size = n_terms + 1
         schema.require(0 < self.df <= n_rows and 0 <= self.rank <= min(size, n_rows - 1), "df")
+        schema.require(self.rank <= self.n_parameters < n_rows, "n_absorbed")
         for root in (self.root, self.classical_root):
             if root is not None:
                 schema.require(root.ndim == 2 and root.shape[1] <= size, "root")
@@ -80,6 +87,7 @@ INFERENCE = schema.section(
     null_space=NULL_SPACE,
     lags=schema.INTEGER,
     n_clusters=schema.list_of(schema.INTEGER),
+    n_absorbed=schema.INTEGER,
 )
 
 

@@ -5,7 +5,7 @@ that any two share a key is three in a million.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -65,6 +65,15 @@ def label_keys(texts: Sequence[str], match_case: bool = False) -> Keys:
         (running[ends] - running[ends - lengths]).view(np.int64), [len(_BLANKS)]
     )
     return np.where(np.isin(keys, blanks), MISSING, keys)
+
+
+def combined_keys(columns: Iterable[Keys]) -> Keys:
+    """One key for each row's combination of keys."""
+    keys, *others = columns
+    for each in others:
+        bits = _mixed(keys.view(np.uint64) + np.uint64(1)) + each.view(np.uint64)
+        keys = _mixed(bits).view(np.int64)
+    return keys
 
 
 def _mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:

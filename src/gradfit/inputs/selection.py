@@ -75,7 +75,7 @@ class Selection:
         for role, given in role_names(options).items():
             found = {match_column(name, names): False for name in given}
             for name in found:
-                column = wanted.setdefault(name, _as_keys(table, name))
+                column = wanted.setdefault(name, as_keys(table, name))
                 found[name] = bool(options.match_case) or column.levels is not None
             roles[role] = found
         if identifier := _identifier(table, wanted) if identify else None:
@@ -101,7 +101,8 @@ class Selection:
         roles |= {role: keys for role, keys in given.items() if keys is not None}
         if first_row:
             roles["row"] = np.arange(first_row, first_row + chunk.n_rows)[:, None]
-        records = replace(with_given(build(chunk), chunk), roles=roles, skipped=chunk.skipped)
+        records = with_given(build(chunk), chunk)
+        records = replace(records, roles={**records.roles, **roles}, skipped=chunk.skipped)
         kept = np.ones(chunk.n_rows, bool)
         kept[chunk.bad_rows] = kept[np.asarray(dropped, np.intp)] = False
         if not kept.all():
@@ -132,7 +133,7 @@ def _identifier(table: InputTable, wanted: Mapping[str, Column]) -> str | None:
     return next((name for name, (distinct, n) in counts.items() if 2 * distinct > n), None)
 
 
-def _as_keys(table: InputTable, name: str) -> Column:
+def as_keys(table: InputTable, name: str) -> Column:
     """Numbers that are written out are read as text, so that long identifiers keep each digit."""
     if table.is_stored_as_number(name):
         return table.describe([name])[name]

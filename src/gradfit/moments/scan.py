@@ -37,16 +37,30 @@ class Scan:
     folds: Folds | None = None
     weight_unit: float = 1.0
     """What the caller's weights were divided by."""
+    gathered: Any = None
+    """The sum of what `gather` gave for the parts."""
 
 
-def scan(training: Training, options: Options, *, diagonal: bool, least_rows: int = 2) -> Scan:
+Gather = Callable[[Records, Block], Any]
+"""Something more to add up in the same pass, from the rows that are kept."""
+
+
+def scan(
+    training: Training,
+    options: Options,
+    *,
+    diagonal: bool,
+    least_rows: int = 2,
+    gather: Gather | None = None,
+) -> Scan:
     design, records, folds = training.design, training.records, cast(Folds | None, None)
     needs_numba = options.descent in STOCHASTIC or (diagonal and training.sparse)
     n_cells = int((training.n_rows or 0) * (training.entries_per_row + 2))
     compiled = compiling.pays(n_cells, loading_anyway=needs_numba)
     kind = DiagonalMoments if diagonal else FullMoments
     take_moments = partial(moments_of, kind, compiled=compiled)
-    scanner = _Scanner(design, options.missing, take_moments, records.remote)
+    scanner = _Scanner(design, options.missing, take_moments, records.remote, gather)
+    gathered = None
     if options.folds and not isinstance(options.cv, list):
         dealer = Dealer(options.folds, options.seed)
         numbered = records.map(scanner.screened).numbered(_n_kept)
@@ -57,7 +71,7 @@ def scan(training: Training, options: Options, *, diagonal: bool, least_rows: in
         moments = combine(*folds.splits[0])
     else:
         found = records.reduce(scanner.part, Message("Reading"))
-        row_counts, moments, sample = found or (RowCounts(0), None, None)
+        row_counts, moments, sample, gathered = found or (RowCounts(0), None, None, None)
         row_counts.require(least_rows)
     assert sample is not None
     if not 1e-30 < moments.heaviest < 1e30:
@@ -65,7 +79,7 @@ def scan(training: Training, options: Options, *, diagonal: bool, least_rows: in
         scaled = partial(_reweighted, moments.heaviest)
         whole = training.whole and scaled(training.whole)
         training = replace(training, records=records.map(scaled), whole=whole)
-        again = scan(training, options, diagonal=diagonal, least_rows=least_rows)
+        again = scan(training, options, diagonal=diagonal, least_rows=least_rows, gather=gather)
         return replace(again, weight_unit=moments.heaviest)
     _refuse_extremes(design, moments)
     if isinstance(options.cv, list):
@@ -76,7 +90,7 @@ def scan(training: Training, options: Options, *, diagonal: bool, least_rows: in
     whole = training.whole if clean and design.plain else None
     n_cells = int(moments.n_rows * training.entries_per_row)
     rows = Rows(blocks, moments, n_cells, training.sparse, compiled, whole, whole is not None)
-    return Scan(moments, row_counts, sample.bounded(), rows, folds)
+    return Scan(moments, row_counts, sample.bounded(), rows, folds, gathered=gathered)
 
 
 @dataclass(frozen=True)
@@ -87,6 +101,7 @@ class _Scanner:
     missing: Missing
     moments: Callable[[Block], Moments | None]
     remote: bool
+    gather: Gather | None
 
     def screened(self, records: Records) -> tuple[Block, RowCounts]:
         kept, row_counts = screen(self.design, self.missing, records)
@@ -95,7 +110,7 @@ class _Scanner:
     def block(self, records: Records) -> Block:
         return self.screened(records)[0]
 
-    def part(self, records: Records) -> tuple[RowCounts, Moments | None, Sample | None]:
+    def part(self, records: Records) -> tuple[RowCounts, Moments | None, Sample | None, Any]:
         weights = records.weights
         is_weighty = len(records) and (weights is None or namespace(weights).min(weights) > 0)
         if self.design.plain and is_weighty:
@@ -104,9 +119,13 @@ class _Scanner:
             moments = self.moments(block)
             if moments and math.isfinite(moments.squares.sum() + moments.shift.sum()):
                 row_counts = RowCounts.all_kept(records)
-                return row_counts, moments, self._sample(block)
-        block, row_counts = self.screened(records)
-        return row_counts, self.moments(block), self._sample(block)
+                return row_counts, moments, self._sample(block), self._gathered(records, block)
+        kept, row_counts = screen(self.design, self.missing, records)
+        block = self.design.encode(kept)
+        return row_counts, self.moments(block), self._sample(block), self._gathered(kept, block)
+
+    def _gathered(self, records: Records, block: Block) -> Any:
+        return self.gather(records, block) if self.gather and len(block) else None
 
     def by_fold(
         self, dealer: Dealer, numbered: tuple[int, tuple[Block, RowCounts]]

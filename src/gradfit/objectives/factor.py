@@ -87,6 +87,7 @@ class Remeasure:
     rows: RowPasses
     standardization: Standardization
     ridge: Floats
+    errors: Floats | float = 0.0
 
     def along(self, directions: Floats) -> tuple[Floats, Floats]:
         """H·D and Dᵀ·H·D."""
@@ -101,7 +102,8 @@ class Remeasure:
     @property
     def noise(self) -> Floats:
         """The rounding in each standardised column's own values."""
-        return EPSILON * (1 + np.abs(self.standardization.origin) / self.standardization.scale)
+        origin, scale = self.standardization.origin, self.standardization.scale
+        return EPSILON + (EPSILON * np.abs(origin) + self.errors) / scale
 
 
 def _by_spectrum(hessian: Floats, free: NDArray[np.bool_], remeasure: Remeasure | None) -> Factor:

@@ -44,6 +44,8 @@ class NormalEquations:
     """Whether small data gets 13 digits in every parameter, beyond what `tolerance` asks."""
     rounded_rows: bool = False
     """Whether `rows` is a summary, whose own rounding no pass can undo."""
+    noise: Floats | float = 0.0
+    """Each column's error beyond its own rounding, if it was worked out from others."""
     _factors: dict[bytes, Factor] = field(default_factory=dict, init=False)
     _passes: list[_Pass] = field(default_factory=list, init=False)
 
@@ -67,14 +69,18 @@ class NormalEquations:
         factor = self.factor(standardization.nonconstant)
         if factor.error < _PRECISE and not factor.null.size:
             return squared
-        return Gram(squared.hessian, squared.linear, factor.root)
+        # A slope along a flat direction is rounding, which conjugate steps would follow for ever.
+        linear = squared.linear - factor.null @ (squared.linear @ factor.null)
+        return Gram(squared.hessian, linear, factor.root)
 
     def factor(self, free: NDArray[np.bool_]) -> Factor:
         """Of the Hessian's rows and columns for the `free` parameters."""
         if (key := free.tobytes()) not in self._factors:
             remeasure, most_inflation = None, 1e12
             if self.rows is not None:
-                remeasure = Remeasure(self.rows, self.standardization, self.penalty.ridge)
+                remeasure = Remeasure(
+                    self.rows, self.standardization, self.penalty.ridge, self.noise
+                )
                 most_inflation = 1e4 if self.cheap else 1e6
             self._factors[key] = factorise(self._squared.hessian, free, most_inflation, remeasure)
         return self._factors[key]

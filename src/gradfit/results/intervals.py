@@ -24,6 +24,11 @@ class Interval:
         if self.kind not in ("prediction", "mean"):
             raise DataError("kind must be prediction or mean, not {kind:q}.", kind=self.kind)
         inference_of(result)
+        if result.fixed_effects:
+            raise DataError(
+                "A model with absorbed effects gives no intervals, since it does not know the "
+                "effects' own uncertainty. For intervals, make the categories features."
+            )
 
 
 def inference_of(result: Result) -> Inference:
@@ -33,6 +38,10 @@ def inference_of(result: Result) -> Inference:
             "its summary say why."
         )
     return result.inference
+
+
+def has_intervals(result: Result) -> bool:
+    return result.inference is not None and result.fixed_effects is None
 
 
 def stopped_short(result: Result) -> bool:
@@ -49,7 +58,8 @@ def centred_optimum(result: Result) -> Floats:
 
 def fitted(result: Result, block: Block) -> Array:
     """The model's value in each encoded row. With a log target, it is a logarithm."""
-    return _values(result, block, result.predictor.level, result.predictor.coef)
+    values = _values(result, block, result.predictor.level, result.predictor.coef)
+    return sum(result.absorbed_parts(block.roles).values(), values)
 
 
 def centres(result: Result, block: Block) -> Array:
@@ -123,7 +133,7 @@ def breaks_redundancy(result: Result, X: Array) -> Array:
 def redundancy_vectors(result: Result) -> Floats | None:
     """Centred vectors whose squared values add up to more than 1 on a row that breaks one."""
     null = result.inference.null_space if result.inference else None
-    if null is None:
+    if null is None or result.fixed_effects:  # Relations that hold up to effects cannot be checked.
         return None
     origin, constant = result.predictor.origin, np.flatnonzero(null.constant)
     on_constants = np.zeros((len(origin) + 1, len(constant)))

@@ -49,10 +49,11 @@ def required(result: Result, interval: Interval | None = None) -> list[str]:
     """The columns without which there is no prediction."""
     design, idle = result.design, set(idle_features(result, interval))
     if not idle:
-        return list(design.inputs)
+        return list(design.all_inputs)
     active = [name for name in design.features if name not in idle]
     needed = set(design.columns_of(active) if design.columns else active)
-    return [name for name in design.inputs if name in needed]
+    needed.update(design.absorbed.columns if design.absorbed else ())
+    return [name for name in design.all_inputs if name in needed]
 
 
 def open_rows(
@@ -125,6 +126,7 @@ def _failures(
     active = {
         name for f in design.features if f not in idle for name in (f, *design.variables_of(f))
     }
+    active.update(design.absorbed.names if design.absorbed else ())
     for category in active & design.sources.keys():
         active.update(expressions.columns_of(design.sources[category]))
     rows, columns, values = not_finite(records.numbers)
@@ -185,6 +187,9 @@ def _outside(
 
 def undetermined(result: Result, block: Block) -> Iterator[Doubt]:
     """The rows on which fits that are equally good would differ."""
+    if result.fixed_effects and result.design.absorbed:
+        rows = result.fixed_effects.unlinked(result.design.absorbed, block.roles)
+        yield rows, Message("no training row links its absorbed levels")
     if result.inference is not None and result.inference.null_space is not None:
         rows = np.flatnonzero(to_host(breaks_redundancy(result, block.X)))
         yield rows, Message("a relation that held in every training row is broken")
@@ -193,7 +198,7 @@ def undetermined(result: Result, block: Block) -> Iterator[Doubt]:
 def notes_on(result: Result, records: Records) -> Iterator[Doubt]:
     """All that is worth knowing about rows that do have a prediction."""
     yield from extrapolations(result, records)
-    if result.inference is not None and result.inference.null_space is not None:
+    if result.fixed_effects or (result.inference and result.inference.null_space):
         yield from undetermined(result, encoded(result, records))
     if result.design.fill is not None:
         rows, columns, values = not_finite(records.numbers)

@@ -40,7 +40,7 @@ def replay(result: Result) -> Replay | None:
     moments = result.training_sample and result.training_sample.moments
     if not isinstance(moments, FullMoments):
         return None
-    if result.loss != "squared" or len(result.terms) > _MOST_TERMS:
+    if result.loss != "squared" or result.fixed_effects or len(result.terms) > _MOST_TERMS:
         return None
     standardization = Standardization.of(moments, result.design.intercept)
     penalty = Penalty.of(

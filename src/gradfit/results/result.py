@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.backends.arrays import Floats, frozen
+from gradfit.backends.arrays import Array, Floats, frozen
 from gradfit.backends.blocks import Block
 from gradfit.design.design import Design
 from gradfit.design.training import Training
+from gradfit.effects.fitted import FixedEffects
 from gradfit.errors import DataError
 from gradfit.inference.sampling_distribution import Inference, standard_errors
 from gradfit.messages import Message
@@ -105,6 +106,8 @@ class Result:
     settings: Mapping[str, Any] | None = None
     """The options that were set. One that was an array, such as weights, holds None."""
     notes: tuple[Message, ...]
+    fixed_effects: FixedEffects | None = None
+    """Those of `design.absorbed`."""
     training_sample: TrainingSample | None = None
 
     def __post_init__(self) -> None:
@@ -209,10 +212,29 @@ class Result:
         return np.column_stack([self.exact - half, self.exact + half])
 
     @property
+    def within_r2(self) -> float | None:
+        """The share of what absorbed effects leave of the target that the features explain."""
+        return self.fixed_effects.within_r2 if self.fixed_effects else None
+
+    def effects(self, column: str) -> Table:
+        """Each level of an absorbed factor, such as `firm` or `firm:year`, and its effect."""
+        if not (self.fixed_effects and self.design.absorbed):
+            raise DataError(
+                "This model absorbs nothing, so it has no effects. Fit it with absorb (--absorb)."
+            )
+        return self.fixed_effects.table(self.design.absorbed, column)
+
+    def absorbed_parts(self, roles: Mapping[str, Array]) -> dict[str, Floats]:
+        """By absorbed factor, its effect on rows with these roles. NaN for an unknown level."""
+        if not (self.fixed_effects and (absorbed := self.design.absorbed)):
+            return {}
+        return dict(zip(absorbed.names, self.fixed_effects.parts(absorbed, roles), strict=True))
+
+    @property
     def adj_r2(self) -> float | None:
         if self.inference is None:
             return None
-        df = self.n_rows - self.inference.rank
+        df = self.n_rows - self.inference.n_parameters
         return 1 - (1 - self.r2) * (self.n_rows - self.design.intercept) / df
 
     @property
@@ -241,7 +263,7 @@ class Result:
     def _criterion(self, price: float) -> float | None:
         if self.inference is None:
             return None
-        return price * self.inference.rank - 2 * self.inference.log_likelihood
+        return price * self.inference.n_parameters - 2 * self.inference.log_likelihood
 
 
 def checked_level(level: float) -> float:

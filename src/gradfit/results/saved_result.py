@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from gradfit.design import saved_design
+from gradfit.effects.fitted import FIXED_EFFECTS
 from gradfit.inference.sampling_distribution import INFERENCE
 from gradfit.results.cost_surface import CostSurface
 from gradfit.results.penalty_path import PenaltyPath
@@ -81,6 +82,10 @@ def _checked(**fields: Any) -> Result:
     if inference := result.inference:
         require(result.exact is not None, "exact")
         inference.require_shapes(n_terms, result.n_rows)
+    absorbed, effects = result.design.absorbed, result.fixed_effects
+    require((absorbed is None) == (effects is None), "fixed_effects")
+    if absorbed and effects:
+        effects.require_shapes(absorbed)
     if result.importance is not None:
         require(result.importance.shape == (len(result.design.groups),), "importance")
     if path := result.penalty_path:
@@ -123,6 +128,7 @@ RESULT = section(
     importance=NUMBERS,
     settings=map_of(Codec(_itself, _itself)),
     notes=list_of(MESSAGE),
+    fixed_effects=FIXED_EFFECTS,
 )
 
 

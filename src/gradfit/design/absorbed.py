@@ -1,0 +1,117 @@
+"""The absorbed factors of a design: their columns, and the levels that training found."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradfit import schema
+from gradfit.inputs.keys import Keys, combined_keys, keys_of, label_keys, number_keys
+from gradfit.inputs.records import Records
+from gradfit.tables.chunks import COLUMN, Chunk, Column, Labels
+
+ROLE = "absorb"
+"""In records and blocks, it has a column of keys for each of `Absorbed.columns`."""
+Levels = NDArray[Any]
+"""One column's part of each level: numbers, or texts as objects."""
+
+
+@dataclass(frozen=True, eq=False)
+class Absorbed:
+    factors: Sequence[Sequence[str]]
+    """The columns of each. A factor with several has a level for each combination."""
+    columns: Mapping[str, Column]
+    cased: Sequence[str] = ()
+    """The columns in which case tells labels apart."""
+    levels: Sequence[Sequence[Levels]] = ()
+    """In the shape of `factors`, once they are known."""
+
+    @property
+    def names(self) -> list[str]:
+        return [":".join(columns) for columns in self.factors]
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(each[0]) for each in self.levels]
+
+    def keyed(self, records: Records, chunk: Chunk) -> Records:
+        """With the keys of the chunk's rows. A fraction's key hides it, so it gets a label."""
+        keys, labels = np.empty((len(self.columns), chunk.n_rows), np.int64), {**records.labels}
+        for at, name in enumerate(self.columns):
+            keys[at], values = keys_of(chunk, name, name in self.cased), chunk.numbers.get(name)
+            if values is not None and values.dtype.kind == "f" and (values % 1 > 0).any():
+                distinct, codes = np.unique(values, return_inverse=True)
+                labels[name] = Labels(codes, [*map(repr, distinct.tolist())])
+        return replace(records, labels=labels, roles={**records.roles, ROLE: keys.T})
+
+    def factor_keys(self, keys: Keys) -> list[Keys]:
+        """One key a row for each factor, from those of the role."""
+        place = {name: at for at, name in enumerate(self.columns)}
+        return [combined_keys([keys[:, place[name]] for name in each]) for each in self.factors]
+
+    def levels_at(
+        self, factor: int, keys: Keys, labels: Mapping[str, Labels], rows: NDArray[Any]
+    ) -> list[Levels]:
+        """The factor's levels in some rows of records that have these keys and labels."""
+        found = []
+        for name in self.factors[factor]:
+            if name not in labels:
+                found.append(keys[rows, [*self.columns].index(name)])
+                continue
+            texts, is_text = labels[name].levels, self.columns[name].kind == "text"
+            chosen = [texts[code] for code in labels[name].codes[rows].tolist()]
+            found.append(np.array(chosen, object if is_text else np.float64))
+        return found
+
+    @cached_property
+    def _sorted_keys(self) -> list[tuple[Keys, NDArray[np.intp]]]:
+        found = []
+        for names, levels in zip(self.factors, self.levels, strict=True):
+            keys = combined_keys(
+                [
+                    label_keys(each.tolist(), name in self.cased)
+                    if each.dtype == object
+                    else number_keys(each)
+                    for name, each in zip(names, levels, strict=True)
+                ]
+            )
+            found.append((keys[order := keys.argsort()], order))
+        return found
+
+    def positions(self, roles: Mapping[str, Keys]) -> list[NDArray[np.intp]]:
+        """For each factor, each row's place among its levels, or −1."""
+        found = []
+        pairs = zip(self.factor_keys(roles[ROLE]), self._sorted_keys, strict=True)
+        for keys, (known, order) in pairs:
+            at = np.minimum(known.searchsorted(keys), len(known) - 1)
+            found.append(np.where(known[at] == keys, order[at], -1))
+        return found
+
+
+def _levels(values: Any) -> Levels:
+    kinds = {*map(type, values)} if type(values) is list else set()
+    schema.require(kinds in ({str}, {int}, {float}), "type")
+    return np.array(values, {str: object, int: np.int64, float: np.float64}[kinds.pop()])
+
+
+def _checked(**fields: Any) -> Absorbed:
+    absorbed = Absorbed(**fields)
+    used = {name for names in absorbed.factors for name in names}
+    schema.require(used and used == absorbed.columns.keys() and all(absorbed.factors), "columns")
+    for names, levels in zip(absorbed.factors, absorbed.levels, strict=True):
+        for name, each in zip(names, levels, strict=True):
+            is_text = absorbed.columns[name].kind == "text"
+            schema.require(len(each) == len(levels[0]) and is_text == (each.dtype == object), name)
+    return absorbed
+
+
+ABSORBED = schema.section(
+    _checked,
+    factors=schema.list_of(schema.list_of(schema.TEXT)),
+    columns=schema.map_of(COLUMN),
+    cased=schema.list_of(schema.TEXT),
+    levels=schema.list_of(schema.list_of(schema.Codec(np.ndarray.tolist, _levels))),
+)

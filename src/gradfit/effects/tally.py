@@ -1,0 +1,194 @@
+"""All that the effects depend on: sums by level, and the weight of each combination of levels."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gradfit.backends.arrays import Array, Floats, dense
+from gradfit.backends.blocks import Block
+from gradfit.design.absorbed import ROLE, Absorbed, Levels
+from gradfit.design.training import Training
+from gradfit.effects import cell_loops, row_loops
+from gradfit.effects.lanes import LANES
+from gradfit.effects.numbering import Codes, Numbering
+from gradfit.errors import DataError
+from gradfit.inputs.keys import Keys, combined_keys
+from gradfit.inputs.records import Records
+from gradfit.moments.scan import Gather
+from gradfit.tables import Labels
+
+MOST_LEVELS = 10_000_000
+_MOST_TERMS, _MOST_SUMS = 4000, 1 << 29
+_PIECE_CELLS, _WAITING_CELLS = 1 << 21, 1 << 22
+UNWEIGHTED = np.empty(0)
+
+
+class Cells(NamedTuple):
+    """Combinations of levels, which may repeat."""
+
+    codes: Codes
+    """A row for each factor."""
+    weights: Floats
+    """Empty if each is 1."""
+
+
+class Tally:
+    """Adding rows changes it in place, so that a part costs what its rows do, not its levels."""
+
+    def __init__(self, absorbed: Absorbed, shift: Floats) -> None:
+        self.absorbed, self.shift = absorbed, shift
+        self.numberings = [Numbering() for _ in absorbed.factors]
+        self.cells: list[Cells] = []
+        self._sums = [table(0, len(shift) + 1) for _ in absorbed.factors]
+        self._counts = [np.zeros(0, np.int64) for _ in absorbed.factors]
+        self._levels: list[list[list[Levels]]] = [[] for _ in absorbed.factors]
+        self._n_cells, self._most_cells = 0, float(_WAITING_CELLS)
+
+    @property
+    def sums(self) -> list[Floats]:
+        """For each factor, a row for each level: Σ w·([y, x] − shift), Σ w, and padding."""
+        return [each[: len(known)] for each, known in zip(self._sums, self.numberings, strict=True)]
+
+    def counts(self, factor: int) -> Array:
+        """How many rows each level has."""
+        size = len(self.numberings[factor])
+        counts = self._counts[factor][:size]
+        return counts if counts.any() else self._sums[factor][:size, len(self.shift)]
+
+    def levels(self, factor: int) -> list[Levels]:
+        return [np.concatenate(pieces) for pieces in zip(*self._levels[factor], strict=True)]
+
+    def __add__(self, other: "Tally | Untallied") -> "Tally":
+        if isinstance(other, Untallied):
+            return self._add_rows(other.block, other.labels)
+        # Dask may run a task again, so neither of its inputs is changed.
+        return Tally(self.absorbed, self.shift)._add_tally(self)._add_tally(other).merged()
+
+    def _add_rows(self, block: Block, labels: Mapping[str, Labels]) -> "Tally":
+        keys = block.roles[ROLE]
+        codes = np.empty((len(self.numberings), len(block)), np.int32)
+        for factor, own in enumerate(self.absorbed.factor_keys(keys)):
+            if len(new := self._numbered(factor, own, codes[factor])):
+                self._levels[factor].append(self.absorbed.levels_at(factor, keys, labels, new))
+            if block.weights is not None:
+                cell_loops.count(codes[factor], self._counts[factor])
+        weights = UNWEIGHTED if block.weights is None else np.array(block.weights)
+        for rows, y, columns in dense_pieces(block):
+            own = np.ascontiguousarray(codes[:, rows])
+            row_loops.add_by_level(y, columns, weights[rows], self.shift, own, tuple(self._sums))
+        return self._add_cells([Cells(codes, weights)])
+
+    def _add_tally(self, other: "Tally") -> "Tally":
+        size, renumbered = len(self.shift), []
+        for factor, sums in enumerate(other.sums):
+            codes = np.empty(len(sums), np.int32)
+            if len(new := self._numbered(factor, other.numberings[factor].keys, codes)):
+                self._levels[factor].append([each[new] for each in other.levels(factor)])
+            self._sums[factor][codes] += sums
+            self._sums[factor][codes, :size] += sums[:, size, None] * (other.shift - self.shift)
+            self._counts[factor][codes] += other._counts[factor][: len(codes)]
+            renumbered.append(codes)
+        return self._add_cells(
+            [Cells(np.array([*map(np.take, renumbered, old)]), w) for old, w in other.cells]
+        )
+
+    def _numbered(self, factor: int, keys: Keys, codes: Codes) -> Codes:
+        new = self.numberings[factor].add(keys, codes)
+        size, sums, name = len(self.numberings[factor]), self._sums[factor], self.absorbed.names
+        if size > MOST_LEVELS:
+            raise DataError(
+                "{name:q} has more than {most} levels, which is the limit for absorb. Absorb a "
+                "coarser column, or fit a part of the rows.",
+                name=name[factor], most=MOST_LEVELS,
+            )  # fmt: skip
+        if size * sums.shape[1] > _MOST_SUMS:
+            raise DataError(
+                "{name:q} has too many levels to absorb beside {n} terms: their sums would pass "
+                "4 GiB. Absorb the large categories among the features too.",
+                name=name[factor], n=len(self.shift) - 1,
+            )  # fmt: skip
+        if size > len(sums):
+            # Pages of zeros take no memory until they are written.
+            room = min(4 * size, MOST_LEVELS, _MOST_SUMS // sums.shape[1])
+            counts, used = self._counts[factor], size - len(new)
+            self._sums[factor] = table(room, sums.shape[1])
+            self._counts[factor] = np.zeros(room, np.int64)
+            self._sums[factor][:used], self._counts[factor][:used] = sums[:used], counts[:used]
+        return new
+
+    def _add_cells(self, cells: list[Cells]) -> "Tally":
+        if len(self.numberings) > 1:
+            self.cells += cells
+            self._n_cells += sum(each.codes.shape[1] for each in cells)
+        few_possible = 4 * math.prod(map(len, self.numberings)) < self._n_cells
+        return self.merged() if few_possible or self._n_cells > self._most_cells else self
+
+    def merged(self) -> "Tally":
+        """With each combination once. If that saves little, it is not tried again unasked."""
+        if not self.cells:
+            return self
+        numbering, distinct, totals = Numbering(), [], np.zeros(self._n_cells)
+        for codes, weights in self.cells:
+            cells = np.empty(codes.shape[1], np.int32)
+            distinct.append(codes[:, numbering.add(combined_keys(codes.astype(np.int64)), cells)])
+            np.add.at(totals, cells, weights if len(weights) else 1.0)
+        self.cells = [Cells(np.hstack(distinct), totals[: len(numbering)].copy())]
+        pays = 2 * len(numbering) < self._n_cells
+        self._most_cells = 2 * len(numbering) + _WAITING_CELLS if pays else math.inf
+        self._n_cells = len(numbering)
+        return self
+
+
+@dataclass(frozen=True)
+class Untallied:
+    """One part's rows, on their way to the `Tally` of the parts before it."""
+
+    absorbed: Absorbed
+    block: Block
+    labels: Mapping[str, Labels]
+
+    def tally(self) -> Tally:
+        first = self.block.between(0, 1000)
+        shift = np.r_[first.y.mean(), dense(first.X).mean(axis=0)]
+        return Tally(self.absorbed, shift) + self
+
+    def __add__(self, other: "Untallied") -> Tally:
+        return self.tally() + other
+
+
+def gatherer(absorbed: Absorbed, training: Training) -> Gather:
+    if (n_terms := len(training.design.terms)) > _MOST_TERMS:
+        raise DataError(
+            "Beside absorbed effects a model may have {most} terms, and this has {n}. Absorb the "
+            "large categories among the features too.",
+            most=_MOST_TERMS, n=n_terms,
+        )  # fmt: skip
+    return partial(_gathered, absorbed, training.records.remote)
+
+
+def _gathered(absorbed: Absorbed, remote: bool, part: Records, block: Block) -> Tally | Untallied:
+    """A worker sends its sums, and keeps its rows."""
+    rows = Untallied(absorbed, block, part.labels)
+    return rows.tally().merged() if remote else rows
+
+
+def table(n_levels: int, n_columns: int) -> Floats:
+    """Zeros, with each row padded to whole cache lines and starting on one."""
+    width = -(-n_columns // LANES) * LANES
+    memory = np.zeros(n_levels * width + LANES)
+    start = -memory.ctypes.data // 8 % LANES
+    return memory[start : start + n_levels * width].reshape(n_levels, width)
+
+
+def dense_pieces(block: Block) -> Iterator[tuple[slice, Floats, Floats]]:
+    """Some rows at a time, with their target and their X transposed, as the kernels take them."""
+    height = max(_PIECE_CELLS // block.X.shape[1], 1)
+    for start, piece in zip(range(0, len(block), height), block.split(height), strict=True):
+        y, columns = (
+            np.require(each, np.float64, ["C", "W"]) for each in (piece.y, dense(piece.X).T)
+        )
+        yield slice(start, start + height), y, columns

@@ -1,0 +1,105 @@
+"""The rows less their effects, on which the coefficients are an ordinary least-squares problem."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradfit.backends.arrays import Floats
+from gradfit.backends.blocks import Block
+from gradfit.backends.centring import weighted
+from gradfit.backends.parts import Parts
+from gradfit.design.absorbed import ROLE, Absorbed
+from gradfit.effects import row_loops
+from gradfit.effects.numbering import Codes, Numbering
+from gradfit.effects.tally import dense_pieces
+from gradfit.errors import DataError
+from gradfit.inputs.keys import MISSING, Keys
+
+_MOST_DENSE_CELLS = 1 << 21
+
+
+@dataclass(frozen=True)
+class Within:
+    """The within transformation. It holds no rows, so that it can be sent to a worker."""
+
+    absorbed: Absorbed
+    numberings: Sequence[Numbering]
+    shift: Floats
+    tables: tuple[Floats, ...]
+    explained: NDArray[np.bool_] | None = None
+    """Those of [y, x] of which only rounding is left."""
+    leverages: Floats | None = None
+    """By level of a single factor, what it adds to the leverage of a row of weight 1."""
+
+    def codes(self, block: Block) -> Codes:
+        codes = np.empty((len(self.tables), len(block)), np.int32)
+        for factor, keys in enumerate(self.absorbed.factor_keys(block.roles[ROLE])):
+            self.numberings[factor].find(keys, codes[factor])
+        if codes.min(initial=0) < 0:
+            raise DataError("The data changed while it was being fitted. Fit it again.")
+        return codes
+
+    def __call__(self, block: Block) -> Block:
+        """Its role `absorb` has the levels' numbers."""
+        codes, pieces = self.codes(block), []
+        for rows, y, columns in dense_pieces(block):
+            pieces.append(out := np.empty((len(self.shift), len(y))))
+            own = np.ascontiguousarray(codes[:, rows])
+            row_loops.subtract_effects(y, columns, self.shift, own, self.tables, out)
+        out = (
+            pieces[0] if len(pieces) == 1 else np.hstack([np.empty((len(self.shift), 0)), *pieces])
+        )
+        roles = {**block.roles, ROLE: codes.T}
+        if self.leverages is not None:
+            roles["leverage"] = weighted(self.leverages[codes[0]], block)[:, None]
+        return Block(out[1:].T, out[0], block.weights, roles)
+
+    def cleared(self, block: Block) -> Block:
+        """With zeros in the explained columns, which it writes in place."""
+        assert self.explained is not None
+        block.X[:, self.explained[1:]] = 0.0
+        return replace(block, y=0 * block.y) if self.explained[0] else block
+
+    def of(self, blocks: Parts[Block], sparse: bool) -> Parts[Block]:
+        """Sparse rows become dense, so they come a few at a time."""
+        if sparse and not blocks.remote:
+            whole, height = blocks, max(_MOST_DENSE_CELLS // len(self.shift), 256)
+            blocks = Parts(
+                lambda: (partial(replace, x) for each in whole for x in each.split(height))
+            )
+        return blocks.map(self)
+
+
+def nested_in_clusters(blocks: Parts[Block], size: int, factor: int, column: int) -> bool:
+    """Whether each of a factor's levels is in one cluster. `blocks` are within-transformed."""
+    pairs = blocks.map(partial(_pairs, factor, column))
+    if pairs.remote:
+        return pairs.reduce(partial(_Clusters.of, size)).key_of is not None
+    key_of = np.full(size, MISSING)
+    return all(row_loops.stay_in_one(*each, key_of, MISSING) for each in pairs)
+
+
+def _pairs(factor: int, column: int, block: Block) -> tuple[Codes, Keys]:
+    codes, keys = block.roles[ROLE][:, factor], block.roles["cluster"][:, column]
+    return np.require(codes, np.int32, ["C", "W"]), np.require(keys, np.int64, ["C", "W"])
+
+
+@dataclass(frozen=True)
+class _Clusters:
+    key_of: Keys | None
+    """The cluster of each level that was met. None if one was met in two."""
+
+    @classmethod
+    def of(cls, size: int, pairs: tuple[Codes, Keys]) -> "_Clusters":
+        key_of = np.full(size, MISSING)
+        return cls(key_of if row_loops.stay_in_one(*pairs, key_of, MISSING) else None)
+
+    def __add__(self, other: "_Clusters") -> "_Clusters":
+        mine, theirs = self.key_of, other.key_of
+        if mine is None or theirs is None:
+            return _Clusters(None)
+        agree = (mine == theirs) | (np.minimum(mine, theirs) == MISSING)
+        return _Clusters(np.maximum(mine, theirs) if agree.all() else None)

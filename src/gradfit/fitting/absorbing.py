@@ -1,0 +1,131 @@
+"""Fit the absorbed effects, to leave an ordinary problem; and put them back into its model."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from gradfit.analysis.drivers import importances
+from gradfit.backends.arrays import EPSILON, Floats
+from gradfit.design.design import Design
+from gradfit.effects.absorption import Absorption
+from gradfit.effects.tally import Untallied
+from gradfit.fitting.problem import Problem
+from gradfit.messages import Message
+from gradfit.model import Model
+from gradfit.moments.rows import Rows
+from gradfit.objectives.standardization import Standardization
+from gradfit.options import Options
+from gradfit.results.result import Predictor
+from gradfit.solvers.history import History
+
+_STOPPING = ("initial", "min_step", "target_cost", "max_iter")
+
+
+def absorbed(problem: Problem) -> Problem:
+    """The problem of the rows less their effects."""
+    found, training = problem.scan, problem.training
+    tally = found.gathered.tally() if isinstance(found.gathered, Untallied) else found.gathered
+    absorption, blocks, moments = Absorption.of(tally, found, problem.options)
+    n_cells = moments.n_rows * len(training.design.terms)
+    rows = Rows(blocks, moments, n_cells, False, found.rows.compiled)
+    design = replace(training.design, absorbed=absorption.absorbed)
+    return replace(
+        problem,
+        training=replace(training, design=design),
+        scan=replace(found, moments=moments, rows=rows, gathered=None),
+        absorption=absorption,
+    )
+
+
+def with_effects(model: Model, problem: Problem, options: Options) -> Model:
+    """The model of the rows themselves, given that of the rows less their effects."""
+    absorption, design, within = problem.absorption, model.design, model.predictor
+    assert absorption
+    assert model.training_sample
+    moments = absorption.moments
+    whole = Standardization.of(moments, True)
+    moved = partial(_moved, design, whole)
+    unexplained = (1 - model.r2) * problem.standardization.y_variance
+    r2 = 1 - np.nan_to_num(unexplained) / whole.y_variance if whole.y_variance else math.nan
+    apart = np.r_[1.0, -whole.drift[1:] - within.origin]
+    level = whole.y_mean + float(apart @ np.r_[within.level, within.coef])
+    inference = model.inference
+    if inference and (centred := inference.centred) is not None:
+        inference = replace(inference, centred=np.r_[whole.y_mean + apart @ centred, centred[1:]])
+    vectors = whole.origin, whole.mean, moments.low, moments.high
+    model = replace(
+        model,
+        predictor=Predictor(level, within.coef, *(each[1:] for each in vectors)),
+        theta=moved(model.theta),
+        exact=None if model.exact is None else moved(model.exact),
+        inference=inference,
+        r2=float(r2),
+        fixed_effects=absorption.effects(within.coef, model.r2),
+        gap=model.gap + _gap_of_effects(problem, within.coef, float(np.nan_to_num(unexplained))),
+        history=replace(model.history, theta=moved(model.history.theta)),
+        importance=importances(design, moments, within.coef),
+        training_sample=replace(model.training_sample, moments=moments, r2=float(r2)),
+    )
+    if options.descent == "auto" and all(getattr(options, name) is None for name in _STOPPING):
+        model = _after_the_steps_on_effects(model, absorption)
+    return model if absorption.run.outcome == "converged" else _fallen_short(model, absorption)
+
+
+def _moved(design: Design, whole: Standardization, thetas: Floats) -> Floats:
+    """The effects took the columns' means with them, which the intercept now gets back."""
+    thetas = thetas.copy()
+    thetas[..., 0] += whole.y_mean - whole.mean @ design.contract(thetas.T)
+    return thetas
+
+
+def _gap_of_effects(problem: Problem, coef: Floats, mean_square: float) -> float:
+    """What errors in the columns' effects can do to the coefficients.
+
+    The descent's errors are orthogonal to the exact columns, so they count only as products of two.
+    Rounding in the subtraction counts by itself.
+    """
+    assert problem.absorption
+    standardization, absorption = problem.standardization, problem.absorption
+    moving, sizes = standardization.nonconstant[1:], np.r_[1.0, np.abs(coef)]
+    inflation = problem.equations.factor(standardization.nonconstant).inflation.sum()
+    scale = standardization.scale[1:]
+    errors, rounding = absorption.errors, EPSILON * absorption.deviations
+    products = np.linalg.norm(errors[1:] / scale * moving) * (errors @ sizes)
+    products += np.linalg.norm(rounding[1:] / scale * moving) * math.sqrt(mean_square)
+    return (
+        float(inflation * products + inflation**0.5 * (rounding @ sizes)) / standardization.y_unit
+    )
+
+
+def _after_the_steps_on_effects(model: Model, absorption: Absorption) -> Model:
+    """The history starts with those steps, in which the coefficients stay at zero."""
+    path, history, surface = absorption.run.path, model.history, model.surface
+    before, n_before = len(path.step) - 1, absorption.run.n_iter
+
+    def extended(table: Floats | None) -> Floats | None:
+        return None if table is None else np.vstack([table[[0] * before], table])
+
+    # The costs of those steps are exact only in their differences.
+    costs = np.r_[path.cost[:-1] - path.cost[-1] + history.cost[0], history.cost]
+    steps, theta = np.r_[path.step[:-1], history.step + n_before], extended(history.theta)
+    assert theta is not None
+    return replace(
+        model,
+        history=History(steps, costs, theta, extended(history.scaled), extended(history.gradient)),
+        surface=replace(surface, path_steps=np.r_[[0] * before, surface.path_index].astype(int)),
+        n_iter=model.n_iter + n_before,
+        phases=(*absorption.run.phases, *model.phases),
+    )
+
+
+def _fallen_short(model: Model, absorption: Absorption) -> Model:
+    note = Message(
+        "The descent on the effects did not converge in {n:# step|# steps}, which leaves a gap of "
+        "{gap:.2g} standard deviations of the target. Very few rows link some of the levels, or "
+        "the weights differ vastly.",
+        n=absorption.run.n_iter, gap=model.gap,
+    )  # fmt: skip
+    outcome = "stalled" if model.outcome == "converged" else model.outcome
+    return replace(model, outcome=outcome, exact=None, inference=None, notes=(note, *model.notes))
