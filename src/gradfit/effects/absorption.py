@@ -92,7 +92,7 @@ class Absorption:
     def explained(self) -> NDArray[np.bool_]:
         """The columns that vary, but only as the effects do."""
         cleared = False if self.within.explained is None else self.within.explained
-        return np.logical_and(self.moments.low != self.moments.high, cleared)
+        return np.asarray((self.moments.low != self.moments.high) & cleared)
 
     @property
     def noise(self) -> Floats:
