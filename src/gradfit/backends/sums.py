@@ -21,7 +21,7 @@ from gradfit.backends.compiling import compilable, csr_arrays, or_empty
 from gradfit.backends.gpu import fusable, fused_products
 
 _GUESS_ROWS = 64
-_CACHED_CELLS = 100_000
+_SMALL_CELLS, _CACHED_CELLS = 1 << 16, 100_000
 _DEVICE_CELLS = 1 << 24
 _MOST_TILED_COLUMNS = 200  # Past this, BLAS multiplies faster than our own tiles.
 
@@ -45,6 +45,8 @@ def sums_of(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Sums
         if not diagonal and fusable(X):
             return _from_lower(*fused_products(block, shift))
         return _on_device(block, shift, diagonal)
+    if X.size <= _SMALL_CELLS and not diagonal:
+        return _at_once(block, shift)
     compiled = compiled and compilable(X)
     if compiled and not diagonal and X.shape[1] <= _MOST_TILED_COLUMNS:
         return _tiled(block, shift)
@@ -61,6 +63,7 @@ def guessed_mean(block: Block) -> Floats:
     """Of [y, X], from a few rows."""
     stride = max(1, len(block) // _GUESS_ROWS)
     rows, targets = block.X[::stride, ...], to_host(block.y[::stride])
+    rows = as_float(rows) if is_on_device(rows) else rows
     guess = np.empty(rows.shape[1] + 1)
     guess[0] = targets.sum()
     if is_sparse(rows):
@@ -69,7 +72,7 @@ def guessed_mean(block: Block) -> Floats:
         total = np.bincount(rows.indices, rows.data, minlength=rows.shape[1])
         guess[1:] = total * (2 * filled > len(targets))
     else:
-        guess[1:] = to_host(as_float(rows)).sum(axis=0)
+        np.add.reduce(to_host(rows), axis=0, dtype=np.float64, out=guess[1:])
     return guess / len(targets)
 
 
@@ -81,6 +84,18 @@ def _empty_range(size: int | tuple[int, int]) -> tuple[Floats, Floats]:
 def _bordered(products: Floats, low: Floats, high: Floats) -> Sums:
     """Split the products of [A, 1]."""
     return Sums(float(products[-1, -1]), products[-1, :-1], products[:-1, :-1], low, high)
+
+
+def _at_once(block: Block, shift: Floats) -> Sums:
+    """With the fewest calls, which are all that a small block costs."""
+    columns = np.empty((len(shift) + 1, len(block)))
+    columns[0], columns[1:-1], columns[-1] = block.y, block.X.T, 1.0
+    values = columns[:-1]
+    low, high = np.minimum.reduce(values, axis=1), np.maximum.reduce(values, axis=1)
+    values -= shift[:, None]
+    if block.weights is not None:
+        columns *= np.sqrt(block.weights)
+    return _bordered(columns.dot(columns.T), low, high)
 
 
 def _buffered(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Sums:

@@ -12,6 +12,9 @@ from gradfit.backends.blocks import Block
 MOST_ROWS = 2000
 _LEAST_ROWS = 200
 _MOST_CELLS = 50_000
+_GOLDEN = (5**0.5 - 1) / 2
+"""Its multiples fall evenly between whole numbers. They serve as draws, at far less cost."""
+_DRAWS = np.arange(MOST_ROWS) ** 2 * _GOLDEN % 1
 
 
 @dataclass(frozen=True)
@@ -29,17 +32,16 @@ class Sample:
             stride = next(k for k in count(-(-len(rows) // size)) if math.gcd(k, 30) == 1)
             rows = on_host(rows.apply(lambda array: array[::stride, ...]))
         elif len(rows) > size:
-            rows = _drawn(rows, size, np.random.default_rng(self.n_drawn_from))
+            return Sample(_drawn(rows, size, self.n_drawn_from), self.n_drawn_from)
         return Sample(rows.apply(lambda array: array.copy()), self.n_drawn_from)
 
     def __add__(self, other: "Sample") -> "Sample":
         n_rows = self.n_drawn_from + other.n_drawn_from
         size, mine, theirs = _capacity(self.rows), self.rows, other.rows
         if len(mine) + len(theirs) > size:
-            rng = np.random.default_rng(n_rows)
-            n_mine = rng.binomial(size, self.n_drawn_from / n_rows)
+            n_mine = int(size * self.n_drawn_from / n_rows + n_rows * _GOLDEN % 1)
             n_mine = min(max(n_mine, size - len(theirs)), len(mine))
-            mine, theirs = _drawn(mine, n_mine, rng), _drawn(theirs, size - n_mine, rng)
+            mine, theirs = _drawn(mine, n_mine, n_rows), _drawn(theirs, size - n_mine, n_rows)
         return Sample(Block.join([mine, theirs]), n_rows)
 
 
@@ -47,8 +49,13 @@ def on_host(rows: Block) -> Block:
     return rows.apply(lambda array: to_host(array) if is_on_device(array) else array)
 
 
-def _drawn(rows: Block, size: int, rng: np.random.Generator) -> Block:
-    return rows.take(rng.choice(len(rows), size, replace=False, shuffle=False))
+def _drawn(rows: Block, size: int, seed: int) -> Block:
+    """One row from each of `size` equal runs, which start from a place that `seed` sets."""
+    bounds = np.arange(size + 1) * len(rows) // max(size, 1)
+    places = bounds[:-1] + (_DRAWS[:size] * (bounds[1:] - bounds[:-1])).astype(np.intp)
+    places += int(seed * 2**0.5 % 1 * len(rows))
+    places[places >= len(rows)] -= len(rows)
+    return rows.take(places)
 
 
 def _capacity(block: Block) -> int:

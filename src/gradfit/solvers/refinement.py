@@ -60,13 +60,13 @@ class Face:
         standardization, cheap = equations.standardization, equations.cheap
         if equations.rows is None or not standardization.y_variance:
             return False
-        allowed = (1e-12 if cheap else 1e-8) * rough.mean_square
-        if (
-            EPSILON * standardization.size(rough.beta) ** 2 > allowed
-            or rough.error > equations.tolerance
-        ):
+        if self._cancels(rough.beta, rough.mean_square) or rough.error > equations.tolerance:
             return True
         return cheap and (equations.has_powers or self.lacks_digits(rough.centred, errors))
+
+    def _cancels(self, beta: Floats, mean_square: float) -> bool:
+        allowed = (1e-12 if self.equations.cheap else 1e-8) * mean_square
+        return EPSILON * self.equations.standardization.size(beta) ** 2 > allowed
 
     def lacks_digits(self, centred: Floats, errors: Floats) -> bool:
         """Whether these errors in `beta` leave any parameter fewer than 13 correct digits."""
@@ -83,8 +83,13 @@ class Face:
         standardization, ridge = equations.standardization, equations.penalty.ridge
         centred, moved = standardization.centred(beta), math.inf
         # Ordinary powers and far intercepts cancel, so the small case aims well beyond float64.
-        wanted = 1e-21 if equations.cheap else equations.tolerance / 10
-        precise, n_rows = equations.cheap or equations.has_powers, equations.moments.n_rows
+        wanted, n_rows = equations.tolerance / 10, equations.moments.n_rows
+        precise = equations.has_powers
+        if equations.cheap:
+            wanted = self.pass_error(beta, mean_square, n_rows)
+            errors = np.full(len(beta), wanted * standardization.y_unit)
+            precise |= self._cancels(beta, mean_square) or self.lacks_digits(centred, errors)
+            wanted = 1e-21 if precise else 2 * wanted
         for _ in range(_MOST_PASSES):
             precise = precise or self.pass_error(beta, mean_square, n_rows) > wanted
             near = min(wanted / (factor.error or 1), 1e-6)
