@@ -14,6 +14,7 @@ from gradfit.fitting.prepare import prepared
 from gradfit.fitting.problem import Problem
 from gradfit.messages import Caution, sentences
 from gradfit.model import Model
+from gradfit.moments.moments import FullMoments
 from gradfit.options import Options, takes
 
 T = TypeVar("T")
@@ -36,10 +37,16 @@ def fit(data: Any, y: Any = None, **options: Any) -> Model:
     return fit_keeping(data, y, Options.of(options), lambda problem, model: model)
 
 
-def fit_keeping(data: Any, y: Any, options: Options, keep: Callable[[Problem, Model], T]) -> T:
-    """Fit, and give what `keep` makes of the problem and its model."""
+def fit_keeping(
+    data: Any,
+    y: Any,
+    options: Options,
+    keep: Callable[[Problem, Model], T],
+    known: FullMoments | None = None,
+) -> T:
+    """Fit, and give what `keep` makes of the problem and its model. `scan` takes `known`."""
     started = time.perf_counter()
-    with np.errstate(all="ignore"), prepared(data, y, options) as problem:
+    with np.errstate(all="ignore"), prepared(data, y, options, known) as problem:
         model = solve(problem, options, started)
         kept = keep(problem, model)
     warn_of_losses(problem)

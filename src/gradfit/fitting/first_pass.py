@@ -10,21 +10,26 @@ from gradfit.errors import DataError
 from gradfit.fitting.route import steps_on_rows
 from gradfit.fitting.suspect_values import suspect_values
 from gradfit.inputs.dispatch import is_elsewhere
+from gradfit.moments.moments import FullMoments
 from gradfit.moments.scan import Scan, scan
 from gradfit.options import STOCHASTIC, Options
 
 
-def first_pass(data: Any, y: Any, options: Options) -> tuple[Training, Scan]:
-    return with_training(data, y, options, partial(_scanned, options))
+def first_pass(
+    data: Any, y: Any, options: Options, known: FullMoments | None
+) -> tuple[Training, Scan]:
+    return with_training(data, y, options, partial(_scanned, options, known))
 
 
-def _scanned(options: Options, training: Training) -> tuple[Training, Scan]:
+def _scanned(
+    options: Options, known: FullMoments | None, training: Training
+) -> tuple[Training, Scan]:
     diagonal, gather = steps_on_rows(training, options, training.n_rows) > 0, None
     if training.design.absorbed:
         from gradfit.effects.tally import gatherer  # It loads Numba.
 
         gather = gatherer(training.design.absorbed, training)
-    found = scan(training, options, diagonal=diagonal, gather=gather)
+    found = scan(training, options, diagonal=diagonal, gather=gather, known=known)
     notes = [*suspect_values(training, found, options), *training.notes]
     design = training.design.with_ranges(found.row_counts.extent)
     return replace(training, design=design, notes=notes), found

@@ -12,6 +12,7 @@ from gradfit.design.training_input import open_training
 from gradfit.fitting.cross_validation import validated
 from gradfit.fitting.first_pass import first_pass, refuse_remote_epochs
 from gradfit.fitting.problem import Problem
+from gradfit.moments.moments import FullMoments
 from gradfit.moments.scan import Scan
 from gradfit.moments.spool import RowStore
 from gradfit.options import Options
@@ -20,7 +21,9 @@ _MOST_HELD_CELLS = 1 << 20
 
 
 @contextmanager
-def prepared(data: Any, y: Any, options: Options) -> Iterator[Problem]:
+def prepared(
+    data: Any, y: Any, options: Options, known: FullMoments | None = None
+) -> Iterator[Problem]:
     """Temporary files, and the connection to a scheduler, last as long as this context."""
     refuse_remote_epochs(data, options)
     with ExitStack() as stack:
@@ -28,7 +31,7 @@ def prepared(data: Any, y: Any, options: Options) -> Iterator[Problem]:
             from gradfit.backends.dask_parts import connected
 
             stack.enter_context(connected(options.scheduler))
-        training, found = first_pass(data, y, options)
+        training, found = first_pass(data, y, options, known)
         l1, l2 = (0.0 if each == "auto" else float(each) for each in (options.l1, options.l2))
         store = RowStore(stack, training.n_rows is not None, options.seed)
         reopen = _reopener(data, y, options, training, found)

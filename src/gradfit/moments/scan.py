@@ -52,7 +52,9 @@ def scan(
     diagonal: bool,
     least_rows: int = 2,
     gather: Gather | None = None,
+    known: FullMoments | None = None,
 ) -> Scan:
+    """`known` are the moments of a matrix whose rows are all usable, and spare the pass."""
     design, records, folds = training.design, training.records, cast(Folds | None, None)
     needs_numba = options.descent in STOCHASTIC or (diagonal and training.sparse)
     n_cells = int((training.n_rows or 0) * (training.entries_per_row + 2))
@@ -61,7 +63,11 @@ def scan(
     take_moments = partial(moments_of, kind, compiled=compiled)
     scanner = _Scanner(design, options.missing, take_moments, records.remote, gather)
     gathered = None
-    if options.folds and not isinstance(options.cv, list):
+    moments: Moments
+    if known and training.whole and design.plain and not (options.folds or diagonal or gather):
+        row_counts, moments = RowCounts(known.n_rows), known
+        sample = Sample(training.whole, known.n_rows)
+    elif options.folds and not isinstance(options.cv, list):
         dealer = Dealer(options.folds, options.seed)
         numbered = records.map(scanner.screened).numbered(_n_kept)
         found: Any = numbered.reduce(partial(scanner.by_fold, dealer), Message("Reading"))
