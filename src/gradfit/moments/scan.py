@@ -63,7 +63,8 @@ def scan(
     take_moments = partial(moments_of, kind, compiled=compiled)
     scanner = _Scanner(design, options.missing, take_moments, records.remote, gather)
     gathered = None
-    moments: Moments
+    moments: Any
+    sample: Any
     if known and training.whole and design.plain and not (options.folds or diagonal or gather):
         row_counts, moments = RowCounts(known.n_rows), known
         sample = Sample(training.whole, known.n_rows)
@@ -79,7 +80,6 @@ def scan(
         found = records.reduce(scanner.part, Message("Reading"))
         row_counts, moments, sample, gathered = found or (RowCounts(0), None, None, None)
         row_counts.require(least_rows)
-    assert sample is not None
     if not 1e-30 < moments.heaviest < 1e30:
         # Only the weights' ratios matter, and their products must stay in range.
         scaled = partial(_reweighted, moments.heaviest)

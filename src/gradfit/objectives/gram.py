@@ -1,5 +1,6 @@
 """A quadratic held as a matrix and a vector: a product takes O(p²), however many rows there are."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,7 +39,7 @@ class Gram:
         if self.root is None:
             face = self.hessian.take(entries, axis=0).take(entries, axis=1)
             face.flat[:: len(entries) + 1] *= 1 + 64 * EPSILON * len(entries) ** 0.5
-            if len(entries) > _WORTH_LOADING_SCIPY:
+            if len(entries) > (0 if "scipy.linalg" in sys.modules else _WORTH_LOADING_SCIPY):
                 from scipy.linalg.lapack import dposv
 
                 _, solution, failed = dposv(face.T, right, lower=True)

@@ -27,7 +27,7 @@ def active_set_steps(
 ) -> Iterator[Floats]:
     """Entry 0 is the constant's, and has no penalty. Only `free` entries move."""
     magnitudes = np.sqrt(gram.hessian.diagonal())
-    for _ in range(200 + 20 * len(beta)):
+    for done in range(200 + 20 * len(beta)):
         steepest = penalty.steepest(beta, gram.gradient(beta)) * free
         rounding = magnitudes * (magnitudes[1:] @ np.abs(beta[1:])) + np.abs(gram.linear)
         unmet = np.abs(steepest) > 32 * EPSILON * rounding
@@ -35,11 +35,11 @@ def active_set_steps(
             return
         signs = np.sign(beta)
         signs[0] = 0.0
-        if not (unmet & (signs != 0)).any():
+        if not done or not (unmet & (signs != 0)).any():
             # Let in the worst offenders, few enough that most will stay.
-            order = np.argsort(-np.abs(steepest[1:]) * unmet[1:] / np.maximum(magnitudes[1:], 1))
-            most = max(8, np.count_nonzero(signs) // 2)
-            entering = 1 + order[: min(np.count_nonzero(unmet[1:]), most)]
+            waiting = np.flatnonzero(unmet[1:] & (signs[1:] == 0)) + 1
+            order = np.argsort(-np.abs(steepest[waiting]) / np.maximum(magnitudes[waiting], 1))
+            entering = waiting[order[: max(8, np.count_nonzero(signs) // 2)]]
             signs[entering] = -np.sign(steepest[entering])
         step = _newton_step(gram, steepest, signs, beta == 0)
         if not step.any() and not unmet[0]:

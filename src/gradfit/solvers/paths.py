@@ -37,8 +37,21 @@ def path_on_moments(
         if penalty.smooth:
             betas[at] = factorise(hessian, free, 1e12).solve(linear)
         else:
-            betas[at] = active_set.minimise(Gram(hessian, linear), penalty, free, betas[at - 1])
+            start = continued(betas, penalties, at)
+            betas[at] = active_set.minimise(Gram(hessian, linear), penalty, free, start)
     return betas
+
+
+def continued(betas: Floats, penalties: Sequence[Penalty], at: int) -> Floats:
+    """A start for row `at`. A lasso's optimum is linear in its weight while the signs stay."""
+    last: Floats = betas[at - 1]
+    if at < 2:
+        return last
+    first, second, third = (each.lasso.max() for each in penalties[at - 2 : at + 1])
+    if not first > second > third:
+        return last
+    ahead = last + (last - betas[at - 2]) * ((third - second) / (second - first))
+    return np.where(ahead * last > 0, ahead, 0.0)
 
 
 def ridge_path_on_rows(
