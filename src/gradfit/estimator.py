@@ -69,6 +69,7 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         standardize_penalty: bool = True,
         positive: bool = False,
         loss: str = "squared",
+        quantile: float | None = None,
         cv: Any = None,
     ) -> None:
         given = dict(locals())

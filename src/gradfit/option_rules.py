@@ -74,6 +74,7 @@ def _names_or_array(value: Any) -> Any:
 POSITIVE = _number(Message("a positive number"), lambda value: 0 < value < math.inf)
 NOT_NEGATIVE = _number(Message("a number, 0 or more"), lambda value: 0 <= value < math.inf)
 FRACTION = _number(Message("at least 0 and below 1"), lambda value: 0 <= value < 1)
+PROBABILITY = _number(Message("between 0 and 1, such as 0.9"), lambda value: 0 < value < 1)
 PENALTY = Rule(
     str,
     Message('a number, 0 or more, or "auto"'),

@@ -19,7 +19,7 @@ MethodName = Literal["auto", "batch", "momentum", "conjugate", "stochastic", "mi
 Schedule = Literal["constant", "inverse", "inverse_sqrt", "exponential"]
 ScalingName = Literal["standard", "minmax", "none"]
 Covariance = Literal["classical", "robust", "hc3", "hac"]
-LossName = Literal["squared", "huber"]
+LossName = Literal["squared", "huber", "quantile"]
 Totals = Literal["drop", "keep"]
 Names = str | Sequence[str]
 
@@ -106,7 +106,9 @@ class Options:
     positive: bool = _option(False, rules.SWITCH, "Model", Message(
         "Keep coefficients non-negative."))
     loss: LossName = _option("squared", LossName, "Model", Message(
-        "squared, or huber to resist outliers."))
+        "squared; huber, to resist outliers; or quantile, for a median or another quantile."))
+    quantile: float | None = _option(None, rules.PROBABILITY, "Model", Message(
+        "With loss quantile, the share of the targets that lie below the fit. Default: 0.5."))
     cv: int | list[tuple[Any, Any]] | None = _option(None, rules.FOLDS, "Model", Message(
         "Folds for the held-out error."))
 
@@ -205,16 +207,24 @@ class Options:
                 "Use method auto, batch or momentum.",
                 method=method,
             )
-        if self.loss != "squared" and (self.penalised or self.cv or method != "auto"):
+        if self.loss != "squared" and method != "auto":
             raise DataError(
-                "loss {loss} has a descent of its own, and cannot be combined with l1, l2, "
-                "positive, cv, a method or a learning_rate. Leave those unset.",
+                "loss {loss} has a descent of its own, and cannot be combined with a method or a "
+                "learning_rate. Leave those unset.",
                 loss=self.loss,
             )
-        if self.errors != "classical" and (self.penalised or self.loss != "squared"):
+        if self.quantile is not None and self.loss != "quantile":
+            raise DataError("quantile has no effect without loss quantile. Give that too.")
+        if self.errors != "classical" and self.penalised:
             raise DataError(
-                "covariance and cluster have no effect here: only least squares without l1, l2 or "
-                "positive has valid standard errors. Leave them unset."
+                "covariance and cluster have no effect here: only a fit without l1, l2 or positive "
+                "has valid standard errors. Leave them unset."
+            )
+        if self.errors == "hc3" and self.loss != "squared":
+            raise DataError(
+                "covariance hc3 rests on the leverages of least squares, which do not hold for "
+                "loss {loss}. Leave it unset: that loss has sandwich standard errors.",
+                loss=self.loss,
             )
         if self.cluster is not None and self.covariance not in ("classical", "robust"):
             raise DataError(

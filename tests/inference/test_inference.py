@@ -53,7 +53,7 @@ def test_a_short_descent_shows_the_exact_answer_beside_its_own():
     assert "exact" in model.summary().coefficients().header
 
 
-@pytest.mark.parametrize("options", [{"l2": 1}, {"l1": 0.1}, {"positive": True}, {"loss": "huber"}])
+@pytest.mark.parametrize("options", [{"l2": 1}, {"l1": 0.1}, {"positive": True}])
 def test_no_p_value_where_it_would_be_invalid(options):
     X, y = made_up(50, 3)
     model = gradfit.fit(X, y, **options)

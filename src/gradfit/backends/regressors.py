@@ -102,6 +102,11 @@ def densified(matrix: Array) -> Floats:
     return to_host(matrix.toarray(order="F") if is_sparse(matrix) else matrix)
 
 
+def like_rows(rows: Floats, neighbour: Array) -> Array:
+    """Dense rows, made sparse if `neighbour` is, so that the two can be stacked."""
+    return type(neighbour)(rows) if is_sparse(neighbour) else rows
+
+
 def gram(matrix: Array) -> Array:
     """matrixᵀ·matrix on the host. It is sparse if the matrix is, unless that would be slower."""
     if not is_sparse(matrix):

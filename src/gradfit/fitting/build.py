@@ -15,6 +15,7 @@ from gradfit.fitting.problem import Problem
 from gradfit.fitting.redundancy import redundancies
 from gradfit.inference.least_squares import infer
 from gradfit.inference.sampling_distribution import Inference
+from gradfit.losses.standard_errors import infer_loss
 from gradfit.messages import Message
 from gradfit.model import Model
 from gradfit.objectives.on_rows import OnRows
@@ -39,12 +40,16 @@ def build_model(problem: Problem, options: Options, descent: Descent, started: f
         mean_square, duality_gap = objective.evaluate(run.beta)[0], objective.duality_gap(run.beta)
     else:
         mean_square = objective.mean_square(run.beta)
-        if not descent.loss:
+        if not descent.solution:
             gap += objective.optimum.error
             exact = _exact(problem, objective.optimum, descent) if problem.penalty.smooth else None
     inference, inference_notes = _inference(problem, options, descent)
     n_free = inference.rank if inference else _n_free(problem, descent)
     df = n_rows - n_free - problem.spent.n_parameters
+    figures = None
+    if descent.solution:
+        figures = problem.regression.loss.figures(descent.solution.residuals_taken)
+        exact = _thetas(problem, descent.lowest[None])[0] if inference else None
     r2 = 1 - mean_square / standardization.y_variance if standardization.y_variance else math.nan
     vectors = standardization.origin, standardization.mean, moments.low, moments.high
     return Model(
@@ -59,7 +64,9 @@ def build_model(problem: Problem, options: Options, descent: Descent, started: f
         cost=float(history.cost[-1]),
         cv_rmse=validation.rmse if validation else None,
         cv_rmse_original=validation.original_rmse if validation else None,
+        cv_loss=validation.loss if validation else None,
         loss=options.loss,
+        loss_figures=figures,
         l1=problem.l1,
         l2=problem.l2,
         standardize_penalty=options.standardize_penalty,
@@ -171,6 +178,10 @@ def _inference(
     if reason := notes.why_no_inference(problem, optimum, options):
         return None, [*found, reason]
     assert optimum
+    if solution := descent.solution:
+        blocks = problem.rows.blocks if options.cluster is not None else problem.many_passes.blocks
+        inference, more = infer_loss(design, problem.regression, solution, identified, blocks)
+        return inference, [*found, *more]
     blocks, unit = problem.rows.blocks, problem.scan.weight_unit
     inference, more = infer(
         design, standardization, moments, optimum, identified, blocks, options, unit, problem.spent
@@ -183,16 +194,16 @@ def _n_free(problem: Problem, descent: Descent) -> float:
     if not problem.penalty.smooth:
         return int(np.count_nonzero(descent.run.beta[1:])) + problem.standardization.intercept
     if isinstance(descent.objective, Quadratic):
-        factor = descent.objective.optimum.factor
-        return factor.rank - float(problem.penalty.ridge @ factor.inflation)  # The hat's trace.
+        factor, penalty = descent.objective.optimum.factor, descent.objective.equations.penalty
+        return factor.rank - float(penalty.ridge @ factor.inflation)  # The hat's trace.
     return int(problem.standardization.nonconstant.sum())
 
 
 def _surface(problem: Problem, descent: Descent) -> CostSurface:
     objective, lowest, path = descent.objective, descent.lowest, descent.run.path
-    if descent.loss:
-        assert path.gradient is not None
-        cost, gradient, stiffness = path.cost[-1], path.gradient[-1], descent.loss.stiffness()
+    if solution := descent.solution:
+        last, stiffness = solution.points[-1], solution.stiffness
+        cost, gradient = last.cost, last.gradient
     else:
         cost, gradient, stiffness = *objective.at_optimum(lowest), 1.0
     return CostSurface.of(

@@ -1,27 +1,39 @@
 """Cross-validation. Each fold's moments usually suffice, so that no row is read again."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from gradfit import progress
-from gradfit.backends.arrays import EPSILON, Array, Floats, namespace
+from gradfit.backends.arrays import EPSILON, Array, Floats, asarray_like, namespace
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import summed_centred, values, weighted
 from gradfit.fitting.methods import optima
 from gradfit.fitting.problem import Problem, Validation
+from gradfit.losses.descent import solutions, without_terms
+from gradfit.losses.interface import Loss
 from gradfit.messages import Message
 from gradfit.moments.moments import FullMoments
+from gradfit.moments.rows import Rows
 from gradfit.objectives.on_rows import OnRows
 from gradfit.objectives.standardization import Standardization
 from gradfit.results.penalty_path import PenaltyPath
 
-_PATH_LENGTH = 50
-Fit = tuple[Standardization, Floats]
-"""A fold's `beta` for each pair of weights."""
+# Each weight takes a descent on the rows for another loss, so fewer are tried.
+_PATH_LENGTH, _LOSS_PATH_LENGTH = 50, 25
+
+
+class Fit(NamedTuple):
+    """A row of `betas` for each pair of weights."""
+
+    standardization: Standardization
+    betas: Floats
+    scales: Floats | None = None
+    """Those of a loss other than the squared one."""
 
 
 def validated(problem: Problem) -> Problem:
@@ -32,55 +44,76 @@ def validated(problem: Problem) -> Problem:
     grid, fits = [(l1, l2) for l2 in l2s for l1 in l1s], list[Fit]()
     for number in range(len(folds.splits)):
         progress.report(Message("Cross-validating"), number, len(folds.splits))
-        fold = problem.fold(number)
-        fits.append((fold.standardization, optima(fold, grid)))
+        fits.append(_fit(problem.fold(number), grid))
     rmse = _held_out_rmse(problem, fits)
-    best, path, original = int(rmse.argmin()), None, None
+    losses = None if options.loss == "squared" else _held_out_loss(problem, fits)
+    best, path, original = int((rmse if losses is None else losses).argmin()), None, None
     row, column = divmod(best, len(l1s))
     if len(grid) > 1:
         places = np.arange(len(grid)).reshape(len(l2s), len(l1s))
         name, weights, along = (
-            ("l1", l1s, places[row]) if options.l1 == "auto" else ("l2", l2s, places[:, column])
+            ("l1", l1s, places[row]) if len(l1s) > 1 else ("l2", l2s, places[:, column])
         )
-        standardization = problem.standardization
-        betas = optima(problem, [grid[at] for at in along])
+        standardization, betas, _ = _fit(problem, [grid[at] for at in along])
         betas *= standardization.deviation / standardization.scale
-        path = PenaltyPath(name, weights, rmse[along], betas[:, 1:])
+        on_path = None if losses is None else losses[along]
+        path = PenaltyPath(name, weights, rmse[along], betas[:, 1:], on_path)
     if problem.design.log_target:
-        chosen = [(standardization, betas[best : best + 1]) for standardization, betas in fits]
+        chosen = [Fit(fit.standardization, fit.betas[best : best + 1]) for fit in fits]
         original = float(_on_held_rows(problem, chosen, exponentiate=True)[0])
-    validation = Validation(float(rmse[best]), original, path)
+    loss = None if losses is None else float(losses[best])
+    validation = Validation(float(rmse[best]), original, path, loss)
     return replace(problem, l1=float(l1s[column]), l2=float(l2s[row]), validation=validation)
+
+
+def _fit(problem: Problem, grid: Sequence[tuple[float, float]]) -> Fit:
+    if problem.options.loss == "squared":
+        return Fit(problem.standardization, optima(problem, grid))
+    found = list(solutions(problem.regression, [problem.penalty_at(*pair) for pair in grid]))
+    scales = np.array([each.residuals.scale for each in found])
+    return Fit(problem.standardization, np.array([each.beta for each in found]), scales)
 
 
 def _candidates(problem: Problem) -> tuple[Floats, Floats]:
     """Weights to try, from the strongest down, so that each fit starts near the next."""
-    options, standardization = problem.options, problem.standardization
-    unit = problem.penalty_at(1.0, 1.0)
-    moving = standardization.nonconstant & (unit.lasso > 0)
+    options, unit = problem.options, problem.penalty_at(1.0, 1.0)
+    moving = problem.standardization.nonconstant & (unit.lasso > 0)
     l1s, l2s = np.array([problem.l1]), np.array([problem.l2])
-    if options.l1 == "auto" and moving.any():
-        zero = np.zeros(len(moving))
-        if isinstance(problem.moments, FullMoments):
-            downhill = standardization.normal_equations(problem.moments)[1]
-        else:
-            downhill = -OnRows(standardization, unit, problem.many_passes).gradient(zero)
-        downhill = downhill[moving] / unit.lasso[moving]
+    if "auto" not in (options.l1, options.l2) or not moving.any():
+        return l1s, l2s
+    length = _PATH_LENGTH if options.loss == "squared" else _LOSS_PATH_LENGTH
+    gradient, stiffness = _without_terms(problem)
+    if options.l1 == "auto":
+        downhill = -gradient[moving] / unit.lasso[moving]
         if (all_zero := float((downhill if options.positive else np.abs(downhill)).max())) > 0:
             depth = 1e-4 if problem.moments.n_rows > len(downhill) else 1e-2
             depth *= float(unit.lasso[moving].min() / unit.lasso[moving].max())
-            l1s = np.geomspace(all_zero, all_zero * depth, _PATH_LENGTH)
-    if options.l2 == "auto" and moving.any():
+            l1s = np.geomspace(all_zero, all_zero * depth, length)
+    if options.l2 == "auto":
         strongest, weakest = 1e3 / unit.ridge[moving].min(), 1e-6 / unit.ridge[moving].max()
-        l2s = np.geomspace(strongest, weakest, 10 if options.l1 == "auto" else _PATH_LENGTH)
+        l2s = stiffness * np.geomspace(
+            strongest, weakest, length // (5 if options.l1 == "auto" else 1)
+        )
     return l1s, l2s
+
+
+def _without_terms(problem: Problem) -> tuple[Floats, float]:
+    """With every coefficient zero, the loss's gradient, and its curvature beside the squared's."""
+    standardization = problem.standardization
+    if problem.options.loss != "squared":
+        found = without_terms(problem.regression)
+        return found.points[-1].gradient, found.stiffness
+    if isinstance(problem.moments, FullMoments):
+        return -standardization.normal_equations(problem.moments)[1], 1.0
+    objective = OnRows(standardization, problem.penalty, problem.many_passes)
+    return objective.gradient(np.zeros(len(standardization.scale))), 1.0
 
 
 def _held_out_rmse(problem: Problem, fits: Sequence[Fit]) -> Floats:
     assert problem.scan.folds
     squares = rounding = np.zeros(len(fits[0][1]))
     splits = problem.scan.folds.splits
-    for (standardization, betas), (_, held) in zip(fits, splits, strict=True):
+    for (standardization, betas, _), (_, held) in zip(fits, splits, strict=True):
         if not isinstance(held, FullMoments):
             return _on_held_rows(problem, fits)
         # The origin is the training mean, so a residual is [−1, β]·[y, x] about it.
@@ -94,15 +127,33 @@ def _held_out_rmse(problem: Problem, fits: Sequence[Fit]) -> Floats:
 
 
 def _on_held_rows(problem: Problem, fits: Sequence[Fit], exponentiate: bool = False) -> Floats:
-    folds, errors = problem.scan.folds, partial(_squared_errors, exponentiate)
+    errors = [partial(_squared_errors, exponentiate)] * len(fits)
+    return np.sqrt(_held_out_mean(problem, problem.rows, fits, errors))
+
+
+def _held_out_loss(problem: Problem, fits: Sequence[Fit]) -> Floats:
+    """Each fit is judged at the scale that it found on its training rows."""
+    losses = [partial(_losses, problem.regression.loss, fit.scales) for fit in fits]
+    return _held_out_mean(problem, problem.many_passes, fits, losses)
+
+
+def _held_out_mean(
+    problem: Problem, rows: Rows, fits: Sequence[Fit], sums: Sequence[Callable[..., tuple[Array]]]
+) -> Floats:
+    folds = problem.scan.folds
     assert folds
     functions = [
-        partial(summed_centred, errors, each.origin[1:], [each.centred(betas.T)])
-        for each, betas in fits
+        partial(summed_centred, function, each.origin[1:], [each.centred(betas.T)])
+        for function, (each, betas, _) in zip(sums, fits, strict=True)
     ]
-    (squares,) = folds.held_out(problem.rows, functions)
-    rmse: Floats = np.sqrt(squares / math.fsum(held.weight for _, held in folds.splits))
-    return rmse
+    means: Floats = folds.held_out(rows, functions)[0]
+    return means / math.fsum(held.weight for _, held in folds.splits)
+
+
+def _losses(loss: Loss, scales: Array, part: Block, centred: Array) -> tuple[Array]:
+    scales = asarray_like(scales, part.y)
+    found = scales * loss.value((part.y[:, None] - values(part, centred)) / scales)
+    return (namespace(found).sum(weighted(found, part), axis=0),)
 
 
 def _squared_errors(exponentiate: bool, part: Block, centred: Array) -> tuple[Array]:

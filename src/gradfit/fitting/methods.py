@@ -12,8 +12,8 @@ from gradfit.backends.arrays import Floats
 from gradfit.fitting.problem import Problem
 from gradfit.fitting.route import steps_on_rows
 from gradfit.fitting.start import start_of
-from gradfit.losses import LOSSES
-from gradfit.losses.interface import Loss, Regression
+from gradfit.losses.descent import solve, steps_of
+from gradfit.losses.regression import Solution
 from gradfit.moments.moments import FullMoments
 from gradfit.objectives.on_rows import OnRows
 from gradfit.objectives.quadratic import Quadratic
@@ -45,7 +45,8 @@ class Descent:
     """For another `loss`, the least squares beside it."""
     lowest: Floats
     """The optimum that the run was nearing, or the best estimate of it."""
-    loss: Loss | None = None
+    solution: Solution | None = None
+    """That of a `loss` other than the squared one."""
 
 
 def run(problem: Problem, options: Options) -> Descent:
@@ -185,13 +186,18 @@ def _named(
 
 
 def _of_loss(problem: Problem, options: Options, scaling: Scaling, beta: Floats) -> Descent:
-    regression = Regression(
-        problem.many_passes, problem.scan.sample.rows, problem.equations, options
-    )
-    loss, check = LOSSES[options.loss](regression, beta), _check(problem)
-    method = Method(loss.steps())
-    done = descend(method, loss.start(), check, _stopping(problem, options), scaling)
-    return Descent(done, method, scaling, check.quadratic, done.beta, loss)
+    """The optimum is always found, since the gap and the standard errors are measured from it."""
+    regression = problem.regression
+    solution = solve(regression, beta, min(options.tolerance, 1e-10))
+    plain = regression.least_squares
+    if problem.l2:  # In the units of least squares, so that its degrees of freedom are right.
+        ridge = problem.penalty.ridge / solution.stiffness
+        plain = replace(plain, penalty=replace(plain.penalty, ridge=ridge))
+    steps, check = steps_of(regression, solution), DirectCheck(lambda: plain)
+    start, method = next(steps), Method(steps)
+    done = descend(method, start, check, _stopping(problem, options), scaling)
+    solution = solution._replace(n_taken=min(done.n_iter, len(solution.points) - 1))
+    return Descent(done, method, scaling, check.quadratic, solution.beta, solution)
 
 
 def _scaling(problem: Problem, options: Options) -> Scaling:
@@ -210,7 +216,7 @@ def _scaling(problem: Problem, options: Options) -> Scaling:
 def _stopping(problem: Problem, options: Options) -> Stopping:
     most = options.max_iter or _step_limit(problem, options)
     unit = problem.standardization.y_unit
-    to_the_end = options.descent == "auto" and options.tol is None and options.loss == "squared"
+    to_the_end = options.descent == "auto" and options.tol is None
     return Stopping(
         options.tolerance, most, unit, options.min_step, options.target_cost, to_the_end
     )
@@ -218,8 +224,6 @@ def _stopping(problem: Problem, options: Options) -> Stopping:
 
 def _step_limit(problem: Problem, options: Options) -> int:
     """Generous, but such that a hopeless descent gives up in a minute or so."""
-    if options.loss != "squared":
-        return 1000
     if options.descent in STOCHASTIC:
         work = problem.rows.n_cells + 20 * problem.moments.n_rows
         return min(max(4_000_000_000 // work, 100), 100_000)

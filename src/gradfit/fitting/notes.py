@@ -130,8 +130,8 @@ def _on_explained(problem: Problem, explained: np.ndarray) -> Iterator[Message]:
 
 def on_objective(problem: Problem, descent: Descent, options: Options) -> Iterator[Message]:
     moving, validation = problem.standardization.nonconstant, problem.validation
-    if descent.loss:
-        yield from descent.loss.notes()
+    if descent.solution:
+        yield from problem.regression.loss.notes(descent.solution.residuals_taken)
     if validation and validation.path and problem.scan.folds:
         chosen = [n for n in ("l1", "l2") if getattr(options, n) == "auto"]
         yield Message(
@@ -156,11 +156,6 @@ def why_no_inference(problem: Problem, optimum: Optimum | None, options: Options
         return Message(
             "There are no standard errors, p-values or intervals: a penalty or a constraint biases "
             "the coefficients."
-        )
-    if options.loss != "squared":
-        return Message(
-            "There are no standard errors, p-values or intervals: the formulas of least squares do "
-            "not hold for Huber's loss."
         )
     if optimum is None:
         return Message(

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from gradfit.design.design import Design
 from gradfit.design.training import Training
 from gradfit.inference.least_squares import Spent
+from gradfit.losses import LOSSES
+from gradfit.losses.regression import Regression
 from gradfit.moments.moments import FullMoments, Moments
 from gradfit.moments.rows import Rows
 from gradfit.moments.scan import Scan
@@ -29,6 +31,8 @@ class Validation(NamedTuple):
     original_rmse: float | None
     """For a log target, in the units before the logarithm."""
     path: PenaltyPath | None
+    loss: float | None = None
+    """The mean held-out loss, if that is not the squared one."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,13 @@ class Problem:
     def many_passes(self) -> Rows:
         """The rows, made cheap to read again and again."""
         return self.store.for_many_passes(self.rows) if self.store else self.rows
+
+    @cached_property
+    def regression(self) -> Regression:
+        """What a loss other than the squared one descends on."""
+        loss, sample = LOSSES[self.options.loss](self.options), self.scan.sample.rows
+        plain = replace(self.equations, penalty=Penalty.of(self.standardization, 0, 0, True, False))
+        return Regression(loss, self.many_passes, sample, plain, self.penalty)
 
     def fold(self, number: int) -> "Problem":
         """The same problem on the training rows of one split."""

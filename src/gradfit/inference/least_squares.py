@@ -17,7 +17,7 @@ from gradfit.inference.covariances import COVARIANCES
 from gradfit.inference.inflation import inflation_notes
 from gradfit.inference.null_space import NullSpace
 from gradfit.inference.sampling_distribution import Inference, standard_errors
-from gradfit.inference.sandwich import Sandwich, Scores, covariance_root
+from gradfit.inference.sandwich import Meat, Sandwich, Scores, covariance_root
 from gradfit.messages import Message
 from gradfit.moments.moments import Moments
 from gradfit.objectives.optimum import Optimum
@@ -88,7 +88,8 @@ def infer(
     scores = Scores(coordinates, optimum.centred, _weighted_residuals, usual)
     sandwich = Sandwich(blocks, scores, n_rows, df + spent.n_nested, mean_weight)
     slopes = (factor.root @ optimum.beta)[int(standardization.intercept) :]
-    inference, found = _under(options, sandwich, slopes, inference, design)
+    meat = COVARIANCES[options.errors](sandwich, options)
+    inference, found = under(options.errors, meat, sandwich, slopes, inference, design)
     return inference, [*notes, *found]
 
 
@@ -96,10 +97,10 @@ def _weighted_residuals(block: Block, residuals: Array) -> Array:
     return weighted(residuals, block)
 
 
-def _under(
-    options: Options, sandwich: Sandwich, slopes: Floats, classical: Inference, design: Design
+def under(
+    name: str, meat: Meat, sandwich: Sandwich, slopes: Floats, classical: Inference, design: Design
 ) -> tuple[Inference, list[Message]]:
-    meat = COVARIANCES[options.errors](sandwich, options)
+    """The inference under another covariance. A sigma of 0 in `classical` means an exact fit."""
     origin, bread = sandwich.scores.coordinates.origin, sandwich.scores.coordinates.bread
     unit, is_large = (
         classical.sigma / sandwich.n_rows**0.5,
@@ -132,7 +133,7 @@ def _under(
         )
     inference = replace(
         classical,
-        covariance=options.errors,
+        covariance=name,
         root=root,
         identified=classical.identified & ~vanishing,
         df=meat.df,

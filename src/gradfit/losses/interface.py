@@ -1,36 +1,78 @@
-"""What a loss is given, and what it must provide."""
+"""What a loss must provide.
 
-from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+A loss is a convex function ρ of u = r/σ, where r is the target less the prediction. The cost is
+the mean of σ·ρ(r/σ), plus any penalty, and the scale σ is fitted with the parameters. That cost
+is convex in both together, and a change of the target's unit only scales it. If ρ is linear on
+each side of zero, σ cancels.
+"""
 
-from gradfit.backends.arrays import Floats
-from gradfit.backends.blocks import Block
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from gradfit.backends.arrays import Array
 from gradfit.messages import Message
-from gradfit.moments.rows import Rows
-from gradfit.objectives.normal_equations import NormalEquations
 from gradfit.options import Options
-from gradfit.solvers.steps import Steps
 
 
-class Regression(NamedTuple):
-    rows: Rows
-    sample: Block
-    """A uniform sample of them, on the host."""
-    least_squares: NormalEquations
-    """For the standardisation, and for a factor by which to whiten the columns."""
-    options: Options
+class Residuals(NamedTuple):
+    """What is known of the residuals of a fit. Means and shares are weighted."""
+
+    mean_loss: float
+    scale: float
+    n_rows: int
+    n_linear: int
+    """Rows at which the loss has no curvature."""
+    share_below: float
+    """Of the rows, those whose target is below the prediction."""
+    constant_loss: Callable[[], float] | None = None
+    """Finds the mean loss of the best constant. Only a piecewise linear loss has it."""
 
 
-class Loss(Protocol):
-    """One descent of a loss. Its steps carry their own cost, gradient and gap."""
+class Loss(ABC):
+    """The functions of u work entry by entry, on arrays of any library and shape."""
 
-    def __init__(self, regression: Regression, beta: Floats) -> None: ...
+    piecewise_linear: ClassVar[bool] = False
+    """Whether it is linear on each side of zero. If not, its slope must be continuous."""
 
-    def start(self) -> Steps: ...
+    def __init__(self, options: Options) -> None:
+        self.options = options
 
-    def steps(self) -> Iterator[Steps]: ...
+    @abstractmethod
+    def value(self, u: Array) -> Array: ...
 
-    def stiffness(self) -> float:
-        """Its curvature where the steps have got to, as a multiple of the squared loss's."""
+    @abstractmethod
+    def slope(self, u: Array) -> Array:
+        """It must be bounded."""
 
-    def notes(self) -> list[Message]: ...
+    @abstractmethod
+    def curvature(self, u: Array) -> Array: ...
+
+    @abstractmethod
+    def scale_slope(self, slope: Array) -> Array:
+        """ρ − u·ρ′, the cost's derivative in σ. Given ρ′ alone, it does not cancel far out."""
+
+    @property
+    def steepest(self) -> tuple[float, float]:
+        """The size of the slope far above the fit, and far below it."""
+        above, below = np.abs(self.slope(np.array([1e100, -1e100])))
+        return float(above), float(below)
+
+    @staticmethod
+    @abstractmethod
+    def label() -> Message:
+        """What its mean is called."""
+
+    def figures(self, residuals: Residuals) -> dict[str, float]:
+        """Those that the model keeps, as `loss_figures`."""
+        return {"mean_loss": residuals.mean_loss, "scale": residuals.scale}
+
+    @staticmethod
+    def headline(figures: Mapping[str, float]) -> dict[Message, float]:
+        """The figures that a summary shows in place of R² and the residuals' deviation, if any."""
+        return {}
+
+    def notes(self, residuals: Residuals) -> list[Message]:
+        return []

@@ -29,6 +29,13 @@ class Interval:
                 "A model with absorbed effects gives no intervals, since it does not know the "
                 "effects' own uncertainty. For intervals, make the categories features."
             )
+        if self.kind == "prediction" and not result.has_prediction_intervals:
+            raise DataError(
+                "A prediction interval assumes normal noise, which loss {loss} does not. Use kind "
+                "mean for the uncertainty of the fit itself. For a band that holds 90% of new "
+                "rows, fit the quantiles 0.05 and 0.95.",
+                loss=result.loss,
+            )
 
 
 def inference_of(result: Result) -> Inference:

@@ -15,3 +15,10 @@ class PenaltyPath:
     rmse: Floats
     coefficients: Floats
     """One row for each weight: coefficients of the standardised columns, fitted on all rows."""
+    loss: Floats | None = None
+    """The mean held-out loss, if that is not the squared one."""
+
+    @property
+    def criterion(self) -> Floats:
+        """The weight at which this is least was chosen."""
+        return self.rmse if self.loss is None else self.loss

@@ -70,7 +70,7 @@ class Result:
     theta: Floats
     """The intercept, then `coef`."""
     exact: Floats | None = None
-    """The direct solution's theta, where there is one."""
+    """The direct solution's theta, where there is one. For another loss, the optimum's."""
     inference: Inference | None = None
     n_rows: int
     r2: float
@@ -79,7 +79,11 @@ class Result:
     cv_rmse: float | None = None
     cv_rmse_original: float | None = None
     """For a log target, in the units before the logarithm."""
+    cv_loss: float | None = None
+    """The mean held-out loss, if that is not the squared one."""
     loss: str
+    loss_figures: Mapping[str, float] | None = None
+    """Those that suit a loss other than the squared one, such as `mean_loss`."""
     l1: float
     l2: float
     standardize_penalty: bool
@@ -146,7 +150,7 @@ class Result:
     @property
     def digits(self) -> int | None:
         """To how many digits every parameter agrees with `exact`, apart from any that is zero."""
-        if self.exact is None:
+        if self.exact is None or self.loss != "squared":
             return None
         predictor = self.predictor
         sizes = np.abs(self.exact) * np.r_[1.0, np.maximum(predictor.high, -predictor.low)]
@@ -158,6 +162,11 @@ class Result:
     def finished(self) -> bool:
         """Whether the parameters are the optimum's, as far as a printed figure can show."""
         return self.gap < 1e-7 or (self.digits or 0) >= 7
+
+    @property
+    def has_prediction_intervals(self) -> bool:
+        """They assume normal noise, which a loss other than the squared one does not."""
+        return self.inference is not None and self.loss == "squared" and not self.fixed_effects
 
     def steps(self) -> Table:
         """Each step's cost, parameters and gradient, on the scaled columns that the method used."""
@@ -232,7 +241,7 @@ class Result:
 
     @property
     def adj_r2(self) -> float | None:
-        if self.inference is None:
+        if self.inference is None or self.loss != "squared":
             return None
         df = self.n_rows - self.inference.n_parameters
         return 1 - (1 - self.r2) * (self.n_rows - self.design.intercept) / df
@@ -261,7 +270,7 @@ class Result:
         return self._criterion(math.log(self.n_rows))
 
     def _criterion(self, price: float) -> float | None:
-        if self.inference is None:
+        if self.inference is None or self.loss != "squared":
             return None
         return price * self.inference.n_parameters - 2 * self.inference.log_likelihood
 

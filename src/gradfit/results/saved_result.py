@@ -6,6 +6,7 @@ from typing import Any
 from gradfit.design import saved_design
 from gradfit.effects.fitted import FIXED_EFFECTS
 from gradfit.inference.sampling_distribution import INFERENCE
+from gradfit.losses import LOSSES
 from gradfit.results.cost_surface import CostSurface
 from gradfit.results.penalty_path import PenaltyPath
 from gradfit.results.result import Predictor, Result
@@ -45,7 +46,12 @@ _SURFACE = section(
     path_steps=INTEGERS,
 )
 _PENALTY_PATH = section(
-    PenaltyPath, penalty=one_of("l1", "l2"), weights=NUMBERS, rmse=NUMBERS, coefficients=NUMBERS
+    PenaltyPath,
+    penalty=one_of("l1", "l2"),
+    weights=NUMBERS,
+    rmse=NUMBERS,
+    coefficients=NUMBERS,
+    loss=NUMBERS,
 )
 
 
@@ -86,10 +92,13 @@ def _checked(**fields: Any) -> Result:
     require((absorbed is None) == (effects is None), "fixed_effects")
     if absorbed and effects:
         effects.require_shapes(absorbed)
+    if result.loss == "squared":
+        require(result.loss_figures is None and result.cv_loss is None, "loss")
     if result.importance is not None:
         require(result.importance.shape == (len(result.design.groups),), "importance")
     if path := result.penalty_path:
         require(path.weights.shape == path.rmse.shape == (len(path.weights),), "penalty_path")
+        require(path.criterion.shape == path.weights.shape, "penalty_path")
         require(path.coefficients.shape == (len(path.weights), n_terms), "penalty_path")
     return result
 
@@ -107,7 +116,9 @@ RESULT = section(
     cost=NUMBER,
     cv_rmse=NUMBER,
     cv_rmse_original=NUMBER,
-    loss=TEXT,
+    cv_loss=NUMBER,
+    loss=one_of("squared", *LOSSES),
+    loss_figures=map_of(NUMBER),
     l1=NUMBER,
     l2=NUMBER,
     standardize_penalty=BOOLEAN,

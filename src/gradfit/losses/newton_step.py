@@ -1,0 +1,64 @@
+"""The step to the minimum of a quadratic model of the loss, plus the penalty."""
+
+import numpy as np
+
+from gradfit.backends.arrays import Floats
+from gradfit.losses.regression import Regression
+from gradfit.objectives.gram import Gram
+from gradfit.objectives.penalty import Penalty
+from gradfit.solvers import active_set
+
+
+def newton_step(regression: Regression, beta: Floats, gradient: Floats, hessian: Floats) -> Floats:
+    """`gradient` is in `beta` and includes the ridge's; `hessian` is whitened and does not.
+
+    Both may go on with further entries, for parameters that have no penalty.
+    """
+    factor, penalty, n_more = regression.factor, regression.penalty, len(gradient) - len(beta)
+    if not regression.penalised:
+        whitener = _bordered(factor.whitener, n_more)
+        return -whitener @ _solved(hessian, gradient @ whitener)
+    root = _bordered(factor.root, n_more)
+    hessian = root.T @ hessian @ root + np.diag(np.r_[penalty.ridge, np.zeros(n_more)])
+    moving = np.r_[regression.standardization.nonconstant, np.ones(n_more, bool)]
+    slopes = np.flatnonzero(moving[1 : len(beta)]) + 1 if not penalty.smooth else np.arange(0)
+    moving[slopes] = False
+    smooth, step = np.flatnonzero(moving), np.zeros(len(gradient))
+
+    # The parameters with a smooth cost are eliminated, which leaves a lasso in the others.
+    between = hessian[np.ix_(smooth, slopes)]
+    inner = hessian[np.ix_(smooth, smooth)]
+    size = np.sqrt(inner.diagonal() + 1e-300)[:, None]
+    right = np.column_stack([gradient[smooth], between])
+    eliminated = _solved(inner / size / size.T, right / size) / size
+    if len(slopes):
+        own = hessian[np.ix_(slopes, slopes)]
+        reduced = own - between.T @ eliminated[:, 1:] + np.diag(1e-12 * own.diagonal())
+        slope = gradient[slopes] - between.T @ eliminated[:, 0]
+        lasso = penalty.narrowed(np.r_[0, slopes])
+        step[slopes] = _lasso(reduced, slope, lasso, beta[slopes]) - beta[slopes]
+    step[smooth] = -eliminated @ np.r_[1.0, step[slopes]]
+    return step
+
+
+def _lasso(hessian: Floats, gradient: Floats, penalty: Penalty, beta: Floats) -> Floats:
+    """The search expects a constant's entry first, so it is given one that stays at zero."""
+    padded, start = np.eye(len(beta) + 1), np.r_[0.0, beta]
+    padded[1:, 1:] = hessian
+    gram = Gram(padded, np.r_[0.0, hessian @ beta - gradient])
+    return active_set.minimise(gram, penalty, np.ones(len(start), bool), start)[1:]
+
+
+def _bordered(matrix: Floats, n_more: int) -> Floats:
+    bordered = np.zeros((matrix.shape[0] + n_more, matrix.shape[1] + n_more))
+    bordered[: matrix.shape[0], : matrix.shape[1]] = matrix
+    bordered[matrix.shape[0] :, matrix.shape[1] :] = np.eye(n_more)
+    return bordered
+
+
+def _solved(hessian: Floats, right: Floats) -> Floats:
+    """H⁻¹·right, where rounding may have made a flat direction of H slightly negative."""
+    values, vectors = np.linalg.eigh(hessian)
+    floor = 1e-14 * values.max(initial=0) + 1e-300
+    solution: Floats = vectors @ (right.T @ vectors / np.maximum(np.abs(values), floor)).T
+    return solution

@@ -1,0 +1,102 @@
+"""The parts of a pass that every loss needs: residuals, sums over rows, and their curvature."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gradfit.backends.arrays import (
+    EPSILON,
+    Array,
+    Floats,
+    asarray_like,
+    entries_per_row,
+    is_on_device,
+    namespace,
+    to_host,
+)
+from gradfit.backends.blocks import Block
+from gradfit.backends.centring import Shifted, centred_blocks, weighted
+from gradfit.moments.moments import FullMoments, full_moments
+from gradfit.moments.rows import Rows
+from gradfit.objectives.factor import Factor
+from gradfit.objectives.standardization import Standardization
+
+_CACHED_CELLS = 1 << 18
+# Multiplying columns this many deviations from zero before they are centred loses two digits.
+_NEAR_ORIGIN = 100
+
+
+@dataclass(frozen=True)
+class Columns:
+    """How a pass reads the columns. It holds no rows, so that it can be sent to a worker."""
+
+    origin: Floats
+    reach: Floats
+    """The largest number that each column brings into a product."""
+    in_place: bool
+    """Whether rows are multiplied first and centred afterwards, which spares a copy."""
+    whitener: Floats | None
+    """Moments square the condition, so nearly redundant columns are whitened row by row."""
+    compiled: bool
+    y_size: float
+    """A size of the target that no outlier can inflate."""
+
+    @classmethod
+    def of(
+        cls, rows: Rows, standardization: Standardization, factor: Factor, y: Floats
+    ) -> "Columns":
+        """`y` is a sample of the target."""
+        origin, moments = standardization.origin[1:], rows.moments
+        near = (np.abs(origin) <= _NEAR_ORIGIN * standardization.scale[1:]).all()
+        in_place = rows.sparse or bool(near and factor.error <= 1e-12)
+        reach = np.maximum(moments.high[1:] - origin, origin - moments.low[1:])
+        lines = standardization.centred(factor.whitener)
+        whitener = lines[1:] if factor.error > 1e-12 and lines.size else None
+        reach += in_place * np.abs(origin)
+        size = float(np.quantile(np.abs(y[y != 0]), 0.25, method="lower")) if y.any() else 1.0
+        size = min(size, float(max(moments.high[0], -moments.low[0])) or 1.0)
+        return cls(origin, reach, in_place, whitener, rows.compiled, size)
+
+    def slabs(self, block: Block) -> Iterator[tuple[Block, Array]]:
+        """Rows that stay in cache, each time with their X − origin."""
+        if not len(block):
+            return
+        if self.in_place and block.X.dtype == np.float64 and not is_on_device(block.X):
+            for rows in block.split(max(_CACHED_CELLS // entries_per_row(block.X), 64)):
+                yield rows, Shifted(rows.X, self.origin)
+            return
+        start = 0
+        for part in centred_blocks(block, self.origin):
+            yield block.between(start, start + len(part.y)), part.X
+            start += len(part.y)
+
+    def rounding(self, centred: Floats) -> float:
+        """A residual below this may be rounding error."""
+        size = abs(centred[0]) + self.reach @ np.abs(centred[1:])
+        return 32 * EPSILON * float(size + 1e-3 * self.y_size)
+
+    def moments(self, block: Block) -> FullMoments | None:
+        """For a block whose weights are curvatures."""
+        if self.whitener is not None and len(block):
+            there = asarray_like(self.whitener, block.y)
+            turned = [X @ there for _, X in self.slabs(block)]
+            block = Block(namespace(block.y).concat(turned), block.y, block.weights)
+        return full_moments(block, compiled=self.compiled)
+
+
+def residuals(rows: Block, X: Array, centred: Floats) -> Array:
+    """Target less prediction. The target and the level, which may be large, cancel first."""
+    return (rows.y - float(centred[0])) - X @ asarray_like(centred[1:], rows.y)
+
+
+def total(values: Array, rows: Block) -> float:
+    values = asarray_like(values, rows.y)
+    return float(namespace(values).sum(values) if rows.weights is None else values @ rows.weights)
+
+
+def row_sums(multipliers: Array, rows: Block, X: Array) -> Floats:
+    """Σ weight·multiplier·[1, x − origin]."""
+    multipliers = weighted(asarray_like(multipliers, rows.y), rows)
+    sums = to_host(multipliers @ X)
+    return np.concatenate([[float(namespace(multipliers).sum(multipliers))], sums])

@@ -1,0 +1,102 @@
+"""What a descent of a loss is given, and what it finds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gradfit.backends.arrays import Floats
+from gradfit.backends.blocks import Block
+from gradfit.losses.interface import Loss, Residuals
+from gradfit.losses.passes import Columns
+from gradfit.messages import Message
+from gradfit.moments.moments import FullMoments
+from gradfit.moments.rows import Rows
+from gradfit.objectives.factor import Factor
+from gradfit.objectives.normal_equations import NormalEquations
+from gradfit.objectives.penalty import Penalty
+from gradfit.objectives.standardization import Standardization
+
+
+@dataclass(frozen=True)
+class Regression:
+    loss: Loss
+    rows: Rows
+    """Some may have a weight of zero, as those that a fold holds out do."""
+    sample: Block
+    """A uniform sample of them, on the host. It only guides the first steps."""
+    least_squares: NormalEquations
+    """Without a penalty."""
+    penalty: Penalty
+
+    @property
+    def standardization(self) -> Standardization:
+        return self.least_squares.standardization
+
+    @property
+    def factor(self) -> Factor:
+        """It whitens the columns, and keeps steps out of redundant directions."""
+        return self.least_squares.factor(self.standardization.nonconstant)
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns.of(self.rows, self.standardization, self.factor, self.sample.y)
+
+    @cached_property
+    def penalised(self) -> bool:
+        return not self.penalty.smooth or bool(self.penalty.ridge.any())
+
+    def least_squares_fit(self, beta: Floats) -> Floats:
+        """Newton's step on the squared loss, brought within any constraint."""
+        fit = beta - self.factor.solve(self.least_squares.gram.gradient(beta))
+        return self.penalty.shrink(fit, 0.0)
+
+    def hessian(self, moments: FullMoments | None) -> Floats:
+        """From `Columns.moments`, the mean product of [the whitened columns, the block's y]."""
+        standardization, rank = self.standardization, self.factor.rank
+        if moments is None:
+            return np.zeros((rank + 1, rank + 1))
+        lines, raw = standardization.centred(self.factor.whitener), self.columns.whitener is None
+        mean = (moments.shift - (standardization.origin if raw else 0)) + moments.offset
+        basis = np.zeros((len(mean), rank + 1))
+        basis[1:, :-1], basis[0, -1] = lines[1:] if raw else np.eye(rank), 1.0
+        level = mean @ basis + np.append(lines[0], 0)
+        products: Floats = basis.T @ moments.cross @ basis + moments.weight * np.outer(level, level)
+        return products / self.rows.moments.weight
+
+
+class Point(NamedTuple):
+    kind: str
+    """That of the step which led here."""
+    beta: Floats
+    cost: float
+    gradient: Floats
+    """Of the cost without its l1 term."""
+    residuals: Residuals
+
+
+class Solution(NamedTuple):
+    points: list[Point]
+    """From the start to the optimum."""
+    gap: float
+    """That of the last point."""
+    stiffness: float
+    """Roughly the loss's curvature there, as a multiple of the squared loss's."""
+    hessian: Callable[[], Floats | Message]
+    """Finds the expected Hessian on the whitened columns, or says why it has no estimate."""
+    n_taken: int = -1
+    """The point at which the fit ends, if a stopping rule ends it early."""
+
+    @property
+    def residuals(self) -> Residuals:
+        return self.points[-1].residuals
+
+    @property
+    def residuals_taken(self) -> Residuals:
+        return self.points[self.n_taken].residuals
+
+    @property
+    def beta(self) -> Floats:
+        return self.points[-1].beta
