@@ -48,7 +48,7 @@ def inference_of(result: Result) -> Inference:
 
 
 def has_intervals(result: Result) -> bool:
-    return result.inference is not None and result.fixed_effects is None
+    return result.has_prediction_intervals
 
 
 def stopped_short(result: Result) -> bool:
