@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint messages bench
 
 demo: .venv/installed
 	mkdir -p build
@@ -17,6 +17,9 @@ lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+messages: .venv/installed-test
+	$(BIN)/python scripts/update_messages.py
 
 # OpenBLAS picks its own kernels here, whatever the environment pins them to.
 bench: .venv/installed-bench

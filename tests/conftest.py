@@ -1,7 +1,16 @@
+import os
+
 import pytest
 
 from gradfit.backends import compiling
 from gradfit.inputs import matrices
+
+
+def pytest_configure():
+    """The tests expect English and full lines, whatever the developer's own settings are."""
+    os.environ.pop("GRADFIT_LANGUAGE", None)
+    os.environ.pop("COLUMNS", None)
+    os.environ["LANGUAGE"] = "en"
 
 
 @pytest.fixture(params=[False, True], ids=["numpy", "numba"])

@@ -51,4 +51,4 @@ def warn(message: Message, category: type[Warning]) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "gradfit":
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(message.reworded(), category, stacklevel=level)

@@ -18,6 +18,7 @@ from gradfit.backends.blocks import Block
 from gradfit.design.training import Training
 from gradfit.errors import DataError
 from gradfit.inputs.records import Records
+from gradfit.language import Worded, in_own_language
 from gradfit.messages import Message
 from gradfit.results.intervals import centres, stopped_short
 from gradfit.results.result import Result
@@ -30,7 +31,7 @@ _MOST_LOCATED = 100  # Finding a line's number reads the file up to it.
 
 
 @dataclass(frozen=True, repr=False)
-class Diagnosis:
+class Diagnosis(Worded):
     """With a log target, `actual` and `fitted` are in the original units, and the rest in logs."""
 
     rows: Table
@@ -45,10 +46,11 @@ class Diagnosis:
         tables = {"rows": self.rows.to_dict(), "checks": self.checks.to_dict()}
         return {"n_rows": self.n_rows, **tables, "notes": list(self.notes)}
 
+    @in_own_language
     def __repr__(self) -> str:
         checks = self.checks
         advice = [
-            f"{name}: {text}"
+            Message("{check}: {advice}", check=name, advice=text)
             for name, text in zip(checks["check"], checks["advice"], strict=True)
             if text
         ]

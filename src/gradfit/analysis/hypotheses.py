@@ -14,6 +14,7 @@ from gradfit.inference.coordinates import row_norms, triangular_factor
 from gradfit.inference.least_squares import VANISHING
 from gradfit.inference.null_space import NEGLIGIBLE
 from gradfit.inference.sampling_distribution import Inference, as_thetas
+from gradfit.language import Worded, in_own_language
 from gradfit.messages import Message
 from gradfit.results.intervals import centred_optimum, inference_of, stopped_short
 from gradfit.results.result import Result, checked_level
@@ -22,7 +23,7 @@ from gradfit.wording import encodable
 
 
 @dataclass(frozen=True, repr=False)
-class WaldTest:
+class WaldTest(Worded):
     """Whether the data are at odds with some linear hypotheses, taken together."""
 
     hypotheses: tuple[str, ...]
@@ -32,8 +33,9 @@ class WaldTest:
     """How many independent restrictions were tested, and the denominator's degrees of freedom."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: strict_json(value) for name, value in vars(self).items()}
+        return {name: strict_json(each) for name, each in vars(self).items() if name != "language"}
 
+    @in_own_language
     def __repr__(self) -> str:
         return encodable(
             Message(

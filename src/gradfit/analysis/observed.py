@@ -1,6 +1,5 @@
 """Rows with their target, to set beside a model, in passes that hold one part at a time."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -10,7 +9,7 @@ from gradfit.design.design import Design
 from gradfit.design.new_rows import open_with_target
 from gradfit.design.screening import RowCounts, screen
 from gradfit.design.training import Training
-from gradfit.errors import DataError, DataWarning
+from gradfit.errors import DataError, DataWarning, warn
 from gradfit.inputs.records import Records
 from gradfit.messages import Caution, Message, sentences
 from gradfit.results.result import Result
@@ -27,9 +26,9 @@ def open_observed(result: Result, data: Any, y: Any, reading: Reading, **more: A
 
 def summed(rows: Training, function: Callable[[Records, Block], T]) -> tuple[T, list[Message]]:
     """One pass: `function` of the usable rows of each part, added up, and notes on the rest."""
-    found = rows.records.reduce(partial(_of_part, rows.design, function), "Reading")
+    found = rows.records.reduce(partial(_of_part, rows.design, function), Message("Reading"))
     counts, total = found or (RowCounts(0), None)
-    notes = [*rows.notes, *counts.notes()]
+    notes = [note.reworded() for note in (*rows.notes, *counts.notes())]
     if total is None:
         raise DataError(sentences([Message("None of the rows can be used."), *notes]))
     return total, notes
@@ -44,4 +43,4 @@ def _of_part(
 
 def warn_of(notes: list[Message]) -> None:
     if cautions := [note for note in notes if isinstance(note, Caution)]:
-        warnings.warn(sentences(cautions), DataWarning, stacklevel=4)
+        warn(sentences(cautions), DataWarning)

@@ -13,6 +13,7 @@ from gradfit.backends.arrays import Floats, to_host
 from gradfit.backends.blocks import Block
 from gradfit.grid import Grid
 from gradfit.inputs.records import Records
+from gradfit.language import Worded, in_own_language
 from gradfit.messages import Message
 from gradfit.moments.moments import DiagonalMoments, Moments, moments_of
 from gradfit.results.intervals import (
@@ -30,7 +31,7 @@ from gradfit.wording import encodable, number
 
 
 @dataclass(frozen=True, repr=False)
-class Score:
+class Score(Worded):
     """Every row counts alike, whatever its weight, so that any two models can be compared."""
 
     n_rows: int
@@ -45,8 +46,9 @@ class Score:
     notes: tuple[Message, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: strict_json(value) for name, value in vars(self).items()}
+        return {name: strict_json(each) for name, each in vars(self).items() if name != "language"}
 
+    @in_own_language
     def grid(self) -> Grid:
         figures = [
             (Message("R²"), self.r2, number(self.r2, 4)),
@@ -63,6 +65,7 @@ class Score:
             rows.append((Message("Within the 95% interval"), f"{self.coverage:.1%}"))
         return Grid([Message("Score on {n:# row|# rows}", n=self.n_rows), ""], rows)
 
+    @in_own_language
     def __repr__(self) -> str:
         return "\n\n".join([self.grid().text(), *map(encodable, self.notes)])
 

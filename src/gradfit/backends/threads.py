@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gradfit.errors import DataError
+from gradfit.messages import spoken
 
 T = TypeVar("T")
 
@@ -20,7 +21,9 @@ def count() -> int:
     """How many threads to use: GRADFIT_THREADS, or every core that this process may run on."""
     if asked := os.environ.get("GRADFIT_THREADS"):
         if not asked.isdecimal() or not int(asked):
-            raise DataError(f"GRADFIT_THREADS must be a whole number, 1 or more, not {asked!r}.")
+            raise DataError(
+                "GRADFIT_THREADS must be a whole number, 1 or more, not {asked:q}.", asked=asked
+            )
         return int(asked)
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
@@ -39,7 +42,7 @@ def in_order(tasks: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
     workers = count()
     running: deque[Future[T]] = deque()
     # A pool lives for one pass, which costs little and leaves nothing for a fork to inherit.
-    pool = ThreadPoolExecutor(workers, thread_name_prefix="gradfit")
+    pool = ThreadPoolExecutor(workers, "gradfit", initializer=spoken.set, initargs=(spoken.get(),))
     with serial_blas.held():
         try:
             for task in chain(first, rest):

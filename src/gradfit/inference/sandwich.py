@@ -61,7 +61,8 @@ class Sandwich:
 
     def total(self, function: Callable[[Scores, Block], Iterator[T]]) -> T:
         """One pass: the sum, in row order, of all that `function` yields for each block."""
-        total: T = self.blocks.reduce(partial(_added, function, self.scores), "Standard errors")
+        stage = Message("Standard errors")
+        total: T = self.blocks.reduce(partial(_added, function, self.scores), stage)
         return total
 
     def whitened(self, products: Array) -> Floats:

@@ -198,7 +198,7 @@ def find(chunks: Parts[Chunk], target: str, spared: Collection[str] = ()) -> Sum
             "rows around them. If they are summaries, leave them out with where.",
             labels=Private([*dict.fromkeys(texts[doubted])]),
         )
-        notes.append(Caution(note.template, **note.values) if is_likely[doubted].any() else note)
+        notes.append(note.as_caution() if is_likely[doubted].any() else note)
     return replace(summary, notes=tuple(notes))
 
 

@@ -164,7 +164,7 @@ class Reader:
         total, done = sum(sizes), 0
         for index, size in enumerate(sizes):
             for part in self._sources[index].parts("stream", self.names if cells else [*wanted]):
-                progress.report("Reading", done + part.progress * size, total)
+                progress.report(Message("Reading"), done + part.progress * size, total)
                 yield self.task(index, part, wanted, cells)
             done += size
 

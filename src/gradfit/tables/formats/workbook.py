@@ -155,7 +155,7 @@ def _counted(contents: Contents, title: Message) -> Iterator[Sequence[Any]]:
                 source=title,
             )
         if number % 4_096 == 0:
-            progress.report("Reading", number, contents.n_rows)
+            progress.report(Message("Reading"), number, contents.n_rows)
         yield row
 
 
