@@ -10,6 +10,7 @@ from gradfit.errors import DataError
 from gradfit.fitting import fit_keeping
 from gradfit.fitting.incremental import PartialFitState, fit_more, needs_all_rows
 from gradfit.inputs.matrices import Named
+from gradfit.language import checked_language, in_own_language
 from gradfit.messages import Message
 from gradfit.options import DECLARED, Options
 from gradfit.results.prediction import predict
@@ -21,12 +22,16 @@ try:
     from sklearn.utils.metaestimators import available_if
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
-    raise ImportError('GDRegressor needs scikit-learn: install the "sklearn" extra.') from error
+    raise ImportError(
+        Message('GDRegressor needs scikit-learn: install the "sklearn" extra.')
+    ) from error
 
 # gradfit finds NaN and infinity within its own pass, which spares scikit-learn's.
 _CHECKS = {"accept_sparse": "csr", "ensure_all_finite": False}
 _MOST_WAITING_CELLS = 1 << 18
-_ORDER_FREE = {"fit_intercept", "missing", "l1", "l2", "standardize_penalty", "positive", "scaling"}
+_ORDER_FREE = {
+    "fit_intercept", "missing", "l1", "l2", "standardize_penalty", "positive", "scaling", "language"
+}  # fmt: skip
 """With only these options set, it makes no difference how the rows are cut into batches."""
 
 
@@ -42,6 +47,8 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     >>> GDRegressor().fit([[1], [2], [3]], [5, 7, 9]).predict([[4]])
     array([11.])
     """
+
+    language: str | None
 
     def __init__(
         self,
@@ -71,11 +78,13 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         loss: str = "squared",
         quantile: float | None = None,
         cv: Any = None,
+        language: str | None = None,
     ) -> None:
         given = dict(locals())
         for name in _PARAMETERS:
             setattr(self, name, given[name])
 
+    @in_own_language
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit from scratch. `y` has shape (rows,) or (rows, targets). `groups` goes to `cv`."""
         X, y = self._checked(X, y, reset=True, ensure_min_samples=2)
@@ -94,11 +103,12 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             raise AttributeError(
                 Message(
                     "partial_fit is not available: {option} needs all the rows.", option=refused[0]
-                )
+                ).reworded(checked_language(self.language))
             )
         return True
 
     @available_if(_can_go_on)  # type: ignore[untyped-decorator]
+    @in_own_language
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add a batch. By default the result is that of one `fit` to all batches so far."""
         first, given = not self.__sklearn_is_fitted__(), self._options(sample_weight)
@@ -136,10 +146,12 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self._add(np.concatenate(X), np.concatenate(y), given[0])
         return self
 
+    @in_own_language
     def _add(self, X: Any, y: Any, given: dict[str, Any]) -> Self:
         options, pairs = Options.of(given), zip(self._states, _targets(y), strict=True)
         return self._keep([fit_more(state, X, target, options) for state, target in pairs], y.ndim)
 
+    @in_own_language
     def predict(self, X: Any) -> Any:
         states = self._caught_up()._states
         X = validate_data(

@@ -23,8 +23,10 @@ def speaking(language: Any) -> Iterator[None]:
     try:
         yield
     except (DataError, DivergenceError) as error:  # It may come from another thread or machine.
-        error.message = error.message.reworded()
-        error.args = (error.message, *error.args[1:])
+        if not hasattr(error, "_worded"):  # The innermost choice of a language holds.
+            error.message = error.message.reworded()
+            error.args = (error.message, *error.args[1:])
+            vars(error)["_worded"] = True
         raise
     finally:
         spoken.reset(token)

@@ -21,6 +21,7 @@ ScalingName = Literal["standard", "minmax", "none"]
 Covariance = Literal["classical", "robust", "hc3", "hac"]
 LossName = Literal["squared", "huber", "quantile"]
 Totals = Literal["drop", "keep"]
+Language = Literal["en", "zh"]
 Names = str | Sequence[str]
 
 
@@ -130,6 +131,10 @@ class Options:
         "The variables are in rows, named by the first column."))
     scheduler: str | None = _option(None, rules.TEXT, "Reading", Message(
         "Address of a Dask scheduler whose workers read the files."))
+
+    language: Language | None = _option(None, Language, "Other", Message(
+        "en for English, or zh for Chinese. Default: GRADFIT_LANGUAGE; for a command, then the "
+        "locale."))
     # fmt: on
 
     @classmethod
@@ -190,6 +195,7 @@ class Options:
         """Those that were set, as plain data to fit other rows with. An array holds None."""
         given = {k: v for k, v in vars(self).items() if v is not DECLARED[k].default}
         given.pop("scheduler", None)  # An address is private, and no part of the model.
+        given.pop("language", None)  # The model keeps it apart, since it can be changed.
         return {name: _as_setting(name, value) for name, value in given.items()}
 
     def _refuse_conflicts(self) -> None:

@@ -12,6 +12,7 @@ from gradfit.fitting.methods import run
 from gradfit.fitting.notes import on_divergence
 from gradfit.fitting.prepare import prepared
 from gradfit.fitting.problem import Problem
+from gradfit.language import speaking
 from gradfit.messages import Caution, sentences
 from gradfit.model import Model
 from gradfit.moments.moments import FullMoments
@@ -34,7 +35,8 @@ def fit(data: Any, y: Any = None, **options: Any) -> Model:
     >>> model.equation()
     'price = 10 + 2·area'
     """
-    return fit_keeping(data, y, Options.of(options), lambda problem, model: model)
+    with speaking(options.get("language")):
+        return fit_keeping(data, y, Options.of(options), lambda problem, model: model)
 
 
 def fit_keeping(

@@ -16,7 +16,7 @@ from gradfit.fitting.redundancy import redundancies
 from gradfit.inference.least_squares import infer
 from gradfit.inference.sampling_distribution import Inference
 from gradfit.losses.standard_errors import infer_loss
-from gradfit.messages import Message
+from gradfit.messages import Message, chosen_language
 from gradfit.model import Model
 from gradfit.objectives.on_rows import OnRows
 from gradfit.objectives.optimum import Optimum
@@ -85,6 +85,7 @@ def build_model(problem: Problem, options: Options, descent: Descent, started: f
         penalty_path=validation.path if validation else None,
         importance=importances(problem.design, moments, centred[1:]),
         settings=options.settings(),
+        language=chosen_language(),
         notes=(
             *notes.on_descent(run, gap, options),
             *problem.training.notes,

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from gradfit.design.training import Training
 from gradfit.effects.fitted import FixedEffects
 from gradfit.errors import DataError
 from gradfit.inference.sampling_distribution import Inference, standard_errors
+from gradfit.language import checked_language, in_own_language
 from gradfit.messages import Message
 from gradfit.moments.moments import Moments
 from gradfit.moments.sample import Sample
@@ -110,6 +111,8 @@ class Result:
     settings: Mapping[str, Any] | None = None
     """The options that were set. One that was an array, such as weights, holds None."""
     notes: tuple[Message, ...]
+    language: str | None = None
+    """That of its notes, pictures and errors. None leaves the choice to each reader."""
     fixed_effects: FixedEffects | None = None
     """Those of `design.absorbed`."""
     training_sample: TrainingSample | None = None
@@ -119,6 +122,11 @@ class Result:
         for array in (self.theta, self.exact, predictor.coef, *vars(history).values()):
             if array is not None:
                 frozen(array)
+        vars(self)["notes"] = tuple(note.reworded(self.language) for note in self.notes)
+
+    def in_language(self, language: str | None) -> Self:
+        """The same model, with its notes and all it says in `en` or `zh`. None keeps its own."""
+        return self if language is None else replace(self, language=checked_language(language))
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle, like a model file, holds no training rows and no private text."""
@@ -168,6 +176,7 @@ class Result:
         """They assume normal noise, which a loss other than the squared one does not."""
         return self.inference is not None and self.loss == "squared" and not self.fixed_effects
 
+    @in_own_language
     def steps(self) -> Table:
         """Each step's cost, parameters and gradient, on the scaled columns that the method used."""
         history = self.history
@@ -213,6 +222,7 @@ class Result:
 
         return np.asarray(2 * stdtr(self.inference.df, -np.abs(t_values)))
 
+    @in_own_language
     def conf_int(self, level: float = 0.95) -> Floats | None:
         """Confidence intervals of the parameters: a row of lower and upper bound for each."""
         if self.inference is None or self.theta_stderr is None or self.exact is None:
@@ -225,6 +235,7 @@ class Result:
         """The share of what absorbed effects leave of the target that the features explain."""
         return self.fixed_effects.within_r2 if self.fixed_effects else None
 
+    @in_own_language
     def effects(self, column: str) -> Table:
         """Each level of an absorbed factor, such as `firm` or `firm:year`, and its effect."""
         if not (self.fixed_effects and self.design.absorbed):

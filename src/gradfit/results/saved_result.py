@@ -7,6 +7,7 @@ from gradfit.design import saved_design
 from gradfit.effects.fitted import FIXED_EFFECTS
 from gradfit.inference.sampling_distribution import INFERENCE
 from gradfit.losses import LOSSES
+from gradfit.messages import LANGUAGES
 from gradfit.results.cost_surface import CostSurface
 from gradfit.results.penalty_path import PenaltyPath
 from gradfit.results.result import Predictor, Result
@@ -139,6 +140,7 @@ RESULT = section(
     importance=NUMBERS,
     settings=map_of(Codec(_itself, _itself)),
     notes=list_of(MESSAGE),
+    language=Codec(str, lambda name: name if name in LANGUAGES else None),
     fixed_effects=FIXED_EFFECTS,
 )
 
