@@ -101,6 +101,8 @@ def strict_json(value: Any) -> Any:
     """Arrays become lists, and numbers that JSON lacks become None."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if isinstance(value, Mapping):
+        return {name: strict_json(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [strict_json(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

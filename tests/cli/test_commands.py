@@ -97,6 +97,14 @@ def test_further_tables_are_printed_and_written(run, tmp_path):
     assert_allclose(pd.read_csv(tmp_path / "coefficients.csv")["upper"], model.conf_int()[:, 1])
 
 
+def test_absorbed_effects_are_written_and_predicted_with(run, tmp_path):
+    run("fit", HOUSES, "-x", "area", "--absorb", "district", "--save", "model.json")
+    run("show", "model.json", "--effects", "district", "-o", "effects.csv")
+    model, effects = gradfit.load("model.json"), pd.read_csv(tmp_path / "effects.csv", index_col=0)
+    (row,) = rows_of(run("predict", "model.json", "--set=area=85", "--set=district=north").stdout)
+    assert_allclose(float(row["prediction"]), model.theta @ [1, 85] + effects["effect"]["north"])
+
+
 def test_steps_are_those_of_a_loop_by_hand(run, tmp_path):
     (tmp_path / "line.csv").write_text("x,y\n1,5\n2,7\n3,9\n4,11\n5,13\n")
     flags = ["--scaling=none", "--learning-rate=0.01", "--steps=2", "--json"]

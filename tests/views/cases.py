@@ -74,6 +74,8 @@ CASES = {
     "raw ridge": lambda: of_houses("area", l2=500, standardize_penalty=False),
     "positive": lambda: of_houses("area", "age", positive=True),
     "huber": lambda: of_houses("area", loss="huber"),
+    "quantile": lambda: of_houses("area", loss="quantile", quantile=0.9),
+    "absorbed": lambda: of_houses("area", absorb="district"),
     "stochastic": lambda: of_houses("area", method="stochastic", max_iter=30),
     "unscaled": lambda: of_houses("area", method="batch", scaling="none", max_iter=3000),
     "thinned": lambda: with_levels(400, method="batch", learning_rate=0.01, max_iter=3000),

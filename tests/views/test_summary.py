@@ -31,6 +31,20 @@ def test_an_unfinished_descent_says_which_figures_are_the_optimums():
     assert list(map(float, area.split()[1:4])) == pytest.approx(expected, rel=1e-3)
 
 
+def test_a_quantile_has_its_own_figures_in_place_of_r2():
+    model = fitted("quantile")
+    assert f"quantile 0.9 pseudo-R² {model.loss_figures['pseudo_r2']:.4g}" in words(model)
+    assert "residual s.d." not in words(model)
+
+
+def test_absorbed_effects_are_in_the_equation_and_the_figures():
+    model = fitted("absorbed")
+    assert model.equation().endswith("·area + effect[district]")
+    assert f"within R² {model.within_r2:.4g}" in words(model)
+    assert "Absorbed: district (3 levels)." in words(model)
+    assert model.to_dict()["absorbed"] == {"district": 3}
+
+
 def test_a_long_category_is_folded_and_the_numeric_term_after_it_is_kept():
     model = with_levels(90)
     assert f'shop[…] 89 terms, against baseline "s0" size {model.coef[-1]:.6g}' in words(model)

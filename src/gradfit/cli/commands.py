@@ -35,6 +35,7 @@ _tables = together(
     flag("Tables", "--all", Message("Print every term, however many there are.")),
     flag("Tables", "--drivers", Message("Add what matters most, and by how much.")),
     flag("Tables", "--anova", Message("Add an F test of each feature.")),
+    flag("Tables", "--effects", Message("Add the effects of an absorbed column."), metavar="NAME"),
     flag("Tables", "--test", Message("Add a joint test of hypotheses such as: a = b."),
          multiple=True, metavar="TEXT"),
     flag("Tables", "--steps", Message("Add the cost, theta and gradient of the first N steps."),

@@ -25,7 +25,7 @@ def one_row(
 ) -> Mapping[str, list[str]]:
     """The table that `--set name=value` describes."""
     design, row = result.design, {}
-    known = dict.fromkeys([*design.inputs, *filter(None, [design.weights])])
+    known = dict.fromkeys([*design.all_inputs, *filter(None, [design.weights])])
     for setting in settings:
         # A name may have an equals sign in it, and so may a value.
         named = [name for name in known if setting.startswith(f"{name}=")]

@@ -36,6 +36,7 @@ class Presentation:
     all: bool = False
     drivers: bool = False
     anova: bool = False
+    effects: str | None = None
     test: Sequence[str] = ()
     steps: int | None = None
     plot: str | None = None
@@ -77,6 +78,7 @@ class Presentation:
         given = {
             "--drivers": self.drivers,
             "--anova": self.anova,
+            "--effects": self.effects,
             "--steps": self.steps is not None,
         }
         return [name for name in given if given[name]]
@@ -122,7 +124,7 @@ class Presentation:
 
     def divergence(self, run: "Model") -> None:
         """The pictures and the steps, which show the blow-up. There is no model to save."""
-        tables = replace(self, drivers=False, anova=False)._tables(run)
+        tables = replace(self, drivers=False, anova=False, effects=None)._tables(run)
         files = {self.output: _csv(tables["steps"])} if self.output and tables else {}
         shown = self._with_tables({} if self.as_json else "", tables)
         self._finish(files | self._pictures(run), shown, run)
@@ -159,6 +161,8 @@ class Presentation:
         tables = {"drivers": model.drivers()} if self.drivers else {}
         if self.anova:
             tables["anova"] = model.anova()
+        if self.effects:
+            tables["effects"] = model.effects(self.effects)
         if self.steps is not None:
             steps = model.steps()
             tables["steps"] = steps.head(int((steps["step"] <= self.steps).sum()))
@@ -170,6 +174,7 @@ class Presentation:
         headings = {
             "drivers": Message("What matters most (associations, and not causes)"),
             "anova": Message("Analysis of variance (type II)"),
+            "effects": Message("Absorbed effects"),
             "steps": Message("Steps, in the scaled parameters"),
         }
         parts = [f"{headings[name]}\n{table.text(self.all)}" for name, table in tables.items()]

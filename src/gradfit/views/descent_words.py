@@ -68,20 +68,24 @@ def agreement(result: Result) -> Message:
 
 def whose_figures(result: Result) -> list[Caution]:
     """For a descent that ended short of the optimum, which figures are not its own."""
-    if result.finished or (result.inference is None and result.cv_rmse is None):
+    held_out = result.cv_rmse is not None or result.cv_loss is not None
+    if result.finished or not (result.inference or held_out):
         return []
-    if result.inference is None:
-        return [
-            Caution(
-                "The equation, R² and the residual s.d. are those of the point where the descent "
-                "stopped. The held-out RMSE is the optimum's."
-            )
-        ]
+    theirs = [
+        Message("standard errors"),
+        Message("t"),
+        Message("p"),
+        Message("F"),
+        Message("intervals"),
+    ]
+    theirs *= result.inference is not None
+    theirs += [Message("AIC"), Message("BIC")] * (result.aic is not None)
+    theirs += [Message("the held-out error")] * held_out
     return [
         Caution(
-            "The equation, R² and the residual s.d. are those of the point where the descent "
-            "stopped. Standard errors, t, p, F, AIC, BIC and any held-out RMSE are the optimum's, "
-            "and intervals are centred on the optimum."
+            "The equation and the quality of the fit are those of the point where the descent "
+            "stopped. These are the optimum's: {figures}.",
+            figures=theirs,
         )
     ]
 
@@ -106,6 +110,12 @@ def _phase(kind: str, n: int) -> Message:
             return Message("{n:# working-set step|# working-set steps}", n=n)
         case "stochastic" | "minibatch":
             return Message("{n:# epoch|# epochs}", n=n)
+        case "effects":
+            return Message("{n:# step on the effects|# steps on the effects}", n=n)
+        case "sample":
+            return Message("{n:# step to a sample's fit|# steps to a sample's fit}", n=n)
+        case "interior":
+            return Message("{n:# interior-point step|# interior-point steps}", n=n)
         case "newton":
             return Message("{n:# Newton step|# Newton steps}", n=n)
     return Message("{n:# step|# steps}", n=n)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gradfit.messages import Message
 from gradfit.results.result import Result
-from gradfit.views.labels import NumberStyle
+from gradfit.views.labels import NumberStyle, absorbed_sizes
 from gradfit.wording import number, printable
 
 _BRACKETED = re.compile(r"\((?:[^()]|\([^()]*\))*\)|`[^`]*`")
@@ -35,6 +35,8 @@ def equation_pieces(
         pieces.append(sign + term)
     if most_terms is not None and len(shown) > most_terms:
         pieces.append(Message("+ … ({n} more)", n=len(shown) - most_terms))
+    for factor in absorbed_sizes(result):
+        pieces.append("+ " * bool(pieces) + Message("effect[{factor}]", factor=factor))
     first, *rest = pieces or ["0"]
     return [f"{printable(result.target)} = {first}", *rest]
 

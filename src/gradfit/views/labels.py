@@ -67,6 +67,32 @@ def with_unit(result: Result, name: str, room: int = 40) -> str:
     return shortened(name if unit == "%" else f"{name} ({unit})", room)
 
 
+def absorbed_sizes(result: Result) -> dict[str, int]:
+    """How many levels each absorbed factor has."""
+    absorbed = result.design.absorbed
+    return dict(zip(absorbed.names, map(int, absorbed.sizes), strict=True)) if absorbed else {}
+
+
+def loss_headline(result: Result) -> dict[Message, float]:
+    """The figures that stand in place of R², for a loss that R² does not suit."""
+    if not result.loss_figures:
+        return {}
+    from gradfit.losses import LOSSES
+
+    return LOSSES[result.loss].headline(result.loss_figures)
+
+
+def held_out_loss(result: Result) -> Message:
+    from gradfit.losses import LOSSES
+
+    return Message("held-out {loss}", loss=LOSSES[result.loss].label())
+
+
+def quantile_of(result: Result) -> float | None:
+    """The quantile that the model predicts, if it is a quantile regression."""
+    return (result.loss_figures or {}).get("quantile")
+
+
 def r2_name(result: Result) -> Message:
     return Message("R²") if result.design.intercept else Message("uncentred R²")
 

@@ -45,7 +45,8 @@ class FitPoints:
     def feature(self) -> str | None:
         """The one feature over which a line can be drawn, if the model has no other."""
         design = self.result.design
-        return design.features[0] if len(design.features) == 1 and not design.codings else None
+        is_alone = len(design.features) == 1 and not (design.codings or design.absorbed)
+        return design.features[0] if is_alone else None
 
     @property
     def dated(self) -> bool:
@@ -99,9 +100,14 @@ class FitPoints:
         return np.asarray(fitted(self.result, self._rows_at_x))
 
     def heights_of(self, lines: Floats) -> Floats:
-        """A row of values at `x` for each row of `lines`, which are about the model's origin."""
+        """A row of values at `x` for each row of `lines`, which are about the model's origin.
+
+        Absorbed effects have their final values in all of them.
+        """
+        effects = sum(self.result.absorbed_parts(self._rows_at_x.roles).values())
         parts = centred_blocks(self._rows_at_x, self.result.predictor.origin, len(lines))
-        return np.vstack([part.X @ lines[:, 1:].T + lines[:, 0] for part in parts]).T
+        heights = np.vstack([part.X @ lines[:, 1:].T + lines[:, 0] for part in parts]).T
+        return np.asarray(heights + effects)
 
     def bounds(self, interval: Interval) -> Floats:
         """The optimum's interval at each `x`, for a row of average weight: shape (2, points)."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from gradfit.grid import Grid
 from gradfit.messages import Message
 from gradfit.results.result import Result
+from gradfit.views.labels import absorbed_sizes
 from gradfit.views.summary import Summary, kind_of_errors
 from gradfit.wording import number
 
@@ -54,8 +55,10 @@ def _terms(summary: Summary) -> dict[str, tuple[str, str]]:
 def _figures(summary: Summary) -> dict[str, str]:
     result = summary.result
     figures: dict[str, str] = {Message("target"): result.target}
+    if absorbed := absorbed_sizes(result):
+        figures[Message("absorbed")] = ", ".join(absorbed)
     if not result.finished:  # The held-out error and the tests would be the optimum's.
-        own = Summary(replace(result, cv_rmse=None, cv_rmse_original=None)).quality()
+        own = Summary(replace(result, cv_rmse=None, cv_rmse_original=None, cv_loss=None)).quality()
         return figures | dict(own) | {Message("descent"): Message("unfinished")}
     figures.update(summary.quality())
     figures.update(summary.details())

@@ -13,7 +13,15 @@ from gradfit.results.result import Result
 from gradfit.views import descent_words
 from gradfit.views.coefficient_rows import CoefficientRow, coefficient_rows
 from gradfit.views.equation import equation_pieces
-from gradfit.views.labels import NumberStyle, p_value, r2_name, r2_text
+from gradfit.views.labels import (
+    NumberStyle,
+    absorbed_sizes,
+    held_out_loss,
+    loss_headline,
+    p_value,
+    r2_name,
+    r2_text,
+)
 from gradfit.wording import encodable, number, printable, width, wrapped
 
 _MOST_TERMS = 12
@@ -45,16 +53,20 @@ class Summary:
     def quality(self) -> Figures:
         """The figures that say how well the model fits its training rows."""
         result = self.result
-        figures = {
+        figures = {name: self._cell(value, 4) for name, value in loss_headline(result).items()} or {
             r2_name(result): r2_text(result.r2),
+            Message("within R²"): r2_text(result.within_r2),
             Message("adjusted R²"): r2_text(result.adj_r2),
             Message("residual s.d."): self._cell(result.residual_sd, 4),
-            Message("held-out RMSE"): self._cell(result.cv_rmse, 4),
-            Message("held-out RMSE of {target}", target=result.design.response or "y"): self._cell(
-                result.cv_rmse_original, 4
-            ),
-            Message("rows"): f"{result.n_rows:,}",
         }
+        original = Message("held-out RMSE of {target}", target=result.design.response or "y")
+        figures |= {
+            Message("held-out RMSE"): self._cell(result.cv_rmse, 4),
+            original: self._cell(result.cv_rmse_original, 4),
+        }
+        if result.cv_loss is not None:
+            figures[held_out_loss(result)] = self._cell(result.cv_loss, 4)
+        figures[Message("rows")] = f"{result.n_rows:,}"
         return [(name, value) for name, value in figures.items() if value]
 
     def details(self) -> Figures:
@@ -83,6 +95,11 @@ class Summary:
                     r2=r2_text(sample.r2),
                 )
             )
+        if factors := absorbed_sizes(result).items():
+            sizes = [
+                Message("{name} ({n:# level|# levels})", name=name, n=n) for name, n in factors
+            ]
+            remarks.append(Message("Absorbed: {factors:30}.", factors=sizes))
         if units := [_unit(*each) for each in result.design.units.items()]:
             remarks.append(Message("Units: {units:30}.", units=units))
         if result.inference and result.inference.covariance != "classical":
@@ -164,6 +181,8 @@ def kind_of_errors(result: Result) -> Message:
             return Message("robust (HC1)")
         case "hc3":
             return Message("robust (HC3)")
+        case "sandwich":
+            return Message("sandwich")
         case "hac":
             return Message("Newey-West, {n:# lag|# lags}", n=inference.lags)
         case "cluster":

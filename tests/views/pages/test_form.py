@@ -71,6 +71,16 @@ def test_the_form_agrees_with_the_model(fit, open_report):
         assert shown(page, "lower", "upper") == pytest.approx(expected, rel=1e-10)
 
 
+def test_a_quantile_has_an_interval_only_for_its_fitted_value(open_report):
+    model = fitted("quantile")
+    page = open_report(model)
+    enter(page, {"area": 85})
+    assert page.locator("#kind option").count() == 1
+    expected = model.interval({"area": [85]}, kind="mean")[0]
+    assert shown(page, "lower", "upper") == pytest.approx(expected)
+    assert "rows lie below their prediction" in page.locator(".headline").inner_text()
+
+
 def test_the_form_takes_a_time_of_day(open_report):
     when = np.datetime64("2024-03-01T08:30") + np.arange(20) * np.timedelta64(95, "m")
     model = gradfit.fit({"when": when, "load": np.arange(20.0) ** 1.5})
@@ -219,7 +229,12 @@ def test_thousands_of_levels_are_cut_to_the_commonest(open_report):
 
 
 @pytest.mark.parametrize(
-    ("case", "words"), [("wide", "too many inputs"), ("thinned", "The interval is left out")]
+    ("case", "words"),
+    [
+        ("wide", "too many inputs"),
+        ("thinned", "The interval is left out"),
+        ("absorbed", "the absorbed levels"),
+    ],
 )
 def test_it_says_what_it_leaves_out(case, words, open_report):
     assert words in open_report(fitted(case)).locator("main").inner_text()

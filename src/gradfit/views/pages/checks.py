@@ -7,11 +7,11 @@ import numpy as np
 from gradfit.analysis.diagnostics import diagnose_block
 from gradfit.errors import DataError
 from gradfit.grid import Grid
-from gradfit.messages import Message
+from gradfit.messages import Message, sentences
 from gradfit.results.intervals import fitted
 from gradfit.results.observing import training_sample_of
 from gradfit.results.result import Result
-from gradfit.views.labels import grouped, p_value
+from gradfit.views.labels import grouped, p_value, quantile_of
 from gradfit.views.points import FitPoints
 
 _MOST_ROWS = 5
@@ -49,13 +49,12 @@ def _worst_rows(points: FitPoints) -> tuple[Grid, Message]:
     if (numbers := points.row_numbers) is not None:
         columns = {Message("row"): [f"{each:,}" for each in numbers[worst]], **columns}
     about = Message(
-        "The rows that the model misses by the most. gradfit diagnose names their lines in the "
-        "file, and ranks rows by how much they sway the fit."
+        "The rows that the model misses by the most, counted from the first row of data."
     )
     sample = training_sample_of(result)
     if sample.extremes is None and len(points.rows) < sample.n_rows:
         about = Message(
-            "The worst of a sample of {k} rows. gradfit diagnose searches them all.",
+            "The worst of a sample of {k} rows.",
             k=len(points.rows),
         )
     return Grid(list(columns), list(zip(*columns.values(), strict=True)), ()), about
@@ -65,12 +64,16 @@ def _tests(points: FitPoints) -> tuple[Grid | None, Message, int]:
     result, sample = points.result, training_sample_of(points.result)
     rows, numbers = sample.sample.rows, points.row_numbers
     left_out = Message("The tests are left out, since this model has too many terms for its rows.")
+    if result.design.absorbed:
+        return None, Message("The tests are not made for a model with absorbed effects."), 0
+    if quantile_of(result) is not None:  # Its errors lie mostly to one side, which would fail them.
+        return None, Message("The tests are not made for a model of a quantile."), 0
     if len(result.terms) > _MOST_CHECKED_TERMS:
         return None, left_out, 0
     whole = len(rows) == sample.n_rows
     in_order = whole and numbers is not None and bool((np.diff(numbers) > 0).all())
     try:
-        checks = diagnose_block(result, rows, 0, in_order, sample.own).checks
+        diagnosis = diagnose_block(result, rows, 0, in_order, sample.own)
     except DataError:
         return None, left_out, 0
     questions = {
@@ -78,7 +81,7 @@ def _tests(points: FitPoints) -> tuple[Grid | None, Message, int]:
         "durbin_watson": Message("Is each error unrelated to the one before? (Durbin-Watson)"),
         "reset": Message("Is the shape of the relation right? (RESET)"),
     }
-    lines = []
+    checks, lines = diagnosis.checks, []
     for name, statistic, p, advice in zip(*map(checks.__getitem__, checks), strict=True):
         finding = (
             Message("No sign of trouble.") if np.isfinite(p) else Message("It cannot be told.")
@@ -93,4 +96,5 @@ def _tests(points: FitPoints) -> tuple[Grid | None, Message, int]:
             k=len(rows),
             n=sample.n_rows,
         )
+    about = sentences([about, *diagnosis.notes])
     return Grid(header, lines, (0, 3)), about, sum(map(bool, checks["advice"]))

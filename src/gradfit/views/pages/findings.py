@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradfit.analysis.drivers import drivers
+from gradfit.analysis.drivers import drivers, part_names
 from gradfit.messages import Message, sentences
 from gradfit.results.result import Result
-from gradfit.views.labels import rounded, shortened
+from gradfit.views.labels import quantile_of, rounded, shortened
 
 _MOST_DRIVERS = 5
 _LONGEST_NAME, _LONGEST_MEANING = 60, 400
@@ -35,6 +35,14 @@ def findings_of(result: Result) -> Findings:
 
 
 def _accuracy(result: Result) -> tuple[Message, Message]:
+    if (quantile := quantile_of(result)) is not None and result.loss_figures:
+        share = result.loss_figures["share_below"]
+        return (
+            Message("About {share:.0%} of the rows lie below their prediction.", share=share),
+            Message(
+                "The model predicts the {quantile:g} quantile, and not the mean.", quantile=quantile
+            ),
+        )
     # An unfinished descent's held-out error is the optimum's, and not its own.
     if result.cv_rmse is not None and result.finished:
         error = result.cv_rmse
@@ -77,7 +85,7 @@ def _drivers(result: Result) -> tuple[list[Driver], Message]:
     )
     if result.importance is None:  # A file of format 1.
         return [], about
-    table, n_features = drivers(result, _MOST_DRIVERS), len(result.design.groups)
+    table, n_features = drivers(result, _MOST_DRIVERS), len(part_names(result.design)) - 1
     sizes = np.nan_to_num(table["importance"])
     shares = sizes / (sizes.max(initial=0) or 1)
     found = [

@@ -15,7 +15,7 @@ from gradfit.inputs.names import level_key
 from gradfit.messages import Message
 from gradfit.results.intervals import centred_optimum, redundancy_vectors
 from gradfit.results.result import Result
-from gradfit.views.labels import shortened, with_unit
+from gradfit.views.labels import quantile_of, shortened, with_unit
 from gradfit.views.pages.form_fields import LONGEST_LABEL, MOST_LEVELS, Field, field_of
 from gradfit.views.points import plain_target
 
@@ -34,13 +34,15 @@ class Form:
     model: dict[str, Any]
     confidence: list[tuple[float, float]]
     """Each level on offer, and its critical value. Empty if the form gives no interval."""
+    kinds: dict[str, Message]
+    """The kinds of interval on offer."""
     remarks: list[Message]
 
 
 def form_of(result: Result) -> Form | None:
-    """None if the model has more inputs than anyone would type."""
+    """None if the model has more inputs than anyone would type, or absorbed levels."""
     design, predictor = result.design, result.predictor
-    if len(design.inputs) > _MOST_FIELDS or len(design.features) > _MOST_TERMS:
+    if design.absorbed or len(design.inputs) > _MOST_FIELDS or len(design.features) > _MOST_TERMS:
         return None
     encoder = _Encoder(result, {name: field_of(result, name) for name in design.inputs})
     model = encoder.data()
@@ -57,7 +59,9 @@ def form_of(result: Result) -> Form | None:
         "words": _words(),
     }
     confidence, remarks = [], []
-    if design.log_target:
+    if (quantile := quantile_of(result)) is not None:
+        remarks.append(Message("The prediction is the {quantile:g} quantile.", quantile=quantile))
+    elif design.log_target:
         remarks.append(Message("The model is of a logarithm, so the prediction is a median."))
     if (inference := result.inference) is None:
         remarks.append(Message("This model has no standard errors, so it gives no interval."))
@@ -82,11 +86,17 @@ def form_of(result: Result) -> Form | None:
         if inference.mean_weight is not None and design.weights in design.inputs:
             position = list(design.inputs).index(design.weights or "")
             model["weight"] = {"field": position, "mean": inference.mean_weight}
-        elif inference.mean_weight is not None:
+        elif inference.mean_weight is not None and result.has_prediction_intervals:
             remarks.append(Message("The interval is for a row of average weight."))
         confidence = [(level, inference.critical(level)) for level in _CONFIDENCE]
     outcome = with_unit(result, plain_target(result), LONGEST_LABEL)
-    return Form(outcome, list(encoder.fields.values()), model, confidence, remarks)
+    kinds = {"mean": Message("interval for the fitted value")}
+    if result.has_prediction_intervals:
+        kinds = {
+            "prediction": Message("interval for a new row"),
+            "mean": Message("interval for the mean"),
+        }
+    return Form(outcome, list(encoder.fields.values()), model, confidence, kinds, remarks)
 
 
 def _words() -> dict[str, Message]:

@@ -54,7 +54,8 @@ def fit_panel(axes: Axes, runs: Sequence[DescentFrames]) -> list[Motion]:
     heights = [points.heights_of(run.lines()) for run in runs]
     fit.draw_actual(axes, points)
     title = Message("The line") if points.feature else Message("The predictions")
-    heading(axes, title, *points.remarks() or [Message("Every row is drawn")])
+    remarks = [Message("With the effects already fitted")] * bool(result.fixed_effects)
+    heading(axes, title, *remarks + points.remarks() or [Message("Every row is drawn")])
     # Starts, and all of a lone run, are kept in view, unless the points would then merge.
     ends = np.ravel(heights[0] if len(runs) == 1 else [each[0] for each in heights])
     low, high = padded(points.actual, 2)

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from gradfit.analysis.drivers import drivers
+from gradfit.analysis.drivers import drivers, part_names
 from gradfit.messages import Message
 from gradfit.results.result import Result
 from gradfit.views.labels import rounded, shortened, with_unit
@@ -13,7 +13,7 @@ _MOST_BARS, _FEWEST_SLOTS = 15, 4
 
 
 def draw_drivers(axes: Axes, result: Result) -> None:
-    table, n_features = drivers(result, _MOST_BARS), len(result.design.groups)
+    table, n_features = drivers(result, _MOST_BARS), len(part_names(result.design)) - 1
     sizes, places = table["importance"], np.arange(len(table))
     bars = axes.barh(places, np.nan_to_num(sizes), height=0.6, color=DATA)
     figures = [rounded(size, 3) if np.isfinite(size) else "?" for size in sizes]

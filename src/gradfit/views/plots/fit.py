@@ -13,7 +13,7 @@ from gradfit.results.intervals import Interval
 from gradfit.results.observing import training_sample_of
 from gradfit.results.result import Result
 from gradfit.views.equation import equation
-from gradfit.views.labels import grouped, r2_name, r2_text, with_unit
+from gradfit.views.labels import grouped, loss_headline, quantile_of, r2_name, r2_text, with_unit
 from gradfit.views.plots.style import (
     DATA,
     MODEL,
@@ -45,20 +45,26 @@ def draw_fit(axes: Axes, result: Result) -> None:
         title, rising = Message("Predicted against actual"), True
     else:
         (line,) = axes.plot(points.x, shown(heights), color=MODEL, linewidth=2.2)
-        entries.append((line, Message("fitted median") if design.log_target else Message("fit")))
+        entries.append((line, _line_label(result)))
         entries += _draw_bands(axes, points, shown) if result.inference else []
         title, rising = Message("The fit"), heights[-1] >= heights[0]
     sample, remarks = training_sample_of(result), points.remarks()
-    if np.isfinite(sample.r2):
+    if np.isfinite(sample.r2) and not loss_headline(result):
         name = r2_name(result)
         name = Message("{r2} of the logarithm", r2=name) if design.log_target else name
         title = Message("{title}  ({name} {r2})", title=title, name=name, r2=r2_text(sample.r2))
-    if not sample.own:
+    if not (sample.own or loss_headline(result)):
         remarks.append(Message("R² is that of the {n:# row|# rows} given to draw", n=sample.n_rows))
     if points.feature and result.inference and not result.finished:
         remarks.append(Message("The descent is unfinished. The bands are the optimum's"))
     heading(axes, title, _equation(result, room(axes)), *remarks)
     legend(axes, entries, loc="upper left" if rising else "upper right")
+
+
+def _line_label(result: Result) -> Message:
+    if (quantile := quantile_of(result)) is not None:
+        return Message("fitted {quantile:g} quantile", quantile=quantile)
+    return Message("fitted median") if result.design.log_target else Message("fit")
 
 
 def _exp(values: Floats) -> Floats:
@@ -67,14 +73,14 @@ def _exp(values: Floats) -> Floats:
 
 
 def _draw_bands(axes: Axes, points: FitPoints, shown: Conversion) -> LegendEntries:
-    new_row = Message("95% for a new row")
-    if points.weights is not None:
-        new_row = Message("95% for a new row of average weight")
+    bands = [("mean", 0.22, Message("95% for the line"))]
+    if points.result.has_prediction_intervals:
+        new_row = Message("95% for a new row")
+        if points.weights is not None:
+            new_row = Message("95% for a new row of average weight")
+        bands = [("prediction", 0.1, new_row), ("mean", 0.22, Message("95% for the mean"))]
     entries = LegendEntries()
-    for kind, alpha, label in (
-        ("prediction", 0.1, new_row),
-        ("mean", 0.22, Message("95% for the mean")),
-    ):
+    for kind, alpha, label in bands:
         lower, upper = shown(points.bounds(Interval(0.95, kind)))
         if np.isfinite(upper).any():
             band = axes.fill_between(points.x, lower, upper, color=MODEL, alpha=alpha, linewidth=0)

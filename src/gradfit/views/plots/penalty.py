@@ -8,7 +8,7 @@ from gradfit.errors import DataError
 from gradfit.messages import Message
 from gradfit.results.penalty_path import PenaltyPath
 from gradfit.results.result import Result
-from gradfit.views.labels import amount, shortened
+from gradfit.views.labels import amount, held_out_loss, shortened
 from gradfit.views.plots.style import (
     DATA,
     FAINT,
@@ -25,8 +25,8 @@ _MOST_CURVES = 200
 
 def draw_error(axes: Axes, result: Result) -> None:
     path, chosen = _prepared(axes, result)
-    axes.plot(path.weights, path.rmse, color=DATA, linewidth=1.8, marker="o", markersize=3)
-    axes.set_ylabel(Message("held-out RMSE"))
+    axes.plot(path.weights, path.criterion, color=DATA, linewidth=1.8, marker="o", markersize=3)
+    axes.set_ylabel(Message("held-out RMSE") if path.loss is None else held_out_loss(result))
     heading(axes, Message("The held-out error"), Message("The weight with the least is chosen"))
     legend(axes, [chosen], loc="upper left")
 
@@ -34,7 +34,7 @@ def draw_error(axes: Axes, result: Result) -> None:
 def draw_coefficients(axes: Axes, result: Result) -> None:
     """The largest at the chosen weight are named, and the others are grey."""
     path, _ = _prepared(axes, result)
-    sizes, best = np.abs(path.coefficients), path.rmse.argmin()
+    sizes, best = np.abs(path.coefficients), path.criterion.argmin()
     order = np.lexsort((-sizes.max(axis=0), -sizes[best]))[:_MOST_CURVES]
     named, entries = SERIES[:-1], LegendEntries()
     for term, colour in zip(order, named, strict=False):

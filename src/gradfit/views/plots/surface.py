@@ -87,8 +87,8 @@ class SurfaceView:
             remarks.append(
                 Message("Slice at the optimum: {k} of {n} parameters", k=n_shown, n=n_parameters)
             )
-        if result.loss == "huber":
-            remarks.append(Message("A quadratic approximation of Huber's cost"))
+        if result.loss != "squared":
+            remarks.append(Message("A quadratic approximation of the cost"))
         return remarks
 
     @cached_property
