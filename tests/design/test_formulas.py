@@ -196,7 +196,7 @@ def test_absorbed_factors_are_parsed():
         ({"formula": "x + z"}, "one ~"),
         ({"formula": "y ~ 1"}, "no feature"),
         ({"formula": "y ~ "}, "Cannot read"),
-        ({"formula": "y ~ x / z"}, r"inside I\("),
+        ({"formula": "y ~ x / / z"}, r"inside I\("),
         ({"formula": "y ~ x^1.5"}, "whole number"),
         ({"formula": "y ~ x > z - 1"}, "needs brackets"),
         ({"formula": "y ~ xx"}, 'Did you mean "x"'),
@@ -256,3 +256,23 @@ def test_a_model_knows_the_range_of_the_columns_behind_its_terms(tmp_path):
     ranges = gradfit.load(tmp_path / "model.json").design.ranges
     assert list(ranges) == ["x", "z"]
     assert_allclose(ranges["x"], TABLE["x"].agg(["min", "mean", "max"]))
+
+
+@pytest.mark.parametrize(
+    ("nested", "spelt_out"),
+    [
+        ("a / x", "a + a:x"),
+        ("(a + b) / x", "a + b + a:b:x"),
+        ("a / (x + z)", "a + a:x + a:z"),
+        ("a / b / x", "a + a:b + a:b:x"),
+        ("a + x %in% a", "a + x:a"),
+    ],
+)
+def test_nesting_means_what_it_does_in_r(nested, spelt_out):
+    first, second = (gradfit.fit(TABLE, formula=f"y ~ {each}") for each in (nested, spelt_out))
+    assert first.terms == second.terms
+
+
+def test_an_interaction_is_tested_whichever_variable_is_named_first():
+    model = gradfit.fit(TABLE, formula="y ~ a * x")
+    assert model.test("x : a").f_value == model.test("a:x").f_value

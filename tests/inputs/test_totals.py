@@ -203,3 +203,13 @@ def test_a_row_below_a_total_keeps_its_place_in_messages(as_source):
 )
 def test_a_sum_that_could_be_chance_is_data(table):
     assert gradfit.fit(table).n_rows == len(table["y"])
+
+
+@pytest.mark.parametrize("level", ["Average", "Maximum", "Minimum", "Median", "Sum"])
+def test_a_last_row_that_cannot_be_its_statistic_is_data(level):
+    table = {
+        "grade": [*["Good", "Poor"] * 4, level],
+        "area": [50, 62, 75, 81, 94, 103, 120, 135, 58],
+        "price": [110, 120, 160, 158, 199, 201, 250, 262, 119],
+    }
+    assert gradfit.fit(table).n_rows == 9

@@ -152,7 +152,7 @@ def test_variables_in_rows(read, save):
     table = read(frame).table
     assert "transpose" in table.transpose_advice("Income")
     assert "transpose" in table.transpose_advice()
-    assert read(save(CLEAN)).table.transpose_advice() is table.transpose_advice("tax") is None
+    assert read(save(CLEAN)).table.transpose_advice() is None
 
 
 @pytest.mark.parametrize(

@@ -286,7 +286,7 @@ def test_a_file_that_is_replaced_between_passes_is_noticed(kind, read, tmp_path)
 
 
 def test_partitions_pull_heads_only_in_doubt():
-    def heads():
+    def heads(n_rows):
         yield pd.DataFrame({"a": ["1,234"] * 1_000, "b": 1})
         yield pd.DataFrame({"a": ["1,5"], "b": 1})
         raise AssertionError("The doubt was settled.")

@@ -29,9 +29,10 @@ def parse_restrictions(
     features: list[str] = []
     rows: list[Floats] = []
     find, names = column_finder(design.spans), _Names(design)
+    crossed = {frozenset(map(_plain, each)): name for name, each in design.interactions.items()}
     for text in hypotheses:
         name = re.sub(r"\s*==?\s*0\s*$", "", text).strip("` ")
-        whole = find(name)
+        whole = find(name) or crossed.get(frozenset(_plain(name).split(":")))
         # With powers, `x = 0` is about the term x alone, where `x` is about all its powers.
         if whole is not None and (name == text.strip("` ") or whole not in design.terms):
             features.append(whole)

@@ -151,12 +151,7 @@ def _choose_target(
             free.pop()
     if not table.has_header:
         names["y"] = None  # What a nameless last column is shown as.
-    try:
-        term = free[-1] if written is None else expressions.parse(written, names)
-    except DataError as error:
-        advice = table.transpose_advice(written)
-        raise DataError(sentences([error.message, advice])) if advice else error from None
-    match term:
+    match free[-1] if written is None else expressions.parse(written, names):
         case str(name):
             log_target = False
         case ("log", str(name)):
@@ -185,8 +180,7 @@ def _choose_target(
             "Name a numeric column as the target (--target). If the text stands for missing "
             "numbers, list it in na_values (--na-values)."
         )
-    parts = [causes[column.kind], column.problem, advice, table.transpose_advice()]
-    raise DataError(sentences(filter(None, parts)))
+    raise DataError(sentences(filter(None, [causes[column.kind], column.problem, advice])))
 
 
 def _refuse_conflicts(

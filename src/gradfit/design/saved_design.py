@@ -85,4 +85,5 @@ def from_format_1(design: dict[str, Any]) -> dict[str, Any]:
 
     Such a model filled gaps in training only, and predicts NaN for them.
     """
-    return {**design, "fill": None}
+    columns = {name: {**each, "is_format_1": True} for name, each in design["columns"].items()}
+    return {**design, "columns": columns, "fill": None}

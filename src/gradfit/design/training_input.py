@@ -13,13 +13,13 @@ from gradfit.design.survey import complete
 from gradfit.design.training import TableRows, Training, cut_for_encoding
 from gradfit.errors import DataError
 from gradfit.inputs import matrices, vectors
-from gradfit.inputs.dispatch import NO_READING, MatrixSource, open_input, reading_of
+from gradfit.inputs.dispatch import NO_READING, MatrixSource, TableSource, open_input, reading_of
 from gradfit.inputs.records import Records
 from gradfit.inputs.selection import Selection, role_names, vectors_of
 from gradfit.inputs.summary_rows import SummaryRowsSuspectedError
-from gradfit.messages import Message
+from gradfit.messages import Caution, Message, sentences
 from gradfit.options import Options
-from gradfit.tables import InputTable
+from gradfit.tables import InputTable, LateUnitError
 
 T = TypeVar("T")
 _NEED_NAMES = (
@@ -67,7 +67,25 @@ def _start(
             design = Design(vectors.target_name(y), names, options.fit_intercept, named=named)
             return use(_from_matrix(source, design, given, options, identify))
         source = source.as_table(names, reading)
+    late: dict[str, Any] = {}
+    while True:  # Each repeat settles one more column.
+        try:
+            table = source.with_late_units(late)
+            return _use_table(table, given, options, named, use, watch, identify)
+        except LateUnitError as error:
+            late = {**late, **error.found}
 
+
+def _use_table(
+    source: TableSource,
+    given: vectors.Vectors,
+    options: Options,
+    named: bool,
+    use: Callable[[Training], T],
+    watch: bool,
+    identify: bool,
+) -> T:
+    y = given.get("y")
     # A worker may do the planning, and needs none of the arrays.
     unset: dict[str, Any] = dict.fromkeys(given.keys() - {"y"})
     target = None if y is None else vectors.target_name(y)
@@ -77,10 +95,12 @@ def _start(
     chunks, n_rows = source.chunks(selection.wanted)
     chunks = vectors.with_vectors(chunks, given, n_rows, bool(options.match_case))
     if y is not None and options.na_values:
-        chunks = chunks.map(partial(vectors.with_missing_target, reading.na_values))
+        chunks = chunks.map(partial(vectors.with_missing_target, reading_of(options).na_values))
     response = planned.design.response or vectors.column_of("y")
     rows = TableRows(chunks, selection, planned.design.records, response)
     training = partial(_from_table, planned, selection, options, n_rows, source.paths)
+    if options.totals == "keep" and not watch:
+        chunks.reduce(vectors.length)  # Any `LateUnitError` must be raised before this returns.
     if options.totals == "keep" or not (watch or rows.are_suspect()):
         return use(training(rows.without(None, identify)))
     if watch:
@@ -118,10 +138,21 @@ def _from_matrix(
 def _planned(
     options: Options, target: str | None, named: bool, identify: bool, table: InputTable
 ) -> tuple[Plan, Selection]:
-    planned = plan(table, options, target)
-    selection = Selection.of(table, columns_to_read(planned.design), options, identify)
+    try:
+        planned = plan(table, options, target)
+        selection = Selection.of(table, columns_to_read(planned.design), options, identify)
+    except LateUnitError:
+        raise
+    except DataError as error:
+        sought = [options.target, options.formula, *(options.features or ())]
+        if advice := table.transpose_advice(" ".join(filter(None, sought))):
+            raise DataError(sentences([error.message, advice])) from None
+        raise
     # Describing the columns of `where` may have added to the table's notes.
     notes = tuple(dict.fromkeys([*planned.notes, *table.notes]))
+    is_default = not (target or options.target or options.formula or options.features)
+    if is_default and (advice := table.transpose_advice()):
+        notes += (Caution("The columns are named as periods. {advice}", advice=advice),)
     design = planned.design if named else replace(planned.design, named=False)
     return replace(planned, design=design, notes=notes), selection
 

@@ -1,5 +1,6 @@
 """The columns that are no features unless the user names them, each with a note that says why."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -74,17 +75,19 @@ def _identifiers(table: InputTable, columns: Mapping[str, Column]) -> Iterator[s
 def _distinct_texts(table: InputTable, names: Sequence[str]) -> Iterator[str]:
     """Those that the first rows prove to be no category, so that they need not be read further.
 
-    Most of those rows must differ, and be the whole table or more than a category may have levels.
+    Most of those rows must differ, and they must have more levels than a category may, or more
+    than half as many as the table has rows.
     """
-    if table.n_bytes is None and (table.n_rows or 0) <= _SURVEYED_ROWS:
+    if (total := table.n_rows or math.inf) <= _SURVEYED_ROWS:
         return
-    for most_rows in (MOST_LEVELS * 11 // 10, MOST_LEVELS * 4):
+    enough = int(min(MOST_LEVELS, total / 2))
+    for most_rows in (enough * 11 // 10, MOST_LEVELS * 4):
         counts = table.count_distinct(names, most_rows) if names else {}
         names = []
         for name, (n_distinct, n_rows) in counts.items():
-            if n_distinct <= n_rows / 2 or n_rows <= _SURVEYED_ROWS:
+            if n_distinct <= n_rows / 2 or (n_rows < most_rows and n_rows <= _SURVEYED_ROWS):
                 continue
-            if n_distinct > MOST_LEVELS or n_rows < most_rows:
+            if n_distinct > enough or n_rows < most_rows:
                 yield name
             else:
                 names.append(name)

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -122,6 +122,9 @@ class TableSource:
         """Call a function on the table, wherever that is."""
         return function(self.table)
 
+    def with_late_units(self, found: Mapping[str, Any]) -> "TableSource":
+        return replace(self, table=self.table.with_late_units(found))
+
     def stream(self, wanted: Columns, cells: bool = False) -> Parts[Chunk]:
         return Parts(partial(self.table.tasks, wanted, cells=cells))
 
@@ -159,10 +162,17 @@ class _WorkerFiles(TableSource):
 
         return remote.on_a_worker(self.table, function)
 
+    def with_late_units(self, found: Mapping[str, Any]) -> TableSource:
+        return replace(self, table=partial(_with_late_units, self.table, found))
+
     def stream(self, wanted: Columns, cells: bool = False) -> Parts[Chunk]:
         from gradfit.inputs import remote
 
         return remote.file_chunks(self.table, wanted)
+
+
+def _with_late_units(opener: Callable[[], Any], found: Mapping[str, Any]) -> Any:
+    return opener().with_late_units(found)
 
 
 def open_input(

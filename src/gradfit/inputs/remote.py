@@ -18,7 +18,6 @@ from gradfit.inputs.matrices import is_dask_array
 from gradfit.tables import Chunk, Column
 
 T = TypeVar("T")
-_HEAD_ROWS = 1000
 
 
 def has_sparse_chunks(array: Any) -> bool:
@@ -66,9 +65,9 @@ def paired(parts: Any, name: str, vector: Any, join: Callable[[str, Any, Any], T
     return DaskParts([joined(*pair) for pair in zip(tasks, pieces, strict=True)])
 
 
-def heads(frame: Any) -> Any:
+def heads(frame: Any, n_rows: int) -> Any:
     """The first rows of each partition, computed as they are reached."""
-    return (part.head(_HEAD_ROWS).compute() for part in frame.to_delayed())
+    return (part.head(n_rows).compute() for part in frame.to_delayed())
 
 
 def frame_chunks(frame: Any, convert: Callable[[Any, int], Chunk]) -> DaskParts[Chunk]:

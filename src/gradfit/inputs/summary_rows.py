@@ -33,6 +33,7 @@ _ROUNDING = 5e-3
 _LEAST_SUMMANDS = 3.2
 # Evidence is in bits: 12 means that ordinary rows match so well about once in 2¹² times.
 _ENOUGH_BITS, _ENOUGH_UNLABELLED, _LEAST_ROW_BITS, _MOST_CELL_BITS = 12, 22, 4, 14
+_NEAR_MEAN = 0.5  # In standard deviations.
 _ROWS, _COUNT, _SUM, _SQUARES, _LOW, _HIGH = range(6)
 _MERGES = (np.add, np.add, np.add, np.add, np.fmin, np.fmax)
 _NO_LABEL = Label("", False, True, False)
@@ -231,10 +232,12 @@ def _judged(figures: Floats, labels: Any) -> Mask:
         return found
     is_closing = is_plain[::-1].cumsum()[::-1] == 0
     is_opening = is_plain.cumsum() == 0
-    # These are too plain a sign to need arithmetic, which cannot check a weighted mean anyway.
+    # These need only be plausible, since arithmetic cannot check a weighted mean.
     for name in set(statistic[is_closing & ~labels.may_be_name]):
         same = (statistic == name) & ~labels.may_be_name
-        found |= same & (is_closing[same].all() and same.sum() == 1)
+        if is_closing[same].all() and same.sum() == 1:
+            rest = _merged(figures[:, is_plain], np.zeros(1, np.intp))[:, 0]
+            found |= same & _is_plausible(name, figures[_LOW, same][0], rest)
     for _ in range(_MOST_NESTED):
         n_found = found.sum()
         for name in sorted(set(statistic)):
@@ -259,6 +262,17 @@ def _judged(figures: Floats, labels: Any) -> Mask:
         if found.sum() == n_found:
             break
     return found
+
+
+def _is_plausible(name: str, values: Floats, group: Floats) -> bool:
+    """Whether a row could be that statistic, unlike a house whose condition is `Average`."""
+    _, count, total, squares, low, high = group
+    mean = total / count
+    if name == "sum":
+        return bool((abs(values) > np.fmax(high, -low)).any() or np.isnan(values[0]))
+    sd = np.sqrt(squares / count - mean**2)
+    misses = {"max": values < high, "min": values > low, "sd": values > high - low}
+    return not misses.get(name, abs(values - mean) > _NEAR_MEAN * sd)[high > low].any()
 
 
 def _confirmed(figures: Floats, name: str, tested: Indices, members: Mask, is_edge: bool) -> Mask:

@@ -5,12 +5,14 @@ from gradfit.tables.chunks import Chunk, Column, InputTable, Labels, Reading
 from gradfit.tables.opening import is_table, open_table
 from gradfit.tables.partitions import open_partitions
 from gradfit.tables.skipped import Skipped
+from gradfit.tables.source import LateUnitError
 
 __all__ = [
     "Chunk",
     "Column",
     "InputTable",
     "Labels",
+    "LateUnitError",
     "Reading",
     "Skipped",
     "as_days",

@@ -48,6 +48,8 @@ class Column:
     multiplied: bool | None = None
     """True if multipliers that differ, as in 810K and 1.2M, were multiplied out."""
     na_values: tuple[str, ...] | None = None
+    is_format_1: bool | None = None
+    """If so, each batch of new rows settles its own decimal mark and date order, where it can."""
 
     # The rest describes the table at hand, and is not saved.
     levels: tuple[str, ...] | None = field(default=None, compare=False)
@@ -69,6 +71,7 @@ COLUMN = schema.section(
     unit=schema.TEXT,
     multiplied=schema.BOOLEAN,
     na_values=schema.list_of(schema.TEXT),
+    is_format_1=schema.BOOLEAN,
 )
 """How a model file holds it."""
 
@@ -146,8 +149,8 @@ class InputTable(Protocol):
     def count_distinct(self, names: Sequence[str], n_rows: int) -> dict[str, tuple[int, int]]:
         """How many different cells each column has in its first `n_rows`, and in how many rows."""
 
-    def transpose_advice(self, name: str | None = None) -> Message | None:
-        """A sentence for an error, if the variables, or the one with this name, seem to be rows."""
+    def transpose_advice(self, sought: str = "") -> Message | None:
+        """A sentence to add, if the columns are periods, or a name in `sought` is that of a row."""
 
     def tasks(
         self, wanted: Mapping[str, Column], *, cells: bool = False

@@ -13,12 +13,18 @@ from gradfit.tables.opening import checked
 from gradfit.tables.reader import Reader
 from gradfit.tables.source import LabelFinder, LazyBlock, Pace, Request, refuse_for_typed
 
+Heads = Callable[[int], Iterable[Any]]
+"""Yields so many first rows of each partition."""
+
+_HEAD_ROWS = 1000
+
 
 class _Heads:
     """The first rows of each partition, fetched once and only when they are reached."""
 
-    def __init__(self, heads: Iterable[Any], reading: Reading) -> None:
-        self._coming = (_source(frame, number, reading) for number, frame in enumerate(heads))
+    def __init__(self, fetch: Heads, n_rows: int, reading: Reading) -> None:
+        self.fetch = fetch
+        self._coming = (_source(frame, at, reading) for at, frame in enumerate(fetch(n_rows)))
         self._fetched: list[FrameSource] = []
         first = next(self._sources(), None)
         if first is None:
@@ -41,6 +47,13 @@ class _Heads:
 class Partitions(Reader):
     """Describes itself from the partitions' heads, and has their rows typed where they are."""
 
+    def count_distinct(self, names: Sequence[str], n_rows: int) -> dict[str, tuple[int, int]]:
+        heads = self._sources[0]
+        assert isinstance(heads, _Heads)
+        if n_rows > _HEAD_ROWS:
+            heads = _Heads(heads.fetch, n_rows, self._reading)
+        return Reader([heads], self._request).count_distinct(names, n_rows)
+
     def converter(
         self, wanted: Mapping[str, Column], cells: bool = False
     ) -> Callable[[Any, int], Chunk]:
@@ -52,16 +65,16 @@ class Partitions(Reader):
 
 
 def open_partitions(
-    heads: Callable[[], Iterable[Any]],
+    heads: Heads,
     reading: Reading,
     expect: Mapping[str, Column] | None = None,
     is_label: LabelFinder | None = None,
 ) -> Partitions:
-    """`heads()` yields the first rows of each partition. Later ones are taken only in doubt."""
+    """The heads of partitions after the first are fetched only in doubt."""
     reading = checked(reading)
     if reading.transpose:
         raise DataError("transpose needs the whole table in memory. Call compute() on the frame.")
-    source = _Heads(heads(), reading)
+    source = _Heads(heads, _HEAD_ROWS, reading)
     refuse_for_typed(reading, source.outline)
     table = Partitions([source], Request(reading, expect, is_label))
     table.check_date_format()

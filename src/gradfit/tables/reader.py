@@ -1,8 +1,10 @@
 """The one table: any sources, one after the other, as typed chunks."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
@@ -24,6 +26,7 @@ TaskList = Callable[[], Iterable[Callable[[], Chunk]]]
 
 _FIRST_ROWS = 1_000
 _MOST_GROUPS = 100
+_PERIOD = re.compile(r"(FY ?|Q\d )?(19|20)\d\d|\d\d?月")
 _DECLARED: dict[str, Column] = {kind: Column(kind) for kind in get_args(Kind)}
 
 
@@ -38,6 +41,13 @@ class Reader:
         self._is_new = request.expect is not None
         self.names = sources[0].outline.names
         self.has_header = sources[0].outline.has_header
+
+    def with_late_units(self, found: Mapping[str, Any]) -> "Reader":
+        """The table afresh, with these columns judged by all their cells. See `LateUnitError`."""
+        table = copy(self)
+        vars(table).pop("_interpreter", None)
+        table._request = self._request._replace(late_units=found)
+        return table
 
     def check_date_format(self) -> None:
         """Refuse a format that no column has."""
@@ -108,20 +118,20 @@ class Reader:
         columns = {name: pa.chunked_array(pieces[name], pa.large_string()) for name in names}
         return {name: (len(cells.unique()), seen) for name, cells in columns.items()}
 
-    def transpose_advice(self, name: str | None = None) -> Message | None:
-        if self._reading.transpose:
+    def transpose_advice(self, sought: str = "") -> Message | None:
+        others = self.names[1:]
+        if self._reading.transpose or len(others) < 2:
+            return None
+        are_periods = 2 * sum(map(bool, map(_PERIOD.match, others))) > len(others)
+        if not (sought or are_periods) or self.is_stored_as_number(self.names[0]):
             return None
         cells = [spelling.trimmed(cell).casefold() for cell in self._first_cells(self.names[0])]
-        if name is None:
-            n_periods = sum(each[:1].isdigit() for each in self.names[1:])
-            are_names = len(set(cells)) == len(cells) and not any(map(spelling.is_number, cells))
-            in_rows = are_names and (
-                2 * n_periods >= len(self.names) or len(self.names) > len(cells)
-            )
-        else:
-            in_rows = name.strip().casefold() in cells
-        advice = Message("If the variables are in rows, give transpose=True (--transpose).")
-        return advice if in_rows else None
+        if len(set(cells)) < len(cells) or any(map(spelling.is_number, cells)):
+            return None
+        whole_names = (rf"(?<!\w){re.escape(cell)}(?!\w)" for cell in cells if cell)
+        if are_periods or any(re.search(each, sought.casefold()) for each in whole_names):
+            return Message("If the variables are in rows, give transpose=True (--transpose).")
+        return None
 
     def describe(
         self, names: Sequence[str], categorical: Collection[str] = ()
@@ -248,10 +258,15 @@ class Reader:
             *captions,
             *(row for each in chunk.labels.values() for row in self._labelled(each)),
         ]
+        # A frame that was read from files joined end to end has their headers among its rows.
+        headers = reduce(np.intersect1d, strays.values())
+        for name, column in {**chunk.labels, **written}.items():
+            own = [code for code, text in enumerate(column.levels) if text.lstrip("\ufeff") == name]
+            headers = headers[np.isin(column.codes[headers], own)]
         bad = {
             row: name
             for name in reversed([*strays])
-            for row in np.setdiff1d(strays[name], excused).tolist()
+            for row in np.setdiff1d(strays[name], [*excused, *headers]).tolist()
         }
         examples = []
         for row, name in sorted(bad.items())[:MOST_NAMED]:
@@ -262,6 +277,8 @@ class Reader:
             examples.append(partial(_bad_cell, name, cell, chunk.locate, row))
         bad_rows = np.union1d(chunk.bad_rows, np.fromiter(bad, np.intp))
         skipped = Skipped.of("bad", examples, len(bad_rows) - len(chunk.bad_rows))
+        skipped += Skipped.of("header", [partial(chunk.locate, row) for row in headers.tolist()])
+        bad_rows = np.union1d(bad_rows, headers)
         return replace(chunk, captions=captions, bad_rows=bad_rows, skipped=chunk.skipped + skipped)
 
     def _find_labels(self, texts: Any) -> Sequence[int]:

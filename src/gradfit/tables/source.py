@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gradfit.errors import DataError
 from gradfit.messages import Message
+from gradfit.tables.cells.units import Usage
 from gradfit.tables.chunks import Column, Kind, Reading
 from gradfit.tables.skipped import Skipped
 
@@ -33,6 +34,12 @@ LabelFinder = Callable[[Any], Sequence[int]]
 """The positions, in a list or an Arrow array of texts, of those that could name a summary row."""
 
 
+class LateUnitError(DataError):
+    """Ends a pass that met a unit which the column's first rows lacked. No user sees it."""
+
+    found: Mapping[str, Mapping[str, Usage]]
+
+
 class Request(NamedTuple):
     """What the caller says about a table that is to be opened."""
 
@@ -40,6 +47,11 @@ class Request(NamedTuple):
     expect: Mapping[str, Column] | None = None
     """A model's columns, in order, if the rows are new to that model."""
     find_labels: LabelFinder | None = None
+    late_units: Mapping[str, Mapping[str, Usage]] | None = None
+    """By column, the units that reading has met below the rows from which it was described.
+
+    Unless this is None, such a unit in any other column raises `LateUnitError`.
+    """
 
 
 @dataclass(frozen=True)

@@ -131,10 +131,22 @@ class _Parser:
         return features
 
     def _product(self, depth: int, added: bool) -> _Features:
+        left = self._nested(depth, added)
+        while sign := self.tokens.accept("*", "/"):
+            right = self._nested(depth, added)
+            if sign == "*":
+                left = self._joined(left, right, self._crossed(left, right))
+            else:
+                left = self._joined(left, self._crossed(_all_together(left), right))
+                self.notes.append(
+                    Message("In a formula, a / b is a + a:b. For a ratio, write I(a / b).")
+                )
+        return left
+
+    def _nested(self, depth: int, added: bool) -> _Features:
         left = self._interaction(depth, added)
-        while self.tokens.accept("*"):
-            right = self._interaction(depth, added)
-            left = self._joined(left, right, self._crossed(left, right))
+        while self.tokens.accept("%in%"):
+            left = self._joined(self._crossed(left, _all_together(self._interaction(depth, added))))
         return left
 
     def _interaction(self, depth: int, added: bool) -> _Features:
@@ -230,11 +242,17 @@ class _Parser:
 
     def _unreadable(self) -> DataError:
         return DataError(
-            "Cannot read the formula from {rest:q} on. Its operators are + - * : and ^ with a "
-            "whole number. Put arithmetic inside I(...), as in I(area / rooms), and a name with "
-            "signs in `backticks`.",
+            "Cannot read the formula from {rest:q} on. Its operators are + - * : / %in% and ^ "
+            "with a whole number. Put arithmetic inside I(...), as in I(area / rooms), and a name "
+            "with signs in `backticks`.",
             rest=self.tokens.rest() or self.tokens.text.rstrip()[-1:] or "~",
         )
+
+
+def _all_together(features: _Features) -> _Features:
+    """The one interaction of all their variables."""
+    variables = tuple(dict.fromkeys(name for each in features.values() for name in each))
+    return {frozenset(variables): variables}
 
 
 def _too_many() -> DataError:

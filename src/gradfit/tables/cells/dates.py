@@ -90,6 +90,8 @@ def check_format(date_format: object) -> None:
 
 def match_format(text: str, date_format: str) -> re.Match[str] | None:
     pattern = re.escape(date_format)
+    if date_format == PACKED:  # pandas writes such a column as floats if it has a gap.
+        pattern += r"(?:\.\d)?"
     has_time = re.search("%[HIMSfpz]", date_format)
     return _compile(pattern if has_time else pattern + _TIME).fullmatch(text)
 

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,12 +15,12 @@ from gradfit.messages import Message, Private
 from gradfit.tables import arrow
 from gradfit.tables.cells import faults, spelling, units
 from gradfit.tables.cells.dates import Dates, read_dates
-from gradfit.tables.cells.judging import ColumnSample
+from gradfit.tables.cells.judging import ColumnSample, unit_usage
 from gradfit.tables.cells.sampling import SAMPLE_ROWS, Sampler
 from gradfit.tables.cells.shapes import Shapes
 from gradfit.tables.cells.values import PACKED
 from gradfit.tables.chunks import Column
-from gradfit.tables.source import Hint, Request, Strings, TableSource
+from gradfit.tables.source import Hint, LateUnitError, Request, Strings, TableSource
 
 # Tasks that meet the same doubt at once wait for one search, and do not each start their own.
 _SEARCHING = threading.RLock()
@@ -34,6 +34,7 @@ class Interpreter:
 
     def __init__(self, sources: Sequence[TableSource], request: Request) -> None:
         self.reading, self._is_new = request.reading, request.expect is not None
+        self._late_units = request.late_units
         self.samplers = [Sampler(source, request) for source in sources]
         self.notes: dict[Message, None] = {}
         self._described: set[str] = set()
@@ -89,19 +90,22 @@ class Interpreter:
             mark = self._mark(index, name)
         elif mark is None and sampler.source.outline.separator != ",":
             mark = sampler.usual_mark
-        self.notes |= dict.fromkeys(_number_notes(name, sampler, sample, shared))
+        self.notes |= dict.fromkeys(_number_notes(name, sampler, sample, shared, usage))
         return Column(
             "number", decimal=mark, unit=shared.unit, multiplied=shared.multiplied or None
         )
 
     def _whole_usage(self, name: str, sample: ColumnSample) -> Mapping[str, units.Usage]:
         """Whether 650万 is 650 or 6,500,000 depends on all the cells, so that takes a pass."""
-        if all(units.parse(unit).scale == 1 for unit in sample.usage):
+        late = (self._late_units or {}).get(name, {})
+        if not late and all(units.parse(unit).scale == 1 for unit in sample.usage):
             return sample.usage
         usage: dict[str, units.Usage] = {}
         for sampler in self.samplers:
             for found in sampler.unit_usage(name, sample.mark or "."):
                 usage |= {u: usage[u].merged(n) if u in usage else n for u, n in found.items()}
+        # A pass over a Dask frame sees only the first rows of each partition.
+        usage |= {unit: each for unit, each in late.items() if unit not in usage}
         counts = {unit: each.n_cells for unit, each in usage.items()}
         credible = {*units.credible(counts, sum(counts.values())), *sample.usage}
         return {unit: each for unit, each in usage.items() if unit in credible}
@@ -121,9 +125,9 @@ class Interpreter:
             return Column("date", date_format=PACKED)
         if sample.has_format:
             return replace(column, date_format=self.reading.date_format)
-        return (
-            Column("date", self._day_first(index, name, None)) if sample.has_open_order else column
-        )
+        if sample.has_open_order:
+            return Column("date", self._day_first(index, name, column))
+        return column
 
     def marks(self, wanted: Mapping[str, Column]) -> dict[str, str]:
         """The decimal marks of those of the columns whose first rows have any mark."""
@@ -159,12 +163,14 @@ class Interpreter:
         if column.kind == "date":
             dates = read_dates(shapes, self.reading.date_format or column.date_format)
             self._check_year_is_last(name, column, dates, cells)
-            day_first = dates.is_open and self._day_first(index, name, column.day_first)
+            day_first = dates.is_open and self._day_first(index, name, column)
             values = dates.day_first if day_first else dates.month_first
         else:
             mark = "."
             if any(map(spelling.mark_shown, shapes.texts)):
                 mark = self._learnt_mark(index, name, column) or self._mark(index, name)
+            if self._late_units is not None and name not in self._late_units:
+                _require_known_units(name, column, shapes, mark)
             values = shapes.numbers(mark, partial(self._factor, name, column))
             if column.unit == "%" and not self._is_new:  # Is 10, beside 5%, 10% or 1,000%?
                 values[~shapes.where(lambda shape: "%" in shape) & (values != 0)] = np.nan
@@ -202,7 +208,11 @@ class Interpreter:
     def _learnt_mark(self, index: int, name: str, column: Column) -> str | None:
         """A model's decimal mark, unless it is overruled or most new cells prove the other."""
         sampler = self.samplers[index]
-        if not self._is_new or column.decimal is None or sampler.given_mark(name):
+        if not self._is_new or sampler.given_mark(name):
+            return None
+        if column.is_format_1:
+            return sampler.mark_of_format_1(name)
+        if column.decimal is None:
             return None
         sample = sampler.sample(name)
         return sample.mark if sample.n_proving > 0 else column.decimal
@@ -217,11 +227,12 @@ class Interpreter:
                 raise faults.two_numbers(name, *doubt)
             return own.usual_mark or "."
 
-    def _day_first(self, index: int, name: str, learnt: bool | None) -> bool | None:
+    def _day_first(self, index: int, name: str, column: Column) -> bool | None:
         if (given := _order_in(self.reading.date_format)) is not None:
             return given
+        learnt = column.day_first
         with _SEARCHING:
-            if self._is_new and learnt is not None:
+            if self._is_new and learnt is not None and not column.is_format_1:
                 return self._learnt_order(index, name, learnt)
             own = self.samplers[index].order(name)
             if own.answer is None and learnt is not None:
@@ -242,13 +253,29 @@ class Interpreter:
         return self._new_orders[index, name]
 
 
+def _require_known_units(name: str, column: Column, shapes: Shapes, mark: str) -> None:
+    """Raise if these cells have a unit that could have changed how the column was described."""
+    shared = units.Shared(column.unit or "", bool(column.multiplied))
+    for unit in {number.unit for number in map(spelling.any_number, shapes.texts) if number}:
+        if not unit:
+            is_known = shared.unit != "%"
+        elif shared.multiplied:
+            is_known = units.factor(unit, shared) is not None
+        else:
+            is_known = units.parse(unit) == units.parse(shared.unit)
+        if not is_known and unit in (usage := unit_usage(shapes, mark)):
+            error = LateUnitError("Column {name:q} has a further unit.", name=name)
+            error.found = {name: usage}
+            raise error
+
+
 def _number_notes(
-    name: str, sampler: Sampler, sample: ColumnSample, shared: units.Shared
+    name: str, sampler: Sampler, sample: ColumnSample, shared: units.Shared, used: Iterable[str]
 ) -> list[Message]:
     """What was assumed in reading a column as numbers."""
     notes = []
     if shared.multiplied:
-        written = [unit for unit in sample.usage if units.parse(unit).scale != 1]
+        written = [unit for unit in used if units.parse(unit).scale != 1]
         notes.append(
             Message("Multiplied out {units:q} in column {name:q}.", units=written, name=name)
         )

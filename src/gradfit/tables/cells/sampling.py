@@ -151,6 +151,14 @@ class Sampler:
         found = self._marks.get(name)
         return str(found.answer) if found and found.answer else None
 
+    def mark_of_format_1(self, name: str) -> str | None:
+        """To such a model 1.234 has a decimal point in any unit, unless the file differs."""
+        sample = self.sample(name)
+        if sample.mark or sample.doubtful_marks != {"."} or self.source.outline.separator == ";":
+            return None
+        others = self.samples(self.source.outline.untyped, ahead=False).values()
+        return None if {each.mark for each in others} - {None} == {","} else "."
+
     def assumes_points(self, name: str) -> bool:
         """Whether 1.234 is taken as it stands, though the file gives a reason for doubt."""
         sample = self.sample(name)

@@ -26,6 +26,7 @@ _FAILED = re.compile(
 _FILLER = re.compile(r"none|\\n|[-.:*/\\_?~–—−…·。．：／－？]+", re.IGNORECASE)
 # Listings put a word such as "unit price" or "about" before a number that has a unit.
 _LEAD_IN = re.compile("[单总均售]价:?|约|共")
+_PRICED_WITH_COMMA = re.compile(r"^\W*[$£¥￥]\s*\d+,|,\d+ *[\u4e00-\u9fff]")
 _SUFFIX = re.compile(r"(?P<first>[-)]?) *(?P<unit>.*?) *(?P<last>[-)]?)", re.DOTALL)
 # The signs that may stand around the digits (#), and whether they make the number negative.
 _IS_NEGATIVE = {"#": False, "+#": False, "-#": True, "#-": True, "(#)": True}
@@ -126,8 +127,8 @@ def mark_shown(text: str) -> str | None:
         return None
     with_point, with_comma = find_number(text, "."), find_number(text, ",")
     if with_point and with_comma:
-        # Nobody prices in thousandths of a dollar, pound or yuan and writes a decimal comma too.
-        return "." if re.match(r"\W*[$£¥￥]\s*\d+,", text) else "?"
+        # Those who price in dollars, pounds or yuan, or write Chinese units, use a decimal point.
+        return "." if _PRICED_WITH_COMMA.search(text) else "?"
     return "." if with_point else "," if with_comma else None
 
 

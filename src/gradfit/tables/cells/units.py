@@ -44,6 +44,12 @@ _NAMES_A_LEVEL = re.compile(
     r"(?i)(st|nd|rd|th)\b.*|[ap]m|月份?|季度?|号.*|[班组区类型级期]|.*[以及][上下内]|后"
 )
 _MOST_UNITS = 4
+# However many of these a column has, they are units and not parts of names.
+_MEASURE = re.compile(
+    r"[gmlLsht]|(?i:[kmc][gml]|lbs?|oz|ton(ne)?s?|ft|in|yd|mi|gal|[kmgt]b|secs?|mins?|hrs?"
+    r"|(second|minute|hour|day|week|month|year)s?)"
+    r"|[千毫厘]?[克米升]|公?[斤里]|吨|两|秒|分钟|小时|天|周|个月|年"
+)
 
 
 class Unit(NamedTuple):
@@ -125,7 +131,9 @@ def credible(counts: Mapping[str, int], n_cells: int) -> list[str]:
     words = [text for text in counts if text and not is_symbol(text)]
     bases = {parse(text).base for text in words}
     is_code = all(re.fullmatch("[a-zA-Z]", text) for text in words) and any(bases)
-    if len(bases) > _MOST_UNITS or (is_code and len(words) > 1):  # Addresses, or 1A and 2B.
+    n_measured = sum(counts[text] for text in words if _MEASURE.fullmatch(text))
+    are_names = len(bases) > _MOST_UNITS or (is_code and len(words) > 1)  # Addresses, 1A and 2B.
+    if are_names and n_measured <= 0.8 * sum(counts[text] for text in words):
         words = []
     elif 2 * sum(counts[text] for text in words) < n_cells:
         scales = {parse(text).scale for text in words if text not in _MOSTLY_SOMETHING_ELSE}
@@ -158,7 +166,14 @@ def shared_unit(usage: Mapping[str, Usage]) -> Shared | None:
 
 
 def _omits(usage: Mapping[str, Usage], text: str) -> bool:
-    """Whether bare numbers only lack the multiplier, as 700 does among 650万 and 820万."""
+    """Whether bare numbers only lack the multiplier, as 700 does among 650万 and 820万.
+
+    Where it abbreviates the larger numbers instead, those go on from the bare ones: 950, 1.2K.
+    """
     bare, others = usage[""], usage[text]
-    is_alike = others.least / 2 <= bare.least and bare.most <= 2 * others.most
-    return (is_alike and bare.n_cells <= others.n_cells) or text in _MOSTLY_SOMETHING_ELSE
+    is_apart = others.least * parse(text).scale ** 0.5 > bare.most
+    is_alike = any(
+        outer.least / 2 <= inner.least and inner.most <= 2 * outer.most
+        for inner, outer in ((bare, others), (others, bare))
+    )
+    return (is_apart and is_alike) or text in _MOSTLY_SOMETHING_ELSE

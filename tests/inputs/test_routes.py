@@ -1,0 +1,97 @@
+"""A made-up table gives one result, by every route and wherever its odd cells stand."""
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import gradfit
+from gradfit import DataError
+from gradfit.design import survey
+
+pytestmark = pytest.mark.filterwarnings("ignore::gradfit.DataWarning")
+RNG = np.random.default_rng(0)
+CLEAN = pd.DataFrame({"area": RNG.integers(300, 900, 2400), "age": RNG.integers(1, 28, 2400)})
+CLEAN["price"] = (3 * CLEAN["area"] - CLEAN["age"] + RNG.normal(0, 9, 2400)).round(1)
+
+
+@pytest.fixture(params=["frame", "file", "dask"])
+def fit(request, tmp_path):
+    def by_route(table, **options):
+        data = table
+        if request.param == "file":
+            table.to_csv(data := tmp_path / "table.csv", index=False)
+        elif request.param == "dask":
+            data = dd.from_pandas(table, npartitions=2)
+        with dask.config.set(scheduler="sync"):
+            return gradfit.fit(data, **options)
+
+    return by_route
+
+
+def with_areas(usual, other, start):
+    """Five cells are written in the other way."""
+    cells = [(other if 0 <= row - start < 5 else usual)(x) for row, x in enumerate(CLEAN["area"])]
+    return CLEAN.assign(area=cells)
+
+
+@pytest.mark.parametrize("start", [3, 2390])
+@pytest.mark.parametrize("forms", [("${}", "€{}"), ("{}", "{}%"), ("{}%", "{}"), ("{}g", "{}L")])
+def test_units_that_clash_are_left_out_or_refused(fit, forms, start):
+    table = with_areas(forms[0].format, forms[1].format, start)
+    assert fit(table).terms == ("age",)
+    with pytest.raises(DataError, match="cannot be converted"):
+        fit(table, features=["area"])
+
+
+@pytest.mark.parametrize("start", [3, 2390])
+@pytest.mark.parametrize(
+    ("usual", "other", "scale"),
+    [
+        (str, "{}平米".format, 1),
+        (str, "{}万".format, 1),
+        (lambda x: str(10 * x), lambda x: f"{x / 100}K", 10),
+        ("{}万".format, lambda x: f"{x / 1e4}亿", 1e4),
+        (lambda x: f"{100 * x:,}元/平米", lambda x: f"{100 * x:,}元/平米", 100),
+    ],
+)
+def test_units_that_agree_give_the_clean_fit(fit, usual, other, scale, start):
+    model = fit(with_areas(usual, other, start))
+    assert_allclose(model.coef * [scale, 1], gradfit.fit(CLEAN).coef, rtol=1e-9)
+
+
+def test_bare_numbers_that_abbreviated_ones_follow_on_from_are_not_multiplied():
+    views = {"views": ["850", "1.2K", "40K", "810K", "600K"], "y": [850, 1200, 4e4, 81e4, 6e5]}
+    assert_allclose(gradfit.fit(views).coef, [1])
+
+
+def test_a_repeated_header_is_skipped(fit):
+    header = pd.DataFrame([CLEAN.columns], columns=CLEAN.columns)
+    model = fit(pd.concat([CLEAN[:50], header, CLEAN[50:90]], ignore_index=True).astype(str))
+    assert_allclose(model.theta, gradfit.fit(CLEAN[:90]).theta)
+    assert any("repeats the header" in note for note in model.notes)
+
+
+def test_packed_dates_with_a_gap_are_dates(fit):
+    table = CLEAN[:40].assign(age=lambda rows: rows["age"].where(rows.index != 3))
+    assert_allclose(fit(table.assign(age=20240300 + table["age"])).coef, gradfit.fit(table).coef)
+
+
+def test_identifiers_are_left_out_without_a_survey(fit, monkeypatch):
+    monkeypatch.setattr(survey, "_survey", pytest.fail)
+    assert fit(CLEAN.assign(note=[f"n{row}" for row in CLEAN.index]), target="price").terms == (
+        "area",
+        "age",
+    )
+
+
+def test_variables_in_rows_suggest_transpose(fit):
+    years = {f"{year}年": RNG.normal(size=3) for year in range(2010, 2020)}
+    table = pd.DataFrame({"指标": ["收入", "人口", "支出(亿元)"], **years})
+    assert any("transpose" in note for note in fit(table).notes)
+    table.columns = ["指标", *"abcdefghij"]
+    for options in ({"formula": "`支出(亿元)` ~ 收入"}, {"features": ["收入"]}, {"target": "人口"}):
+        with pytest.raises(DataError, match="transpose"):
+            fit(table, **options)
