@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 import threadpoolctl
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import exact_fit, gap_between, made_up
@@ -29,7 +30,7 @@ def test_scikit_learns_own_checks():
 
 def test_the_parameters_are_the_options_of_fit():
     about_tables = {"formula", "target", "features", "exclude", "categorical", "baseline"}
-    about_tables |= {"match_case", "where", "totals", "weights", "cluster"}
+    about_tables |= {"match_case", "where", "totals", "weights", "cluster", "absorb"}
     expected = {
         name: each.default
         for name, each in DECLARED.items()
@@ -128,3 +129,39 @@ def test_kernels_compile_where_nothing_is_writable(monkeypatch):
 
     monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
     assert kernel()(lambda value: 2 * value)(21) == 42
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("options", [{}, {"l1": 0.1}, {"fit_intercept": False}])
+def test_several_targets_share_one_pass(options, form, monkeypatch):
+    X, y = made_up(300, 4)
+    Y, weights = np.column_stack([y, y**2 + 1e6, X[:, 0] - y]), np.linspace(1, 2, 300)
+    alone = [gradfit.fit(X, each, weights=weights, **options) for each in Y.T]
+    monkeypatch.setattr("gradfit.moments.scan.moments_of", lambda *_, **__: pytest.fail())
+    for model, expected in zip(
+        GDRegressor(**options).fit(form(X), Y, weights).model_, alone, strict=True
+    ):
+        assert_allclose(model.theta, expected.theta, rtol=1e-11)
+        assert_allclose(model.residual_sd, expected.residual_sd, rtol=1e-11)
+
+
+def test_a_gap_in_one_target_costs_the_others_no_row():
+    X, y = made_up(30, 2)
+    Y = np.ma.masked_greater(np.column_stack([y, np.r_[1e9, y[1:]]]), 1e8)
+    with pytest.warns(gradfit.DataWarning):
+        models = GDRegressor(missing="drop").fit(X, Y).model_
+    assert [model.n_rows for model in models] == [30, 29]
+    with pytest.raises(gradfit.DataError, match="missing"):
+        GDRegressor().fit(X, Y)
+
+
+def test_a_batch_that_waits_is_copied_and_a_bad_one_is_refused_at_once():
+    X, y = made_up(60, 2)
+    estimator, buffer = GDRegressor(), np.empty((20, 2))
+    for rows in np.split(np.arange(60), 3):
+        buffer[:] = X[rows]
+        estimator.partial_fit(buffer, y[rows])
+    buffer[3, 0] = np.nan
+    with pytest.raises(gradfit.DataError):
+        estimator.partial_fit(buffer, y[:20])
+    assert_allclose(estimator.coef_, exact_fit(X, y)[1:], rtol=1e-12)

@@ -1,6 +1,7 @@
 """The scikit-learn estimator: it translates, and leaves all else to `fit`."""
 
 import inspect
+from itertools import repeat
 from numbers import Integral
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ import numpy as np
 from gradfit.errors import DataError
 from gradfit.fitting import fit_keeping
 from gradfit.fitting.incremental import PartialFitState, fit_more, needs_all_rows
+from gradfit.fitting.route import shared_moments
 from gradfit.inputs.matrices import Named
 from gradfit.language import checked_language, in_own_language
 from gradfit.messages import Message
@@ -94,7 +96,9 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         elif groups is not None:
             raise DataError("groups has no effect unless cv is a splitter, such as GroupKFold.")
         options, keep = Options.of(given), PartialFitState.after_fit
-        return self._keep([fit_keeping(X, target, options, keep) for target in _targets(y)], y.ndim)
+        known = shared_moments(X.matrix if isinstance(X, Named) else X, y, options)
+        pairs = zip(_targets(y), known or repeat(None), strict=False)
+        return self._keep([fit_keeping(X, each, options, keep, at) for each, at in pairs], y.ndim)
 
     def _can_go_on(self) -> bool:
         if refused := needs_all_rows(

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose
 from oracles import exact_fit, gap_between, made_up, ridge_fit
 from scipy.optimize import linprog, nnls
-from sklearn.linear_model import HuberRegressor
+from sklearn.linear_model import ElasticNet, HuberRegressor
 
 import gradfit
 from gradfit.moments.folds import Dealer
@@ -210,3 +211,47 @@ def test_huber_on_near_twins_predicts_as_on_columns_far_apart():
 def test_more_folds_than_rows_is_refused():
     with pytest.raises(gradfit.DataError, match="only 5 rows"):
         gradfit.fit(*made_up(5, 1), cv=6)
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"l1": "auto"},
+        {"l2": "auto"},
+        {"l2": "auto", "standardize_penalty": False},
+        {"l1": "auto", "l2": 0.1, "positive": True},
+        {"l2": 0.5, "cv": 3},
+    ],
+)
+def test_folds_on_the_rows_agree_with_folds_on_moments(options, form, request):
+    X, y = made_up(40, 60)
+    X[np.median(X, axis=0) > X] = 0
+    options = {"weights": np.linspace(1, 2, 40), "cv": 3, **options}
+    expected = gradfit.fit(X, y, **options)
+    request.getfixturevalue("on_rows")
+    model = gradfit.fit(form(X), y, **options)
+    assert model.outcome == "converged"
+    assert_allclose(
+        [model.l1, model.l2, model.cv_rmse], [expected.l1, expected.l2, expected.cv_rmse]
+    )
+    if model.penalty_path:
+        assert_allclose(model.penalty_path.rmse, expected.penalty_path.rmse, rtol=1e-5)
+
+
+@pytest.mark.usefixtures("on_rows")
+@pytest.mark.parametrize("by_products", [False, True])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_wide_lasso_proves_its_optimum_with_repeated_columns(seed, by_products, monkeypatch):
+    if by_products:
+        monkeypatch.setattr("gradfit.solvers.working_sets._MOST_SPARSE_GRAM_COLUMNS", 0)
+    rng = np.random.default_rng(seed)
+    X = rng.integers(1, 3, (60, 500)) * (rng.random((60, 500)) < 0.04)
+    X, y = np.hstack([X, X[:, :20]]).astype(float), X[:, :30].sum(axis=1) + rng.normal(size=60)
+    options = {"l1": 0.02, "positive": seed % 2 == 1, "l2": 0.01 * (seed > 3)}
+    model = gradfit.fit(scipy.sparse.csr_array(X), y, standardize_penalty=False, **options)
+    assert model.outcome == "converged"
+    assert model.duality_gap < 1e-11
+    peer = ElasticNet(0.02 + options["l2"], l1_ratio=0.02 / (0.02 + options["l2"]), tol=1e-12)
+    peer.set_params(positive=options["positive"], max_iter=100_000).fit(X, y)
+    assert_allclose(model.predict(X), peer.predict(X), atol=1e-6)

@@ -45,7 +45,9 @@ def with_levels(n_levels, **options):
 
 def wide_and_sparse():
     rng = np.random.default_rng(2)
-    X = sparse.random_array((3000, 100_000), density=1e-4, rng=rng, format="csr", dtype=np.float32)
+    X = sparse.random_array(
+        (3000, 100_000), density=1e-4, random_state=rng, format="csr", dtype=np.float32
+    )
     return gradfit.fit(X, X @ rng.normal(size=100_000), l2=0.1)
 
 

@@ -8,7 +8,6 @@ are the columns of `X`.
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Array, Floats, asarray_like, is_sparse, namespace
 from gradfit.backends.blocks import Block
+from gradfit.cached import cached_property
 from gradfit.design.absorbed import Absorbed
 from gradfit.design.coding import UNSEEN, Coder, Coding
 from gradfit.design.extent import Extent

@@ -3,11 +3,14 @@
 import math
 import time
 from fractions import Fraction
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from gradfit.analysis.drivers import importances
 from gradfit.backends.arrays import EPSILON, Floats
+from gradfit.backends.threads import quietly
 from gradfit.errors import DataError
 from gradfit.fitting import notes
 from gradfit.fitting.methods import Descent
@@ -29,83 +32,100 @@ from gradfit.solvers.history import MOST_TABULATED_TERMS, History
 
 # A precise optimum is good to about 1e-21, so less than this, beside the rest, is a true zero.
 _INVISIBLE = 1e-19
+_MOST_DEFERRING_CELLS = 1 << 17
+"""A model that defers its details holds on to the problem, and so to the rows."""
 
 
 def build_model(problem: Problem, options: Options, descent: Descent, started: float) -> Model:
     standardization, moments, run = problem.standardization, problem.moments, descent.run
-    objective, validation, n_rows = descent.objective, problem.validation, moments.n_rows
-    history, gap, exact, duality_gap = _history(problem, descent), run.gap, None, None
-    centred = run.precise.centred if run.precise else standardization.centred(run.beta)
+    objective, validation, gap, duality_gap = descent.objective, problem.validation, run.gap, None
+    if run.precise:
+        centred, theta = run.precise.centred, _precise_theta(problem, run.precise)
+    else:
+        centred = standardization.centred(run.beta)
+        theta = problem.design.expand(theta_of(centred, standardization.origin))
     if isinstance(objective, OnRows):
         mean_square, duality_gap = objective.evaluate(run.beta)[0], objective.duality_gap(run.beta)
     else:
         mean_square = objective.mean_square(run.beta)
-        if not descent.solution:
-            gap += objective.optimum.error
-            exact = _exact(problem, objective.optimum, descent) if problem.penalty.smooth else None
+        gap += 0.0 if descent.solution else objective.optimum.error
+    r2 = 1 - mean_square / standardization.y_variance if standardization.y_variance else math.nan
+    vectors = standardization.origin, standardization.mean, moments.low, moments.high
+    known: dict[str, Any] = {
+        "design": problem.design,
+        "predictor": Predictor(float(centred[0]), centred[1:], *[each[1:] for each in vectors]),
+        "theta": theta,
+        "n_rows": moments.n_rows,
+        "r2": r2,
+        "cost": float(run.path.cost[-1]),
+        "loss": options.loss,
+        "l1": problem.l1,
+        "l2": problem.l2,
+        "standardize_penalty": options.standardize_penalty,
+        "positive": options.positive,
+        "method": options.descent,
+        "scaling": options.scaling,
+        "learning_rate": descent.method.learning_rate,
+        "momentum": descent.method.momentum,
+        "outcome": run.outcome,
+        "n_iter": run.n_iter,
+        "phases": run.phases,
+        "gap": max(gap, EPSILON * max(float(standardization.gap(run.beta)), 1) / 2),
+        "duality_gap": duality_gap,
+        "language": chosen_language(),
+        "training_sample": TrainingSample(
+            problem.scan.sample, moments, r2, problem.training.paths, problem.reopen
+        ),
+    }
+    if validation:
+        known["cv_rmse"], known["cv_rmse_original"] = validation.rmse, validation.original_rmse
+        known["cv_loss"], known["penalty_path"] = validation.loss, validation.path
+    rest = partial(quietly, _details, problem, options, descent, known, mean_square)
+    # They would be a third of a small fit's time, and a loop over many such fits seldom reads them.
+    reads_rows = options.loss != "squared" or options.errors != "classical" or problem.absorption
+    if reads_rows or not problem.on_moments or moments.n_rows * len(theta) > _MOST_DEFERRING_CELLS:
+        return Model(**known, **rest(), seconds=time.perf_counter() - started)
+    return Model.deferring(known | {"seconds": time.perf_counter() - started}, rest)
+
+
+def _details(
+    problem: Problem, options: Options, descent: Descent, known: dict[str, Any], mean_square: float
+) -> dict[str, Any]:
+    """The inference, the notes, and what pictures need."""
+    objective, run, n_rows = descent.objective, descent.run, problem.moments.n_rows
     inference, inference_notes = _inference(problem, options, descent)
     n_free = inference.rank if inference else _n_free(problem, descent)
     df = n_rows - n_free - problem.spent.n_parameters
-    figures = None
+    exact = figures = None
     if descent.solution:
         figures = problem.regression.loss.figures(descent.solution.residuals_taken)
-        exact = _thetas(problem, descent.lowest[None])[0] if inference else None
-    r2 = 1 - mean_square / standardization.y_variance if standardization.y_variance else math.nan
-    vectors = standardization.origin, standardization.mean, moments.low, moments.high
-    return Model(
-        design=problem.design,
-        predictor=Predictor(float(centred[0]), centred[1:], *(each[1:] for each in vectors)),
-        theta=history.theta[-1].copy(),
-        exact=exact,
-        inference=inference,
-        n_rows=n_rows,
-        r2=r2,
-        residual_sd=math.sqrt(mean_square * n_rows / df) if df > 0 else math.nan,
-        cost=float(history.cost[-1]),
-        cv_rmse=validation.rmse if validation else None,
-        cv_rmse_original=validation.original_rmse if validation else None,
-        cv_loss=validation.loss if validation else None,
-        loss=options.loss,
-        loss_figures=figures,
-        l1=problem.l1,
-        l2=problem.l2,
-        standardize_penalty=options.standardize_penalty,
-        positive=options.positive,
-        method=options.descent,
-        scaling=options.scaling,
-        learning_rate=descent.method.learning_rate,
-        momentum=descent.method.momentum,
-        outcome=run.outcome,
-        n_iter=run.n_iter,
-        phases=run.phases,
-        gap=max(gap, EPSILON * max(float(standardization.gap(run.beta)), 1) / 2),
-        duality_gap=duality_gap,
-        history=history,
-        surface=_surface(problem, descent),
-        penalty_path=validation.path if validation else None,
-        importance=importances(problem.design, moments, centred[1:]),
-        settings=options.settings(),
-        language=chosen_language(),
-        notes=(
-            *notes.on_descent(run, gap, options),
+        exact = _thetas(problem, descent.lowest) if inference else None
+    elif isinstance(objective, Quadratic) and problem.penalty.smooth:
+        exact = _exact(problem, objective.optimum, descent)
+    return {
+        "exact": exact,
+        "inference": inference,
+        "residual_sd": math.sqrt(mean_square * n_rows / df) if df > 0 else math.nan,
+        "loss_figures": figures,
+        "history": _history(problem, descent, known["theta"]),
+        "surface": _surface(problem, descent),
+        "importance": importances(problem.design, problem.moments, known["predictor"].coef),
+        "settings": options.settings(),
+        "notes": (
+            *notes.on_descent(run, known["gap"], options),
             *problem.training.notes,
             *problem.scan.row_counts.notes(),
             *notes.on_columns(problem, run.beta),
             *notes.on_objective(problem, descent, options),
             *inference_notes,
         ),
-        training_sample=TrainingSample(
-            problem.scan.sample, moments, r2, problem.training.paths, problem.reopen
-        ),
-        seconds=time.perf_counter() - started,
-    )
+    }
 
 
-def _history(problem: Problem, descent: Descent) -> History:
+def _history(problem: Problem, descent: Descent, theta: Floats) -> History:
     path, scaling, objective = descent.run.path, descent.scaling, descent.objective
     thetas = _thetas(problem, path.beta)
-    if descent.run.precise:
-        thetas[-1] = _precise_theta(problem, descent.run.precise)
+    thetas[-1] = theta
     if len(problem.design.terms) > MOST_TABULATED_TERMS or isinstance(objective, OnRows):
         return History(path.step, path.cost, thetas)
     gradient = (

@@ -24,7 +24,7 @@ from gradfit.solvers.batch import gradient_method
 from gradfit.solvers.conjugate import conjugate_steps
 from gradfit.solvers.direct import DirectCheck, direct_solution
 from gradfit.solvers.driver import Method, Run, Stopping, descend
-from gradfit.solvers.paths import path_on_moments
+from gradfit.solvers.paths import path_on_moments, ridge_path_on_rows
 from gradfit.solvers.rates import spectrum
 from gradfit.solvers.steps import Steps, in_bulk
 from gradfit.solvers.stochastic import EarlierBatches, Epochs
@@ -61,25 +61,30 @@ def run(problem: Problem, options: Options) -> Descent:
 
 def optima(problem: Problem, grid: Sequence[tuple[float, float]]) -> Floats:
     """A row of `beta` for each pair of `l1` and `l2`."""
+    standardization, penalties = problem.standardization, [problem.penalty_at(*at) for at in grid]
     if isinstance(problem.moments, FullMoments):
         if len(grid) == 1:
-            return direct_solution(replace(problem, l1=grid[0][0], l2=grid[0][1]).equations).beta[
-                None
-            ]
-        penalties = [problem.penalty_at(*weights) for weights in grid]
-        return path_on_moments(problem.standardization, problem.moments, penalties)
-    betas = np.zeros((len(grid), len(problem.standardization.nonconstant)))
-    objective = OnRows(problem.standardization, problem.penalty, problem.many_passes)
+            return direct_solution(_at(problem, grid[0]).equations).beta[None]
+        return path_on_moments(standardization, problem.moments, penalties)
+    objective = OnRows(standardization, problem.penalty_at(0, 0), problem.many_passes)
+    betas, gaps = np.zeros((len(grid), len(standardization.scale))), np.full(len(grid), np.inf)
+    if len(grid) > 1 and penalties[0].smooth:
+        betas, gaps = ridge_path_on_rows(objective, penalties, _FOLD_TOLERANCE)
     working_sets = WorkingSets(refine=False)
-    for at, (l1, l2) in enumerate(grid):
-        each = replace(problem, l1=l1, l2=l2)
-        objective = replace(objective, penalty=each.penalty)
-        if each.penalty.smooth:
-            betas[at] = _reference(each, objective, betas[at - 1], _FOLD_TOLERANCE).beta
+    for at in np.flatnonzero(gaps > _FOLD_TOLERANCE).tolist():
+        objective = replace(objective, penalty=penalties[at])
+        if penalties[at].smooth:
+            betas[at] = _reference(
+                _at(problem, grid[at]), objective, betas[at], _FOLD_TOLERANCE
+            ).beta
         else:
             *_, last = islice(working_sets.steps(objective, betas[at - 1], _FOLD_TOLERANCE), 1000)
             betas[at] = last.beta[-1]
     return betas
+
+
+def _at(problem: Problem, weights: tuple[float, float]) -> Problem:
+    return replace(problem, l1=weights[0], l2=weights[1])
 
 
 def _on_moments(problem: Problem, options: Options, scaling: Scaling, beta: Floats) -> Descent:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from gradfit.cached import cached_property
 from gradfit.design.design import Design
 from gradfit.design.training import Training
 from gradfit.inference.least_squares import Spent

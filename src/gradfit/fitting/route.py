@@ -1,11 +1,18 @@
 """Moments or rows: choose by what each would cost."""
 
+import numpy as np
+
+from gradfit.backends.arrays import Array
+from gradfit.backends.blocks import Block
 from gradfit.design.training import Training
 from gradfit.errors import DataError
+from gradfit.moments.moments import FullMoments
+from gradfit.moments.several_targets import moments_by_target
 from gradfit.options import Options
 
 MOST_MOMENT_TERMS = 8000
 """At this width the moments take half a gigabyte, and their factors as much again each."""
+_ALWAYS_MOMENTS = 1000
 _USUAL_STEPS, _MOST_PATIENCE = 75, 2000
 # Seconds on two cores; only their ratios matter.
 _PASS, _PER_CELL, _PER_SPARSE_ENTRY = 1e-4, 2e-10, 1e-9
@@ -31,7 +38,7 @@ def steps_on_rows(training: Training, options: Options, n_rows: int | None) -> f
     if not fits:
         return float("inf")
     wider_than_tall = n_rows is not None and n_rows <= n_terms
-    if n_terms <= (300 if wider_than_tall else 1000 if training.sparse else 2000):
+    if n_terms <= (300 if wider_than_tall else _ALWAYS_MOMENTS if training.sparse else 2000):
         return 0
     if options.folds:  # A lasso on many columns uses few, and its working sets are cheap.
         return float("inf") if options.l1 else 0
@@ -45,3 +52,16 @@ def steps_on_rows(training: Training, options: Options, n_rows: int | None) -> f
     factor = _PER_FACTOR_ENTRY * n_terms**3 * (20 if wider_than_tall else 1)
     steps = (products * n_rows + factor) / (step * n_rows + _PASS)
     return min(steps, _MOST_PATIENCE) if steps > _USUAL_STEPS else 0
+
+
+def shared_moments(X: Array, y: Array, options: Options) -> list[FullMoments] | None:
+    """For each column of `y`, from one pass, if each fit's first pass would take just those."""
+    if y.ndim < 2 or y.shape[1] < 2 or options.folds or options.degree > 1:
+        return None
+    n_rows, n_columns = X.shape
+    if n_columns + y.shape[1] > min(n_rows, _ALWAYS_MOMENTS) or options.missing == "mean":
+        return None
+    weights = None if options.weights is None else np.asarray(options.weights, dtype=np.float64)
+    if len(y) != n_rows or (weights is not None and weights.shape != (n_rows,)):
+        return None
+    return moments_by_target(Block(X, np.asarray(y, dtype=np.float64), weights))

@@ -1,13 +1,13 @@
 """Least squares as its moments give it, and as the rows do where moments are too coarse."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Floats
+from gradfit.cached import cached_property
 from gradfit.moments.moments import FullMoments
 from gradfit.objectives.factor import Factor, Remeasure, RowPasses, factorise
 from gradfit.objectives.gram import Gram

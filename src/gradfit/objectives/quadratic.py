@@ -6,11 +6,11 @@ never see it: it judges their steps, and takes no part in them.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from gradfit.backends.arrays import EPSILON, Floats
+from gradfit.cached import cached_property
 from gradfit.objectives.normal_equations import NormalEquations
 from gradfit.objectives.optimum import Optimum
 

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -62,6 +62,11 @@ class Predictor:
     high: Floats
 
 
+def _optional() -> Any:
+    """A default of None that is no class attribute, which would hide the field from `deferring`."""
+    return field(default_factory=lambda: None)
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result:
     """Every number is in the user's units."""
@@ -70,9 +75,9 @@ class Result:
     predictor: Predictor
     theta: Floats
     """The intercept, then `coef`."""
-    exact: Floats | None = None
+    exact: Floats | None = _optional()
     """The direct solution's theta, where there is one. For another loss, the optimum's."""
-    inference: Inference | None = None
+    inference: Inference | None = _optional()
     n_rows: int
     r2: float
     residual_sd: float
@@ -106,9 +111,9 @@ class Result:
     history: History
     surface: CostSurface
     penalty_path: PenaltyPath | None = None
-    importance: Floats | None = None
+    importance: Floats | None = _optional()
     """The standard deviation of each of `design.groups`' part of the prediction."""
-    settings: Mapping[str, Any] | None = None
+    settings: Mapping[str, Any] | None = _optional()
     """The options that were set. One that was an array, such as weights, holds None."""
     notes: tuple[Message, ...]
     language: str | None = None
@@ -123,6 +128,23 @@ class Result:
             if array is not None:
                 frozen(array)
         vars(self)["notes"] = tuple(note.reworded(self.language) for note in self.notes)
+
+    @classmethod
+    def deferring(cls, known: dict[str, Any], rest: Callable[[], dict[str, Any]]) -> Self:
+        """Some fields now, and the `rest` when one of them is first read."""
+        result = cls.__new__(cls)
+        vars(result).update(known, _rest=rest)
+        frozen(result.theta)
+        frozen(result.predictor.coef)
+        return result
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _FIELDS and (rest := vars(self).get("_rest")):
+                known = {key: each for key, each in vars(self).items() if key in _FIELDS}
+                vars(self).update(vars(Result(**known | rest())), _rest=None)
+            return object.__getattribute__(self, name)
 
     def in_language(self, language: str | None) -> Self:
         """The same model, with its notes and all it says in `en` or `zh`. None keeps its own."""
@@ -284,6 +306,9 @@ class Result:
         if self.inference is None or self.loss != "squared":
             return None
         return price * self.inference.n_parameters - 2 * self.inference.log_likelihood
+
+
+_FIELDS = {each.name for each in fields(Result)}
 
 
 def checked_level(level: float) -> float:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from gradfit.backends.arrays import Floats
+from gradfit.cached import cached_property
 from gradfit.objectives.normal_equations import NormalEquations
 from gradfit.objectives.optimum import Optimum
 from gradfit.objectives.quadratic import Quadratic

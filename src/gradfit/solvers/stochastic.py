@@ -8,7 +8,7 @@ is a running mean of the iterates (Polyak and Juditsky, 1992).
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import count
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from gradfit.backends import threads
 from gradfit.backends.arrays import Floats, entries_per_row
 from gradfit.backends.blocks import Block
 from gradfit.backends.epoch_rows import EpochRows
+from gradfit.cached import cached_property
 from gradfit.moments.moments import Moments
 from gradfit.objectives.penalty import Penalty
 from gradfit.objectives.scaling import Scaling
