@@ -1,5 +1,6 @@
 """The matrix [1, X − shift], a few rows at a time, and its products, whatever holds `X`."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -143,6 +144,13 @@ def sums_by_group(pieces: Sequence[Array], groups: NDArray[np.integer[Any]], siz
         rows = np.arange(len(groups))
         members = csr_array((np.ones(len(groups)), (groups, rows)), (size, len(groups)))
         return members @ stack_rows(pieces)
+    if "numba" in sys.modules and len(groups) * pieces[0].shape[1] > _CACHED_CELLS:
+        from gradfit.backends.key_kernels import add_by_group
+
+        sums, start = np.zeros((size, pieces[0].shape[1])), 0
+        for piece in pieces:
+            add_by_group(piece, groups[start : (start := start + len(piece))], sums)
+        return sums
     sums = np.empty((size, pieces[0].shape[1]), order="F")
     for column in range(sums.shape[1]):
         values = np.concatenate([piece[:, column] for piece in pieces])

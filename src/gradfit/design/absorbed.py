@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gradfit import schema
 from gradfit.inputs.keys import Keys, combined_keys, keys_of, label_keys, number_keys
 from gradfit.inputs.records import Records
-from gradfit.tables.chunks import COLUMN, Chunk, Column, Labels
+from gradfit.tables.chunks import COLUMN, Chunk, Column, Labels, texts_at
 
 ROLE = "absorb"
 """In records and blocks, it has a column of keys for each of `Absorbed.columns`."""
@@ -42,7 +42,11 @@ class Absorbed:
         keys, labels = np.empty((len(self.columns), chunk.n_rows), np.int64), {**records.labels}
         for at, name in enumerate(self.columns):
             keys[at], values = keys_of(chunk, name, name in self.cased), chunk.numbers.get(name)
-            if values is not None and values.dtype.kind == "f" and (values % 1 > 0).any():
+            if (
+                values is not None
+                and values.dtype.kind == "f"
+                and (np.floor(values) < values).any()
+            ):
                 distinct, codes = np.unique(values, return_inverse=True)
                 labels[name] = Labels(codes, [*map(repr, distinct.tolist())])
         return replace(records, labels=labels, roles={**records.roles, ROLE: keys.T})
@@ -61,8 +65,8 @@ class Absorbed:
             if name not in labels:
                 found.append(keys[rows, [*self.columns].index(name)])
                 continue
-            texts, is_text = labels[name].levels, self.columns[name].kind == "text"
-            chosen = [texts[code] for code in labels[name].codes[rows].tolist()]
+            chosen = texts_at(labels[name].levels, labels[name].codes[rows])
+            is_text = self.columns[name].kind == "text"
             found.append(np.array(chosen, object if is_text else np.float64))
         return found
 

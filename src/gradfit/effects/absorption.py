@@ -25,7 +25,6 @@ from gradfit.solvers.driver import Run
 
 # A column that keeps less than this share of its standard deviation is explained by the effects.
 _EXPLAINED = 1e-9
-_MOST_KEPT_CELLS = 1 << 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +45,12 @@ class Absorption:
 
     @classmethod
     def of(
-        cls, tally: Tally, scan: Scan, options: Options
+        cls, tally: Tally, scan: Scan, options: Options, clusters: Sequence[str]
     ) -> tuple["Absorption", Parts[Block], FullMoments]:
-        """With the rows less their effects, and their moments. It uses the tally up."""
+        """With the rows less their effects, and their moments. It uses the tally up.
+
+        `clusters` has the names of the cluster columns, if they were given by name.
+        """
         moments, factors = scan.moments, range(len(tally.numberings))
         absorbed = replace(tally.absorbed, levels=[tally.levels(each) for each in factors])
         n_single = [int(np.count_nonzero(tally.counts(each) == 1)) for each in factors]
@@ -56,12 +58,14 @@ class Absorption:
         system = ReducedSystem.of(tally)
         tables, errors, run = column_effects(tally, system, moments)
 
-        within = Within(tally.absorbed, tally.numberings, tally.shift, tables)
+        cluster_factors = [_factor_of(absorbed, name) for name in clusters]
+        within = Within(tally.absorbed, tally.numberings, tally.shift, tables, cluster_factors)
         if options.errors == "hc3":
             within = replace(within, leverages=1 / level_weights[0] - 1 / moments.weight)
-        blocks = within.of(scan.rows.blocks, scan.rows.sparse)
-        if moments.n_rows * len(tally.shift) <= _MOST_KEPT_CELLS:
-            blocks = blocks.kept()
+        if tally.kept is None:
+            blocks = within.of(scan.rows.blocks.map(within.numbered), scan.rows.sparse)
+        else:
+            blocks = within.of(Parts.of(tally.kept), scan.rows.sparse).kept()
         left = blocks.reduce(
             partial(full_moments, compiled=scan.rows.compiled), Message("Sweeping")
         )
@@ -72,11 +76,12 @@ class Absorption:
             within = replace(within, explained=explained)
             blocks, left = blocks.map(within.cleared), _cleared(left, ~explained)
 
-        clusters = scan.sample.rows.roles.get("cluster", np.empty((0, 0))).shape[1]
+        columns = range(scan.sample.rows.roles.get("cluster", np.empty((0, 0))).shape[1])
         nested = [
             at
             for at, factor in enumerate(system.order)
-            if any(nested_in_clusters(blocks, system.sizes[at], factor, x) for x in range(clusters))
+            if set(clusters) & set(absorbed.factors[factor])
+            or any(nested_in_clusters(blocks, system.sizes[at], factor, x) for x in columns)
         ]
         spent = Spent(system.n_parameters(factors), system.n_parameters(nested))
         notes = [*_notes(absorbed, system, n_single, nested)]
@@ -107,6 +112,10 @@ class Absorption:
             values.append(effects - weights @ effects / self.moments.weight)
             variances.append(weights @ values[-1] ** 2 / self.moments.weight)
         return FixedEffects(values, np.sqrt(variances), within_r2, self.sets)
+
+
+def _factor_of(absorbed: Absorbed, column: str) -> int | None:
+    return next((at for at, names in enumerate(absorbed.factors) if [*names] == [column]), None)
 
 
 def _cleared(moments: FullMoments, kept: NDArray[np.bool_]) -> FullMoments:

@@ -39,6 +39,29 @@ def number(
     return n_known
 
 
+@kernel()
+def number_directly(
+    keys: Array,
+    lowest: int,
+    slots: Array,
+    known: Array,
+    n_known: int,
+    codes: Array,
+    first_rows: Array,
+) -> int:
+    """Likewise, with a slot for every whole number from `lowest` on."""
+    n_before = n_known
+    for row in range(len(keys)):
+        slot = np.uint64(keys[row]) - np.uint64(lowest)
+        code = slots[slot] if slot < np.uint64(len(slots)) else -1
+        if code < 0 and len(first_rows):
+            code = slots[slot] = n_known
+            known[n_known], first_rows[n_known - n_before] = keys[row], row
+            n_known += 1
+        codes[row] = code
+    return n_known
+
+
 @kernel(fastmath=False)
 def add_by_level(
     y: Floats, columns: Floats, weights: Floats, shift: Floats, codes: Array, sums: Array
@@ -64,9 +87,9 @@ def add_by_level(
 
 @kernel(fastmath=False)
 def subtract_effects(
-    y: Floats, columns: Floats, shift: Floats, codes: Array, effects: Array, out: Floats
+    y: Floats, columns: Floats, shift: Floats, codes: Array, effects: Array
 ) -> None:
-    """`out` gets the target and then the columns, as its rows."""
+    """In place."""
     width = effects[0].shape[1]
     tile = np.empty((_TILE, width))
     for start in range(0, len(y), _TILE):
@@ -79,9 +102,8 @@ def subtract_effects(
                     store(tile, row, lane, add(before, 1.0, load(table, levels[row], lane)))
         for column in range(len(shift)):
             values, centre = (columns[column - 1] if column else y)[start:stop], shift[column]
-            left = out[column, start:stop]
             for row in range(len(values)):
-                left[row] = (values[row] - centre) - tile[row, column]
+                values[row] = (values[row] - centre) - tile[row, column]
 
 
 @kernel()

@@ -16,6 +16,8 @@ from gradfit.effects.numbering import Codes
 from gradfit.effects.tally import Tally, table
 
 _LEAST_SHARD_CELLS, _MOST_SHARDS = 1 << 18, 16
+# A shard has sums of its own for every level, so it must have many more cells than that.
+_CELLS_PER_LEVEL = 32
 _NONE = np.empty((0, 0))
 
 
@@ -68,7 +70,8 @@ class ReducedSystem:
     def _shards(self) -> list[tuple[int, int]]:
         """Ranges of groups. They do not depend on the threads, so that the sums do not either."""
         n_cells = len(self.others)
-        most = min(n_cells // max(_LEAST_SHARD_CELLS, 32 * sum(self.sizes[1:])), _MOST_SHARDS)
+        least = max(_LEAST_SHARD_CELLS, _CELLS_PER_LEVEL * sum(self.sizes[1:]))
+        most = min(n_cells // least, _MOST_SHARDS)
         n_shards = 1 << max(most.bit_length() - 1, 0)
         bounds = self.starts.searchsorted(np.linspace(0, n_cells, n_shards + 1))
         return list(pairwise(bounds.tolist()))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from gradfit.tables import Labels
 
 MOST_LEVELS = 10_000_000
 _MOST_TERMS, _MOST_SUMS = 4000, 1 << 29
-_PIECE_CELLS, _WAITING_CELLS = 1 << 21, 1 << 22
+_PIECE_CELLS, _WAITING_CELLS, _MOST_KEPT_CELLS = 1 << 21, 1 << 22, 1 << 24
 UNWEIGHTED = np.empty(0)
 
 
@@ -39,10 +39,13 @@ class Cells(NamedTuple):
 class Tally:
     """Adding rows changes it in place, so that a part costs what its rows do, not its levels."""
 
-    def __init__(self, absorbed: Absorbed, shift: Floats) -> None:
+    def __init__(self, absorbed: Absorbed, shift: Floats, keep: bool = False) -> None:
         self.absorbed, self.shift = absorbed, shift
         self.numberings = [Numbering() for _ in absorbed.factors]
         self.cells: list[Cells] = []
+        self.kept: list[Block] | None = [] if keep else None
+        """The rows, with their levels' numbers as the role, for as long as they are few enough."""
+        self._n_rows = 0
         self._sums = [table(0, len(shift) + 1) for _ in absorbed.factors]
         self._counts = [np.zeros(0, np.int64) for _ in absorbed.factors]
         self._levels: list[list[list[Levels]]] = [[] for _ in absorbed.factors]
@@ -77,9 +80,14 @@ class Tally:
             if block.weights is not None:
                 cell_loops.count(codes[factor], self._counts[factor])
         weights = UNWEIGHTED if block.weights is None else np.array(block.weights)
-        for rows, y, columns in dense_pieces(block):
+        for rows, y, columns in _dense_pieces(block):
             own = np.ascontiguousarray(codes[:, rows])
             row_loops.add_by_level(y, columns, weights[rows], self.shift, own, tuple(self._sums))
+        self._n_rows += len(block)
+        if self.kept is not None and self._n_rows * len(self.shift) <= _MOST_KEPT_CELLS:
+            self.kept.append(replace(block, roles={**block.roles, ROLE: codes.T}))
+        else:
+            self.kept = None
         return self._add_cells([Cells(codes, weights)])
 
     def _add_tally(self, other: "Tally") -> "Tally":
@@ -151,10 +159,10 @@ class Untallied:
     block: Block
     labels: Mapping[str, Labels]
 
-    def tally(self) -> Tally:
+    def tally(self, keep: bool = True) -> Tally:
         first = self.block.between(0, 1000)
         shift = np.r_[first.y.mean(), dense(first.X).mean(axis=0)]
-        return Tally(self.absorbed, shift) + self
+        return Tally(self.absorbed, shift, keep) + self
 
     def __add__(self, other: "Untallied") -> Tally:
         return self.tally() + other
@@ -173,7 +181,7 @@ def gatherer(absorbed: Absorbed, training: Training) -> Gather:
 def _gathered(absorbed: Absorbed, remote: bool, part: Records, block: Block) -> Tally | Untallied:
     """A worker sends its sums, and keeps its rows."""
     rows = Untallied(absorbed, block, part.labels)
-    return rows.tally().merged() if remote else rows
+    return rows.tally(keep=False).merged() if remote else rows
 
 
 def table(n_levels: int, n_columns: int) -> Floats:
@@ -184,7 +192,7 @@ def table(n_levels: int, n_columns: int) -> Floats:
     return memory[start : start + n_levels * width].reshape(n_levels, width)
 
 
-def dense_pieces(block: Block) -> Iterator[tuple[slice, Floats, Floats]]:
+def _dense_pieces(block: Block) -> Iterator[tuple[slice, Floats, Floats]]:
     """Some rows at a time, with their target and their X transposed, as the kernels take them."""
     height = max(_PIECE_CELLS // block.X.shape[1], 1)
     for start, piece in zip(range(0, len(block), height), block.split(height), strict=True):

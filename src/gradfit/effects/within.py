@@ -7,14 +7,13 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.backends.arrays import Floats
+from gradfit.backends.arrays import Floats, dense
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import weighted
 from gradfit.backends.parts import Parts
 from gradfit.design.absorbed import ROLE, Absorbed
 from gradfit.effects import row_loops
 from gradfit.effects.numbering import Codes, Numbering
-from gradfit.effects.tally import dense_pieces
 from gradfit.errors import DataError
 from gradfit.inputs.keys import MISSING, Keys
 
@@ -29,33 +28,35 @@ class Within:
     numberings: Sequence[Numbering]
     shift: Floats
     tables: tuple[Floats, ...]
+    clusters: Sequence[int | None] = ()
+    """The factor, if any, that each cluster column is. Its numbers are faster to group by."""
     explained: NDArray[np.bool_] | None = None
     """Those of [y, x] of which only rounding is left."""
     leverages: Floats | None = None
     """By level of a single factor, what it adds to the leverage of a row of weight 1."""
 
-    def codes(self, block: Block) -> Codes:
+    def numbered(self, block: Block) -> Block:
+        """With the levels' numbers as the role `absorb`, in place of the columns' keys."""
         codes = np.empty((len(self.tables), len(block)), np.int32)
         for factor, keys in enumerate(self.absorbed.factor_keys(block.roles[ROLE])):
             self.numberings[factor].find(keys, codes[factor])
         if codes.min(initial=0) < 0:
             raise DataError("The data changed while it was being fitted. Fit it again.")
-        return codes
+        return replace(block, roles={**block.roles, ROLE: codes.T})
 
     def __call__(self, block: Block) -> Block:
-        """Its role `absorb` has the levels' numbers."""
-        codes, pieces = self.codes(block), []
-        for rows, y, columns in dense_pieces(block):
-            pieces.append(out := np.empty((len(self.shift), len(y))))
-            own = np.ascontiguousarray(codes[:, rows])
-            row_loops.subtract_effects(y, columns, self.shift, own, self.tables, out)
-        out = (
-            pieces[0] if len(pieces) == 1 else np.hstack([np.empty((len(self.shift), 0)), *pieces])
-        )
-        roles = {**block.roles, ROLE: codes.T}
+        """Of a block that is `numbered`. It may overwrite X, which each pass encodes afresh."""
+        codes, y = block.roles[ROLE].T, np.array(block.y)
+        columns = np.require(dense(block.X).T, np.float64, ["C", "W"])
+        row_loops.subtract_effects(y, columns, self.shift, np.ascontiguousarray(codes), self.tables)
+        roles = {**block.roles}
+        if self.clusters:
+            keys = roles["cluster"].T
+            chosen = [keys[at] if x is None else codes[x] for at, x in enumerate(self.clusters)]
+            roles["cluster"] = np.array(chosen, np.int64).T
         if self.leverages is not None:
             roles["leverage"] = weighted(self.leverages[codes[0]], block)[:, None]
-        return Block(out[1:].T, out[0], block.weights, roles)
+        return Block(columns.T, y, block.weights, roles)
 
     def cleared(self, block: Block) -> Block:
         """With zeros in the explained columns, which it writes in place."""

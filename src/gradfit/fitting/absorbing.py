@@ -27,7 +27,8 @@ def absorbed(problem: Problem) -> Problem:
     """The problem of the rows less their effects."""
     found, training = problem.scan, problem.training
     tally = found.gathered.tally() if isinstance(found.gathered, Untallied) else found.gathered
-    absorption, blocks, moments = Absorption.of(tally, found, problem.options)
+    clusters = training.roles.get("cluster", ())
+    absorption, blocks, moments = Absorption.of(tally, found, problem.options, clusters)
     n_cells = moments.n_rows * len(training.design.terms)
     rows = Rows(blocks, moments, n_cells, False, found.rows.compiled)
     design = replace(training.design, absorbed=absorption.absorbed)

@@ -11,12 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gradfit.backends import compiling
 from gradfit.errors import DataError
 from gradfit.inputs.names import level_key
-from gradfit.tables import Chunk
+from gradfit.tables.chunks import Chunk, Texts, texts_at
 
 Keys = NDArray[np.int64]
 MISSING = np.iinfo(np.int64).min
+_CELLS_PER_TEXT = 500
+"""A text takes NumPy about as long as so many cells of a pass."""
 _BLANKS = ("", "NA", "N/A", "NaN", "null", "#N/A", "<NA>")
 _NEEDS_MORE_THAN_CASE = re.compile(r"[^!-~]|\.0")
 
@@ -47,7 +50,21 @@ def number_keys(values: NDArray[Any]) -> Keys:
 
 def label_keys(texts: Sequence[str], match_case: bool = False) -> Keys:
     """Spellings that would be one level of a category have one key."""
-    texts = [*_BLANKS, *texts]
+    if isinstance(texts, Texts) and compiling.pays(_CELLS_PER_TEXT * len(texts)):
+        from gradfit.backends.key_kernels import hash_plain_texts
+        from gradfit.tables.arrow import to_bytes
+
+        keys = np.empty(len(texts), np.int64)
+        is_left = hash_plain_texts(*to_bytes(texts.strings), match_case, keys.view(np.uint64))
+        left = np.flatnonzero(is_left)
+        keys[left] = _hashed(texts_at(texts, left), match_case)
+    else:
+        keys = _hashed(texts, match_case)
+    keys[np.isin(keys, _hashed(_BLANKS, match_case))] = MISSING
+    return keys
+
+
+def _hashed(texts: Sequence[str], match_case: bool) -> Keys:
     joined = "".join(texts)
     if _NEEDS_MORE_THAN_CASE.search(joined):
         texts = [level_key(text, match_case) for text in texts]
@@ -61,10 +78,8 @@ def label_keys(texts: Sequence[str], match_case: bool = False) -> Keys:
     positions = np.arange(1, len(characters) + 1) - np.repeat(ends - lengths, lengths)
     running = np.zeros(len(characters) + 1, np.uint64)
     np.cumsum(_mixed(((positions << 32) | characters).view(np.uint64)), out=running[1:])
-    blanks, keys = np.split(
-        (running[ends] - running[ends - lengths]).view(np.int64), [len(_BLANKS)]
-    )
-    return np.where(np.isin(keys, blanks), MISSING, keys)
+    keys: Keys = (running[ends] - running[ends - lengths]).view(np.int64)
+    return keys
 
 
 def combined_keys(columns: Iterable[Keys]) -> Keys:

@@ -137,4 +137,4 @@ def as_keys(table: InputTable, name: str) -> Column:
     """Numbers that are written out are read as text, so that long identifiers keep each digit."""
     if table.is_stored_as_number(name):
         return table.describe([name])[name]
-    return table.describe([name], [name])[name]
+    return replace(table.describe([name], [name])[name], only_keys=True)

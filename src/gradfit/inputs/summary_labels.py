@@ -5,6 +5,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from gradfit.tables.chunks import Texts
+
 # For each statistic: its names in alphabets, and in scripts that put no space between words.
 _NAMES = {
     "sum": (
@@ -22,6 +26,7 @@ _NAMES = {
 _QUARTILES = ("25%", "50%", "75%")  # As pandas' describe calls them.
 _WORDS = {name: rf"\b({words})\b|{signs}" for name, (words, signs) in _NAMES.items()}
 _ANYWHERE = "|".join([*_WORDS.values(), *_QUARTILES])
+_UNBOUNDED = _ANYWHERE.replace(r"\b", "")
 _NEVER_DATA = r"(grand |sub[ -]?)totals?|.*([合总總総小] *[计計]|汇总)|共计|总和|[합소]계"
 # These are also a brand, people, or a group of rows like any other.
 _ALSO_NAMES = r"total|all|overall|max|min|count|sd|highest|lowest|最[大小高低]|全.|总[额数体]|..%"
@@ -58,12 +63,18 @@ def label_of(text: str) -> Label | None:
 
 def find_labels(texts: Sequence[str] | Any) -> list[int]:
     """The positions of the texts that have a label. It takes an Arrow array of strings too."""
+    texts = texts.strings if isinstance(texts, Texts) else texts
     if not isinstance(texts, Sequence) or len(texts) >= _LEAST_FOR_ARROW:
         import pyarrow.compute as pc
 
-        from gradfit.tables.arrow import from_texts
+        from gradfit.tables.arrow import from_bytes, from_texts, to_bytes
 
         cells = from_texts(texts) if isinstance(texts, Sequence) else texts
+        # One search through all the bytes is several times faster than one in each cell.
+        data = to_bytes(cells)[0]
+        joined = from_bytes(data, np.array([len(data)]))
+        if not pc.match_substring_regex(joined, _UNBOUNDED, ignore_case=True)[0].as_py():
+            return []
         rows = pc.indices_nonzero(pc.match_substring_regex(cells, _ANYWHERE, ignore_case=True))
         found = zip(rows.to_pylist(), cells.take(rows).to_pylist(), strict=True)
         return [at for at, text in found if label_of(text)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -60,6 +61,8 @@ class Column:
     """Why this text is neither numbers nor categories: its units cannot be converted."""
     is_feature: bool = field(default=False, compare=False)
     """Set by the caller if the column could be fitted as categories, so that errors may say so."""
+    only_keys: bool = field(default=False, compare=False)
+    """Set by the caller if texts only group the rows, so that a chunk's levels may repeat."""
 
 
 COLUMN = schema.section(
@@ -74,6 +77,34 @@ COLUMN = schema.section(
     is_format_1=schema.BOOLEAN,
 )
 """How a model file holds it."""
+
+
+class Texts(Sequence[str]):
+    """An Arrow array of strings, which become Python's only if they are asked for."""
+
+    def __init__(self, strings: Any) -> None:
+        self.strings = strings
+
+    @cached_property
+    def _listed(self) -> list[str]:
+        return list(self.strings.to_pylist())
+
+    def __len__(self) -> int:
+        return len(self.strings)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._listed[at]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._listed)
+
+
+def texts_at(texts: Sequence[str], places: NDArray[np.integer[Any]]) -> list[str]:
+    if isinstance(texts, Texts):
+        from gradfit.tables.arrow import from_numpy
+
+        return list(texts.strings.take(from_numpy(places)).to_pylist())
+    return [texts[at] for at in places.tolist()]
 
 
 @dataclass(frozen=True)

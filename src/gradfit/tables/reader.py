@@ -225,7 +225,7 @@ class Reader:
             if column.kind == "caption":
                 captions = self._captions(raw) | captions
             elif column.kind == "text":
-                labels[name] = _labels(raw, na_values)
+                labels[name] = _labels(raw, na_values, column.only_keys)
             else:
                 numbers[name], stray = self._numbers(index, name, column, raw, na_values)
                 if stray.any():
@@ -334,10 +334,10 @@ def _typed(cells: Cells, kind: Kind) -> NDArray[Any] | None:
     return typed_numbers(cells, kind)
 
 
-def _labels(cells: Cells, na_values: Sequence[str] = ()) -> Labels:
+def _labels(cells: Cells, na_values: Sequence[str] = (), only_keys: bool = False) -> Labels:
     from gradfit.tables.cells.typed import as_labels
 
-    return as_labels(cells, na_values)
+    return as_labels(cells, na_values, only_keys)
 
 
 def _unmarked(values: NDArray[Any], na_values: Sequence[str]) -> NDArray[Any]:
@@ -361,7 +361,7 @@ def _without_bad_cells(chunk: Chunk) -> Chunk:
 
 
 def _emptied(column: Labels, rows: NDArray[np.bool_]) -> Labels:
-    levels = list(dict.fromkeys([*column.levels, ""]))
+    levels = [*column.levels, ""]
     used, codes = np.unique(np.where(rows, levels.index(""), column.codes), return_inverse=True)
     return Labels(codes, [levels[code] for code in used])
 

@@ -141,7 +141,8 @@ class Interpreter:
         """How a source can save time on these columns."""
         sampler = self.samplers[index]
         hints: dict[str, Hint] = {
-            name: "labels" if column.kind == "text" else "text" for name, column in wanted.items()
+            name: "labels" if column.kind == "text" and not column.only_keys else "text"
+            for name, column in wanted.items()
         }
         declared = sampler.source.outline.kinds
         numeric = [n for n, c in wanted.items() if c.kind == "number" and n not in declared]

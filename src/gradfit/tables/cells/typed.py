@@ -9,12 +9,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gradfit.tables import arrow
-from gradfit.tables.cells.spelling import trimmed
+from gradfit.tables.cells.spelling import PADDING, trimmed
 from gradfit.tables.cells.values import numpy_numbers, written
-from gradfit.tables.chunks import Kind, Labels
+from gradfit.tables.chunks import Kind, Labels, Texts
 from gradfit.tables.source import Cells, Strings
 
 _STRINGS = (pa.string(), pa.large_string())
+_MANY = 2000
 _PER_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
 
@@ -88,8 +89,10 @@ def declared_levels(cells: Cells, is_in_order: bool = False) -> tuple[str, ...] 
     return tuple(levels if is_in_order else sorted(levels))
 
 
-def as_labels(cells: Cells, na_values: Collection[str] = ()) -> Labels:
-    """Any column as categories. Every level occurs, and occurs once."""
+def as_labels(cells: Cells, na_values: Collection[str] = (), only_keys: bool = False) -> Labels:
+    """Any column as categories. Every level occurs and, unless they are `only_keys`, only once."""
+    if only_keys and len(cells) > _MANY and not na_values:
+        return Labels(np.arange(len(cells)), Texts(_all_trimmed(cells)))
     codes, texts = _encode(_from_numpy(cells) if isinstance(cells, np.ndarray) else cells)
     if na_values:
         markers = {trimmed(text).casefold() for text in na_values}
@@ -99,6 +102,18 @@ def as_labels(cells: Cells, na_values: Collection[str] = ()) -> Labels:
     recode = np.zeros(len(texts), np.int32)
     recode[used] = [levels.setdefault(trimmed(texts[code]), len(levels)) for code in used.tolist()]
     return Labels(recode[codes], list(levels))
+
+
+def _all_trimmed(cells: Cells) -> Strings:
+    if not isinstance(cells, np.ndarray) and pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    strings = as_text(cells)
+    data = arrow.to_bytes(strings)[0]
+    if not len(data) or (data.min() > ord(" ") and data.max() < 128):
+        return strings
+    import pyarrow.compute as pc
+
+    return pc.utf8_trim(strings, PADDING)
 
 
 def _casts_well(arrow_type: Any) -> bool:
