@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from html import escape
 from itertools import zip_longest
 
-from gradfit.wording import encodable, printable, width, wrapped
+from gradfit.wording import encodable, line_width, printable, width, wrapped
 
 _WIDTH = 100
 _LATEX = str.maketrans(
@@ -37,7 +37,8 @@ class Grid:
         (header, *rows), widths = self._aligned(encodable)
         indent = sum(widths[:-1]) + 2 * len(widths[:-1])
         if len(widths) > 1 and len(widths) - 1 in self.left:  # A last column of sentences wraps.
-            widths[-1] = min(widths[-1], max(_WIDTH - indent, _WIDTH // 2))
+            room = line_width(_WIDTH)
+            widths[-1] = min(widths[-1], max(room - indent, room // 2))
             for row in rows:
                 if len(row) == len(widths):
                     row[-1] = f"\n{' ' * indent}".join(wrapped(row[-1], widths[-1]))

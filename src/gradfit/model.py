@@ -1,5 +1,6 @@
 """The fitted model. Each method is a thin call of prediction, analysis, a view or storage."""
 
+from functools import wraps
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import gradfit
@@ -10,6 +11,7 @@ from gradfit.atomic import AnyPath
 from gradfit.backends.arrays import Array, Floats
 from gradfit.errors import DataError
 from gradfit.inputs.dispatch import paths_of, reading_of
+from gradfit.language import Method, in_own_language, speaking
 from gradfit.messages import Message
 from gradfit.options import Options
 from gradfit.results import prediction, storage
@@ -30,8 +32,22 @@ if TYPE_CHECKING:
     from gradfit.analysis.scoring import Score
 
 
+def _speaks(method: Method) -> Method:
+    """The method's words and errors are in the model's language, or in that given as `language`."""
+
+    @wraps(method)
+    def speak(model: "Model", /, *arguments: Any, language: Any = None, **keywords: Any) -> Any:
+        model = model.in_language(language)
+        with speaking(model.language):
+            return method(model, *arguments, **keywords)
+
+    return cast(Method, speak)
+
+
 class Model(Result):
     """A linear model, with the record of the descent that found it. It is immutable.
+
+    Its methods speak its `language`. Give one `language="en"` or `"zh"` for the other.
 
     >>> import gradfit
     >>> model = gradfit.fit({"area": [50, 70, 90, 120], "price": [110, 148, 192, 250]})
@@ -41,9 +57,11 @@ class Model(Result):
     array([210.3])
     """
 
+    @in_own_language
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(Message("A Model is immutable, so {name} cannot be set.", name=name))
 
+    @_speaks
     def predict(self, new: Any, **reading: Any) -> Array:
         """One prediction for each row of a table or a matrix, in the target's units.
 
@@ -52,6 +70,7 @@ class Model(Result):
         """
         return prediction.predict(self, new, None, _reading(reading))
 
+    @_speaks
     def interval(
         self,
         new: Any,
@@ -74,24 +93,29 @@ class Model(Result):
         """The covariance of `theta`, or None where there are no standard errors."""
         return hypotheses.covariance(self)
 
+    @_speaks
     def coefficients(self, level: float = 0.95) -> Table:
         """Every term, with its coefficient, standard error, t, p and confidence interval."""
         return hypotheses.coefficients(self, level)
 
+    @_speaks
     def test(self, *restrictions: str) -> hypotheses.WaldTest:
         """A joint Wald test of equations such as `a = b`. A feature's name tests all its terms."""
         return hypotheses.wald_test(self, *restrictions)
 
+    @_speaks
     def anova(self) -> Table:
         """An F test of each feature (type II), under the model's covariance."""
         return hypotheses.anova(self)
 
+    @_speaks
     def score(self, data: Any, y: Any = None, **reading: Any) -> "Score":
         """How well it predicts these rows, in the target's own units, even for a log target."""
         from gradfit.analysis.scoring import score
 
         return score(self, data, y, _reading(reading))
 
+    @_speaks
     def diagnose(
         self, data: Any, y: Any = None, *, top: int = 10, weights: Any = None, **reading: Any
     ) -> "Diagnosis":
@@ -107,14 +131,17 @@ class Model(Result):
             reading = {name: settings[name] for name in settings.keys() & vars(Reading())} | reading
         return diagnose(self, data, y, _reading(reading), top, weights)
 
+    @_speaks
     def refit(self, data: Any, y: Any = None, **changes: Any) -> "Model":
         """Fit other data with the same options. `changes` replace some, and None unsets one."""
         return gradfit.fit(data, y, **refit_options(self, data, y, changes))
 
+    @_speaks
     def drivers(self) -> Table:
         """Each feature's importance and its meaning in a sentence, the most important first."""
         return drivers.drivers(self)
 
+    @_speaks
     def explain(self, new: Any, **reading: Any) -> Table:
         """Each new row's prediction as a sum: `base`, and each feature's part.
 
@@ -122,26 +149,31 @@ class Model(Result):
         """
         return drivers.explain(self, new, _reading(reading))
 
+    @_speaks
     def to_sql(self, dialect: str = "ansi") -> str:
         """One SQL expression that gives the prediction, and NULL where `predict` gives NaN."""
         from gradfit.analysis.sql import to_sql
 
         return to_sql(self, dialect)
 
-    def summary(self, all: bool = False) -> Summary:
+    def summary(self, all: bool = False, *, language: str | None = None) -> Summary:
         """Warnings, the equation, the fit, the coefficients and notes, to print or for a notebook.
 
         On a big model, long categories are folded, unless `all` is set.
         """
-        return Summary(self, None) if all else Summary(self)
+        model = self.in_language(language)
+        return Summary(model, None) if all else Summary(model)
 
+    @_speaks
     def equation(self) -> str:
         return equation(self)
 
+    @_speaks
     def to_dict(self) -> dict[str, Any]:
         """The main figures as strict JSON data, with None for what is not a finite number."""
         return to_dict(self)
 
+    @_speaks
     def plot(
         self, kind: str = "fit", *, ax: Any = None, data: Any = None, y: Any = None, **reading: Any
     ) -> "Figure":
@@ -154,6 +186,7 @@ class Model(Result):
 
         return plots.plot(self._observing(data, y, reading, kind in plots.WITH_ROWS), kind, ax)
 
+    @_speaks
     def animate(
         self, path: AnyPath | None = None, *, data: Any = None, y: Any = None, **reading: Any
     ) -> Embedded:
@@ -168,6 +201,7 @@ class Model(Result):
             self._write(path, gif.content, data)
         return gif
 
+    @_speaks
     def report(
         self, path: AnyPath | None = None, *, data: Any = None, y: Any = None, **reading: Any
     ) -> Embedded:
@@ -182,6 +216,7 @@ class Model(Result):
             self._write(path, page.content, data)
         return page
 
+    @_speaks
     def save(self, path: AnyPath) -> None:
         """Write the model as JSON, whole or not at all. `gradfit.load` opens it."""
         self._write(path, storage.encoded(self))
@@ -196,6 +231,7 @@ class Model(Result):
 
         return cast(Self, observing(self, data, y, _reading(reading), extremes=extremes))
 
+    @in_own_language
     def __repr__(self) -> str:
         return encodable(f"<gradfit.Model {equation(self, most_terms=6)}>")
 

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.grid import Grid
-from gradfit.messages import Message
+from gradfit.language import in_own_language
+from gradfit.messages import Message, current_language
 from gradfit.wording import encodable, number
 
 _MOST_SHOWN_ROWS, _MOST_SHOWN_COLUMNS = 60, 16
@@ -27,6 +28,7 @@ class Table:
 
     def __init__(self, columns: Mapping[str, Any]) -> None:
         self._columns = {name: _as_column(values) for name, values in columns.items()}
+        self.language = current_language()
 
     @property
     def columns(self) -> list[str]:
@@ -46,10 +48,11 @@ class Table:
                     "There is no column {name:q}. The columns are {names:q}.",
                     name=name,
                     names=self.columns,
-                )
+                ).reworded(self.language)
             )
         return self._columns[name]
 
+    @in_own_language
     def head(self, n_rows: int) -> "Table":
         return Table({name: values[:n_rows] for name, values in self._columns.items()})
 
@@ -79,6 +82,7 @@ class Table:
         grid, size = self._grid(all=False)
         return grid.html() + (size and f"<p>{escape(size)}</p>")
 
+    @in_own_language
     def _grid(self, all: bool) -> tuple[Grid, str]:
         """The cells to show, and the table's size if they are not all of it."""
         names, n_rows = self.columns, len(self)

@@ -1,11 +1,15 @@
 """Users' text and numbers, as they are printed: safe, of a known width, and encodable."""
 
+import os
 import re
 import sys
+from typing import TextIO
 
 _ASCII_SYMBOLS = {"²": "2", "·": "*", "─": "-", "−": "-", "…": "...", "×": "x", "√": "sqrt "}
 _HAN, _OPENING, _CLOSING = "\u3400-\u9fff", "（“《", "，。、；：？！）”》"
-_UNBROKEN = rf"[{_OPENING}]*(?:[{_HAN}]|[^ {_HAN}{_OPENING}{_CLOSING}]+|.)[{_CLOSING}]* *"
+_WORD = rf"[{_HAN}][])\",.:;]*|[^ {_HAN}{_OPENING}{_CLOSING}]+|."
+_UNBROKEN = rf"[{_OPENING}]*(?:{_WORD})(?:[{_CLOSING}][]),.:;]*)* *"
+_LEAST_WIDTH = 40
 
 
 def printable(text: str) -> str:
@@ -16,11 +20,6 @@ def printable(text: str) -> str:
         c if c.isprintable() or c in "\u00a0\u3000" else c.encode("unicode_escape").decode()
         for c in text
     )
-
-
-def quoted(text: str) -> str:
-    """A name or a cell, safe to print and short enough to read."""
-    return f'"{printable(text if len(text) <= 60 else text[:57] + "...")}"'
 
 
 def number(value: float, digits: int = 6) -> str:
@@ -51,6 +50,22 @@ def wrapped(text: str, room: int) -> list[str]:
             lines.append("")
         lines[-1] += word
     return [line.rstrip() for line in lines]
+
+
+def line_width(most: int = 88, stream: TextIO | None = None) -> int:
+    """The cells in a line: `most`, or fewer if the terminal, or COLUMNS, is narrower."""
+    try:
+        given = os.environ.get("COLUMNS")
+        columns = int(given or os.get_terminal_size((stream or sys.stdout).fileno()).columns)
+    except (AttributeError, OSError, ValueError):  # It is not a terminal.
+        return most
+    return min(most, max(columns, _LEAST_WIDTH)) if columns > 0 else most
+
+
+def paragraph(text: str, bullet: str = "", stream: TextIO | None = None) -> str:
+    """Safe to print, and wrapped to the terminal under its bullet."""
+    lines = wrapped(printable(text), line_width(stream=stream) - len(bullet))
+    return bullet + f"\n{' ' * len(bullet)}".join(lines)
 
 
 def encodable(text: str) -> str:

@@ -5,12 +5,16 @@ import os
 import signal
 import sys
 import warnings
+from contextvars import copy_context
+from itertools import pairwise, takewhile
 from typing import Any, NoReturn
 
 import click
 
+from gradfit.cli.terminal import show_misuse, tell
 from gradfit.errors import ConvergenceWarning, DataError, DataWarning, DivergenceError
-from gradfit.messages import Message
+from gradfit.language import language_of_locale
+from gradfit.messages import LANGUAGES, Message, chosen_language, spoken
 
 
 def main() -> None:
@@ -22,7 +26,12 @@ def main() -> None:
     # Both are in the notes already.
     warnings.simplefilter("ignore", DataWarning)
     warnings.simplefilter("ignore", ConvergenceWarning)
-    warnings.formatwarning = lambda message, *_, **__: Message("Note: {note}", note=message) + "\n"
+    warnings.showwarning = lambda message, *_, **__: tell(Message("Note: {note}", note=message))
+    copy_context().run(_run)
+
+
+def _run() -> None:
+    spoken.set(_flagged_language() or (None if chosen_language() else language_of_locale()))
     try:
         from gradfit.cli.commands import app
 
@@ -31,10 +40,11 @@ def main() -> None:
         finally:
             sys.stdout.flush()
             gc.freeze()  # Spares the collection at exit.
-    except click.ClickException as error:
-        error.show()
+    except click.UsageError as error:
+        show_misuse(error)
         sys.exit(error.exit_code)
     except (DataError, DivergenceError) as error:
+        spoken.set(error.message.language)  # It may be a saved model's.
         _fail(error.message)
     except MemoryError:
         _fail(Message("The memory ran out. Try fewer terms or levels."))
@@ -50,6 +60,14 @@ def main() -> None:
         _fail(str(error))
 
 
+def _flagged_language() -> str | None:
+    """Found before the flags are parsed, so that help and errors in usage follow it too."""
+    flags = takewhile(lambda argument: argument != "--", sys.argv[1:])
+    words = [word for argument in flags for word in argument.split("=", 1)]
+    given = [value for flag, value in pairwise(words) if flag == "--language"]
+    return given[-1] if given and given[-1] in LANGUAGES else None
+
+
 def _prepare_streams() -> None:
     for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
         # If one is closed, the next file to be opened would take its number, and so its output.
@@ -61,7 +79,8 @@ def _prepare_streams() -> None:
 
 
 def _fail(reason: str) -> NoReturn:
-    sys.exit(Message("Error: {reason}", reason=reason))
+    tell(Message("Error: {reason}", reason=reason))
+    sys.exit(1)
 
 
 def _terminate(number: int, frame: Any) -> None:

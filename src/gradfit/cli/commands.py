@@ -11,7 +11,9 @@ from gradfit.cli import outputs
 from gradfit.cli.flags import Program, flag, options, parsed, together
 from gradfit.cli.presenting import Presentation
 from gradfit.cli.progress_bar import progress_bar
+from gradfit.cli.terminal import tell
 from gradfit.errors import DataError, DivergenceError
+from gradfit.language import speaking
 from gradfit.messages import Message
 from gradfit.options import DECLARED, Options
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 PLOT_KINDS = ("fit", "cost", "path", "surface", "residuals", "influence", "drivers", "penalty")
 COMPARED = ("method", "scaling", "learning_rate", "momentum", "batch_size", "max_iter")
 
+_OF_A_FIT = [name for name in DECLARED if name != "language"]  # Every command has that flag.
 _READING = [name for name, each in DECLARED.items() if each.metadata["group"] == "Reading"]
 _READING.remove("scheduler")
 
@@ -84,12 +87,12 @@ def app(version: bool) -> None:
 @_json_and_csv
 @_tables
 @_pictures
-@options(DECLARED)
+@options(_OF_A_FIT)
 def fit(files: tuple[str, ...], like: str | None, **flags: Any) -> None:
     given, presentation = parsed(flags), Presentation.of(flags, [*files, *filter(None, [like])])
     from gradfit.fitting import fell_short
 
-    fitting: Callable[..., Model] = gradfit.load(like).refit if like else gradfit.fit
+    fitting: Callable[..., Model] = _loaded(like).refit if like else gradfit.fit
     try:
         with progress_bar():
             model = fitting(files, **given)
@@ -127,7 +130,7 @@ def predict(model: str, files: tuple[str, ...], row: tuple[str, ...], **flags: A
     from gradfit.results.intervals import Interval
     from gradfit.results.prediction import open_rows
 
-    loaded, interval = gradfit.load(model), None
+    loaded, interval = _loaded(model), None
     if flags["interval"] is not None:
         interval = Interval(flags["interval"], flags["kind"] or "prediction")
     data = files or predictions.one_row(loaded, interval, row)
@@ -135,7 +138,7 @@ def predict(model: str, files: tuple[str, ...], row: tuple[str, ...], **flags: A
     with csv_output(flags["output"]) as output, progress_bar(not output.terminal):
         notes = predictions.write(loaded, rows, interval, flags["explain"], output)
     for note in notes:
-        print(Message("Note: {note}", note=note), file=sys.stderr)
+        tell(Message("Note: {note}", note=note))
 
 
 @app.command(about=[
@@ -150,8 +153,8 @@ def predict(model: str, files: tuple[str, ...], row: tuple[str, ...], **flags: A
 def score(model: str, files: tuple[str, ...], **flags: Any) -> None:
     presentation = Presentation.of(flags, [model, *files])
     with progress_bar():
-        found = gradfit.load(model).score(files, **parsed(flags))
-    figures = {name: [value] for name, value in vars(found).items() if name != "notes"}
+        found = _loaded(model).score(files, **parsed(flags))
+    figures = {name: [value] for name, value in found.to_dict().items() if name != "notes"}
     presentation.figures(found, gradfit.Table(figures))
 
 
@@ -168,7 +171,7 @@ def score(model: str, files: tuple[str, ...], **flags: Any) -> None:
 def diagnose(model: str, files: tuple[str, ...], top: int, **flags: Any) -> None:
     presentation = Presentation.of(flags, [model, *files])
     with progress_bar():
-        found = gradfit.load(model).diagnose(files, top=top, **parsed(flags))
+        found = _loaded(model).diagnose(files, top=top, **parsed(flags))
     presentation.figures(found, found.rows)
 
 
@@ -182,7 +185,7 @@ def diagnose(model: str, files: tuple[str, ...], top: int, **flags: Any) -> None
 @_plot
 @flag("Pictures", "--report", Message("Write one HTML file on which to choose and play the runs."),
       metavar="FILE")
-@options(DECLARED, repeated=COMPARED)
+@options(_OF_A_FIT, repeated=COMPARED)
 def compare(files: tuple[str, ...], **flags: Any) -> None:
     presentation = Presentation.of(flags, files)
     from gradfit.comparison import compare_widely
@@ -214,7 +217,7 @@ def show(models: tuple[str, ...], data: tuple[str, ...], **flags: Any) -> None:
         raise DataError("--data gives the points for a picture. Ask for one too, as with --plot.")
     if not data and parsed(flags):
         raise DataError("The reading options are those of --data. Give that too.")
-    loaded = [gradfit.load(path) for path in models]
+    loaded = [_loaded(path) for path in reversed(models)][::-1]  # The first one's language holds.
     if len(models) > 1 or presentation.format:
         presentation.side_by_side(models, loaded)
     elif presentation.sql:
@@ -222,6 +225,14 @@ def show(models: tuple[str, ...], data: tuple[str, ...], **flags: Any) -> None:
     else:
         presentation.model(loaded[0], data or None, _reading(flags))
 # fmt: on
+
+
+def _loaded(path: str) -> "Model":
+    """The rest of the command speaks the model's language, unless --language gives one."""
+    context = click.get_current_context()
+    model = gradfit.load(path).in_language(context.meta.get("language"))
+    context.with_resource(speaking(model.language))
+    return model
 
 
 def _reading(flags: dict[str, Any]) -> "Reading":

@@ -1,12 +1,15 @@
 """Flags and their help. Those for the options of a fit are derived from their one declaration."""
 
+import difflib
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import click
 
+from gradfit.cli.terminal import Formatter
 from gradfit.errors import DataError
-from gradfit.messages import Message
+from gradfit.language import speaking
+from gradfit.messages import LANGUAGES, Message
 from gradfit.options import DECLARED
 
 _SPELLINGS = {
@@ -26,26 +29,47 @@ class Flag(click.Option):
         self.group, self.meaning = group, meaning
 
     def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
-        self.help = _afresh(self.meaning)
+        self.help = self.meaning.reworded()
         if self.multiple:
             self.help = Message("{meaning} May be repeated.", meaning=self.help)
         return super().get_help_record(ctx)
 
 
+class _Context(click.Context):
+    formatter_class = Formatter
+
+
 class Command(click.Command):
     """`about` is its help, a paragraph for each message. The first is also its line in the list."""
+
+    context_class = _Context
 
     def __init__(self, *arguments: Any, about: list[Message], **settings: Any) -> None:
         super().__init__(*arguments, **settings)
         self.about = about
+        self.params.append(
+            Flag(
+                ["--language"],
+                group="Other",
+                meaning=DECLARED["language"].metadata["meaning"],
+                type=click.Choice(LANGUAGES),
+                metavar="|".join(LANGUAGES),
+                expose_value=False,
+                callback=_keep_language,
+            )
+        )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        ctx.with_resource(speaking(ctx.meta.get("language")))
+        return super().invoke(ctx)
 
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        self.help = "\n\n".join(map(_afresh, self.about))
+        self.help = "\n\n".join(message.reworded() for message in self.about)
         super().format_help(ctx, formatter)
 
     def format_usage(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         pieces = " ".join(self.collect_usage_pieces(ctx))
-        formatter.write_usage(ctx.command_path, pieces, Message("Usage:") + " ")
+        formatter.write_usage(ctx.command_path, pieces, Message("Usage: "))
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {}
@@ -62,18 +86,27 @@ class Command(click.Command):
 class Program(Command, click.Group):
     command_class = Command
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in self.commands and not ctx.resilient_parsing:
+            close = difflib.get_close_matches(args[0], self.commands, 1) or list(self.commands)
+            ctx.fail(
+                Message("No such command: {name:q}. Try {close:or}.", name=args[0], close=close)
+            )
+        return super().resolve_command(ctx, args)
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         commands = [
             (name, each) for name, each in self.commands.items() if isinstance(each, Command)
         ]
         with formatter.section(Message("Commands")):
-            formatter.write_dl([(name, _afresh(each.about[0])) for name, each in commands])
+            formatter.write_dl([(name, each.about[0].reworded()) for name, each in commands])
         super().format_options(ctx, formatter)
 
 
-def _afresh(message: Message) -> Message:
-    """Help is declared on import, and worded when it is shown."""
-    return Message(message.template, **message.values)
+def _keep_language(ctx: click.Context, _: click.Parameter, language: str | None) -> None:
+    """In `meta`, which the contexts share, since the flag may come before the command's name."""
+    if language:
+        ctx.meta["language"] = language
 
 
 def _heading(group: str) -> str:

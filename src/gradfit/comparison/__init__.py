@@ -17,6 +17,7 @@ from gradfit.fitting.first_pass import refuse_remote_epochs
 from gradfit.fitting.prepare import prepared
 from gradfit.fitting.problem import Problem
 from gradfit.grid import Grid
+from gradfit.language import Worded, in_own_language, speaking
 from gradfit.messages import Message
 from gradfit.options import Options, takes
 from gradfit.table import Table
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Worded):
     """It prints as a table, `plot` draws the cost curves, and `report` plays the runs."""
 
     runs: tuple[ComparedRun, ...]
@@ -37,20 +38,23 @@ class Comparison:
     _wider: "Callable[[], Comparison] | None" = field(default=None, compare=False)
     """Runs what the report shows, if the user gave no list."""
 
-    def plot(self, *, ax: Any = None) -> "Figure":
+    def plot(self, *, ax: Any = None, language: str | None = None) -> "Figure":
         """The cost curves. `ax` is one or two Matplotlib axes to draw on."""
         from gradfit.views import plots
 
-        return plots.compare([(run.label, run.result) for run in self.runs], ax)
+        with speaking(language or self.language):
+            return plots.compare([(run.label, run.result) for run in self.runs], ax)
 
-    def report(self, path: AnyPath | None = None) -> Embedded:
+    def report(self, path: AnyPath | None = None, *, language: str | None = None) -> Embedded:
         """One offline page on which to choose and play the runs, as `Model.report` gives it.
 
         If no option was a list, it reads the data again, and runs each method and scaling at
         rates from too slow to diverging.
         """
-        if self._wider:
-            return self._wider().report(path)
+        with speaking(language or self.language):
+            return (self._wider() if self._wider else self)._page(path)
+
+    def _page(self, path: AnyPath | None) -> Embedded:
         from gradfit.views.pages import lab
 
         content = lab.render([(run.varied, run.result) for run in self.runs], self.notes)
@@ -60,6 +64,7 @@ class Comparison:
             atomic.write(path, content)
         return Embedded(content, "text/html")
 
+    @in_own_language
     def table(self) -> Table:
         """A row for each run, with its settings and its figures."""
         return run_table.table([(run.varied, run.result) for run in self.runs])
@@ -80,9 +85,11 @@ class Comparison:
     def _grid(self) -> Grid:
         return run_table.grid(self.table(), [run.safe_rate for run in self.runs])
 
+    @in_own_language
     def __repr__(self) -> str:
         return "\n\n".join([self._grid().text(), *notes_text(Message("Notes"), self.notes)])
 
+    @in_own_language
     def _repr_html_(self) -> str:
         notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
         return f'{self._grid().html()}<ul class="tex2jax_ignore mathjax_ignore">{notes}</ul>'
@@ -100,10 +107,11 @@ def compare(data: Any, y: Any = None, **options: Any) -> Comparison:
     >>> [run.outcome for run in runs]
     ['converged', 'diverged']
     """
-    each = combinations.of(options)
-    runs, notes = _run(data, y, each, partial(compared, each))
-    wider = None if combinations.has_list(options) else partial(compare_widely, data, y, **options)
-    return Comparison(runs, notes, wider)
+    with speaking(options.get("language")):
+        each = combinations.of(options)
+        runs, notes = _run(data, y, each, partial(compared, each))
+        wider = partial(compare_widely, data, y, **options)
+        return Comparison(runs, notes, None if combinations.has_list(options) else wider)
 
 
 def compare_widely(data: Any, y: Any = None, **options: Any) -> Comparison:
@@ -126,4 +134,5 @@ def _run(
     with np.errstate(all="ignore"), prepared(data, y, settings[0]) as problem:
         runs = tuple(runs_on(problem))
     warn_of_losses(problem)
-    return runs, (*problem.training.notes, *problem.scan.row_counts.notes())
+    notes = (*problem.training.notes, *problem.scan.row_counts.notes())
+    return runs, tuple(note.reworded() for note in notes)

@@ -9,6 +9,7 @@ from gradfit.comparison.combinations import VARIED
 from gradfit.errors import DivergenceError
 from gradfit.fitting import solve
 from gradfit.fitting.problem import Problem
+from gradfit.messages import Message
 from gradfit.model import Model
 from gradfit.options import Options
 from gradfit.results.result import Result
@@ -50,8 +51,8 @@ class ComparedRun:
         return self.result.method
 
     @property
-    def label(self) -> str:
-        return settings_label({"method": self.method, **self.varied})
+    def label(self) -> Message:
+        return settings_label({"method": self.method, **self.varied}).reworded(self.result.language)
 
 
 def compared(each: Sequence[Mapping[str, Any]], problem: Problem) -> Iterator[ComparedRun]:

@@ -36,19 +36,19 @@ def ending(result: Result) -> Message:
         settings.append(Message("momentum {momentum:.3g}", momentum=result.momentum))
     values = {
         "steps": [_phase(kind, n) for kind, n in result.phases if n] or steps_taken(result),
-        "settings": ", ".join([*settings, seconds(result.seconds)]),
+        "settings": [*settings, seconds(result.seconds)],
         "rule": result.outcome,
     }
     match result.outcome:
         case "converged":
-            return Message("Converged in {steps} ({settings}).", **values)
+            return Message("Converged in {steps} ({settings:clauses}).", **values)
         case "max_iter":
-            return Message("Stopped at the limit of {steps} ({settings}).", **values)
+            return Message("Stopped at the limit of {steps} ({settings:clauses}).", **values)
         case "stalled":
-            return Message("Stalled after {steps} ({settings}).", **values)
+            return Message("Stalled after {steps} ({settings:clauses}).", **values)
         case "diverged":
-            return Message("Diverged in {steps} ({settings}).", **values)
-    return Message("Stopped by {rule} after {steps} ({settings}).", **values)
+            return Message("Diverged in {steps} ({settings:clauses}).", **values)
+    return Message("Stopped by {rule} after {steps} ({settings:clauses}).", **values)
 
 
 def agreement(result: Result) -> Message:

@@ -4,16 +4,18 @@ import base64
 from dataclasses import dataclass
 from html import escape
 
+from gradfit.language import Worded, in_own_language
 from gradfit.messages import Message
 
 
 @dataclass(frozen=True, repr=False)
-class Embedded:
+class Embedded(Worded):
     """`content` is what the file would hold."""
 
     content: bytes
     media_type: str
 
+    @in_own_language
     def _repr_html_(self) -> str:
         if self.media_type != "text/html":
             source = f"data:{self.media_type};base64,{base64.b64encode(self.content).decode()}"

@@ -16,9 +16,9 @@ Runs = Sequence[tuple[Mapping[str, Any], Result]]
 """Each run's distinguishing options, and its result."""
 
 
-def settings_label(settings: Mapping[str, Any]) -> str:
+def settings_label(settings: Mapping[str, Any]) -> Message:
     """Such as `batch, rate 0.1, up to 200 steps`."""
-    return ", ".join(_setting(name, value) for name, value in settings.items())
+    return Message("{all:clauses}", all=[_setting(*each) for each in settings.items()])
 
 
 def _setting(name: str, value: Any) -> str:
@@ -84,6 +84,12 @@ def grid(
         name: ["" if value != value else columns[name][1](value) for value in table[name]]
         for name in table
     }
+    outcomes = {
+        "converged": Message("converged"),
+        "diverged": Message("diverged"),
+        "stalled": Message("stalled"),
+    }  # The others are the names of options.
+    cells["outcome"] = [outcomes.get(outcome, outcome) for outcome in cells["outcome"]]
     for row, rate in enumerate(safe_rates):
         if rate is not None:
             cells["outcome"][row] = Message("diverged ({rate:g} works)", rate=rate)

@@ -7,6 +7,7 @@ from functools import cached_property
 from html import escape
 
 from gradfit.grid import Grid
+from gradfit.language import in_own_language
 from gradfit.messages import Caution, Message
 from gradfit.results.intervals import stopped_short
 from gradfit.results.result import Result
@@ -22,10 +23,9 @@ from gradfit.views.labels import (
     r2_name,
     r2_text,
 )
-from gradfit.wording import encodable, number, printable, width, wrapped
+from gradfit.wording import encodable, line_width, number, paragraph, width
 
 _MOST_TERMS = 12
-_WIDTH = 88
 
 Figures = list[tuple[Message, str]]
 
@@ -39,12 +39,16 @@ class Summary:
     """Past this many rows of coefficients, categories are folded. None shows everything."""
     style: NumberStyle = number
 
+    @property
+    def language(self) -> str | None:
+        return self.result.language
+
     def warnings(self) -> list[Message]:
-        cautions = [note for note in self.result.notes if isinstance(note, Caution)]
+        cautions = [note.reworded() for note in self.result.notes if isinstance(note, Caution)]
         return [*cautions, *descent_words.whose_figures(self.result)]
 
     def notes(self) -> list[Message]:
-        return [note for note in self.result.notes if not isinstance(note, Caution)]
+        return [note.reworded() for note in self.result.notes if not isinstance(note, Caution)]
 
     def equation(self) -> list[str]:
         most_terms = None if self.most_rows is None else _MOST_TERMS
@@ -148,8 +152,9 @@ class Summary:
     def _cell(self, value: float | None, digits: int) -> str:
         return "" if value is None or math.isnan(value) else self.style(float(value), digits)
 
+    @in_own_language
     def __repr__(self) -> str:
-        footnotes = [_flowed(_named(self.details()), "   "), *map(_wrapped, self._footnotes())]
+        footnotes = [_flowed(_named(self.details()), "   "), *map(paragraph, self._footnotes())]
         parts = [
             *notes_text(Message("Warnings"), self.warnings()),
             _flowed(self.equation(), " ", "    "),
@@ -160,6 +165,7 @@ class Summary:
         ]
         return encodable("\n\n".join(parts))
 
+    @in_own_language
     def _repr_html_(self) -> str:
         warnings = "".join(f"<li><b>{escape(each)}</b></li>" for each in self.warnings())
         notes = "".join(f"<li>{escape(each)}</li>" for each in self.notes())
@@ -192,7 +198,7 @@ def kind_of_errors(result: Result) -> Message:
 
 def notes_text(heading: Message, notes: Sequence[str]) -> list[str]:
     """A paragraph that lists the notes, or no paragraph."""
-    lines = [heading, *(_wrapped(note, "- ") for note in notes)]
+    lines = [heading, *(paragraph(note, "- ") for note in notes)]
     return [encodable("\n".join(lines))] if notes else []
 
 
@@ -206,15 +212,11 @@ def _named(figures: Figures) -> list[str]:
     return [f"{name} {value}" for name, value in figures]
 
 
-def _wrapped(text: str, bullet: str = "") -> str:
-    return bullet + f"\n{' ' * len(bullet)}".join(wrapped(printable(text), _WIDTH - len(bullet)))
-
-
 def _flowed(pieces: Sequence[str], separator: str, indent: str = "") -> str:
     """In lines that break only between pieces."""
-    lines = list(pieces[:1])
+    lines, room = list(pieces[:1]), line_width()
     for piece in pieces[1:]:
-        if width(lines[-1] + separator + piece) > _WIDTH:
+        if width(lines[-1] + separator + piece) > room:
             lines.append(indent + piece)
         else:
             lines[-1] += separator + piece

@@ -48,7 +48,7 @@ def render(runs: run_table.Runs, notes: Sequence[Message]) -> bytes:
         choices=choices,
         player=player,
         table=run_table.grid(run_table.table(runs), style=grouped),
-        notes=[note.shared() for note in notes],
+        notes=[note.shared().reworded() for note in notes],
     )
 
 

@@ -13,6 +13,7 @@ from gradfit.results.result import Result
 from gradfit.views.playback import moving_panels
 from gradfit.views.playback.descent_frames import DescentFrames
 from gradfit.views.plots.fit import point_style
+from gradfit.views.plots.fonts import legibly, make_literal
 from gradfit.views.plots.style import INK, MODEL, MUTED, StyledFigure
 
 _PLAYING_MS = 5000
@@ -20,6 +21,7 @@ _LONGEST_FRAME_MS = 600
 _FIRST_FRAME_MS, _LAST_FRAME_MS = 700, 2200
 
 
+@legibly()
 def render(result: Result) -> bytes:
     images = list(_images(DescentFrames.of(result)))
     palette = _palette(images[len(images) // 2])
@@ -62,6 +64,7 @@ def _images(frames: DescentFrames) -> Iterator[Image.Image]:
             mark.set_data(*motion.at(frame))
             figure.draw_artist(mark)
         caption.set_text(words)
+        make_literal(caption)
         figure.draw_artist(caption)
         pixels = np.asarray(canvas.buffer_rgba())  # type: ignore[no-untyped-call]
         yield Image.fromarray(pixels).convert("RGB")

@@ -13,6 +13,7 @@ from gradfit.errors import DataError
 from gradfit.messages import Message
 from gradfit.results.result import Result
 from gradfit.views.plots import cost, drivers, fit, influence, penalty, residuals, surface
+from gradfit.views.plots.fonts import legibly
 from gradfit.views.plots.style import LegendEntries, StyledFigure, legend, make_text_literal, styled
 
 PANELS: dict[str, tuple[Callable[[Axes, Result], None], ...]] = {
@@ -34,6 +35,7 @@ _SINGLE, _DOUBLE = (7.6, 5.4), (10.8, 4.6)
 _LEGEND_COLUMNS, _LEGEND_ROW_INCHES = 3, 0.22
 
 
+@legibly()
 def plot(result: Result, kind: str, ax: Any = None) -> Figure:
     if not isinstance(kind, str) or kind not in PANELS:
         raise DataError(
@@ -46,12 +48,15 @@ def plot(result: Result, kind: str, ax: Any = None) -> Figure:
     return figure
 
 
-def compare(runs: Sequence[tuple[str, Result]], ax: Any = None) -> Figure:
+@legibly()
+def compare(runs: Sequence[tuple[Message, Result]], ax: Any = None) -> Figure:
     """The cost curves of labelled runs."""
     entries: LegendEntries = [
         (
             Line2D([], [], **cost.curve_style(index)),
-            Message("{run}: diverged", run=label) if result.outcome == "diverged" else label,
+            Message("{run}: diverged", run=label)
+            if result.outcome == "diverged"
+            else label.reworded(),
         )
         for index, (label, result) in enumerate(runs)
     ]

@@ -1,8 +1,7 @@
 """Users' text in a picture: never read as mathematics, and drawn in a font that has its letters."""
 
-import warnings
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 
 from matplotlib import font_manager
@@ -10,7 +9,8 @@ from matplotlib.font_manager import FontEntry, fontManager
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
-from gradfit.messages import Message
+from gradfit.errors import warn
+from gradfit.messages import Message, spoken
 
 _BASE = "DejaVu Sans"
 """It comes with Matplotlib, and has Latin, Greek and Cyrillic."""
@@ -21,12 +21,38 @@ _PREFERRED = (
 )  # fmt: skip
 
 
+@contextmanager
+def legibly() -> Iterator[None]:
+    """Word a picture in English if no font has the characters of the current language."""
+    word = Message("cost")
+    if word.isascii() or not _families_for(frozenset(word))[1]:
+        yield
+        return
+    _advise(
+        Message(
+            "The pictures are in English, because no installed font has Chinese characters. "
+            "Install Noto Sans CJK (on Debian or Ubuntu: apt install fonts-noto-cjk)."
+        )
+    )
+    token = spoken.set("en")
+    try:
+        yield
+    finally:
+        spoken.reset(token)
+
+
 def make_literal(text: Text) -> None:
     """A character that no font has becomes a box, so that Matplotlib has nothing to warn of."""
     content = text.get_text()
     families, missing = _families_for(frozenset(c for c in content if not c.isascii()))
     if missing:
-        _advise()
+        _advise(
+            Message(
+                "Some names are drawn as □, because no installed font has their characters. For "
+                "Chinese, Japanese or Korean, install Noto Sans CJK (on Debian or Ubuntu: apt "
+                "install fonts-noto-cjk)."
+            )
+        )
         text.set_text("".join("□" if c in missing else c for c in content))
     text.set(fontfamily=families, parse_math=False, usetex=False)
 
@@ -78,10 +104,6 @@ def _register_new_fonts() -> None:
 
 
 @cache
-def _advise() -> None:
-    advice = Message(
-        "Some names are drawn as □, because no installed font has their characters. For Chinese, "
-        "Japanese or Korean, install Noto Sans CJK (on Debian or Ubuntu: apt install "
-        "fonts-noto-cjk)."
-    )
-    warnings.warn(advice, stacklevel=2)
+def _advise(advice: Message) -> None:
+    """Once, and not for each label."""
+    warn(advice, UserWarning)
