@@ -8,7 +8,7 @@ from typing import TextIO
 _ASCII_SYMBOLS = {"²": "2", "·": "*", "─": "-", "−": "-", "…": "...", "×": "x", "√": "sqrt "}
 _HAN, _OPENING, _CLOSING = "\u3400-\u9fff", "（“《", "，。、；：？！）”》"
 _WORD = rf"[{_HAN}][])\",.:;]*|[^ {_HAN}{_OPENING}{_CLOSING}]+|."
-_UNBROKEN = rf"[{_OPENING}]*(?:{_WORD})(?:[{_CLOSING}][]),.:;]*)* *"
+_UNBROKEN = rf"[{_OPENING}]*(?:{_WORD})(?: ?[{_CLOSING}][]),.:;]*)* *"
 _LEAST_WIDTH = 40
 
 

@@ -24,7 +24,7 @@ from gradfit.results.intervals import centres, stopped_short
 from gradfit.results.result import Result
 from gradfit.table import Table
 from gradfit.tables import Reading
-from gradfit.wording import encodable, wrapped
+from gradfit.wording import encodable, paragraph
 
 _MOST_TERMS = 8000
 _MOST_LOCATED = 100  # Finding a line's number reads the file up to it.
@@ -54,7 +54,7 @@ class Diagnosis(Worded):
             for name, text in zip(checks["check"], checks["advice"], strict=True)
             if text
         ]
-        remarks = ["- " + "\n  ".join(wrapped(each, 88)) for each in (*advice, *self.notes)]
+        remarks = [paragraph(each, "- ") for each in (*advice, *self.notes)]
         parts = [
             encodable(Message("The most influential of {n:# row|# rows}", n=self.n_rows)),
             self.rows.text(all=True),

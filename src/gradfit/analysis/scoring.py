@@ -27,7 +27,7 @@ from gradfit.results.intervals import (
 from gradfit.results.result import Result
 from gradfit.table import strict_json
 from gradfit.tables import Reading
-from gradfit.wording import encodable, number
+from gradfit.wording import encodable, number, paragraph
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,7 +67,9 @@ class Score(Worded):
 
     @in_own_language
     def __repr__(self) -> str:
-        return "\n\n".join([self.grid().text(), *map(encodable, self.notes)])
+        return "\n\n".join(
+            [self.grid().text(), *(encodable(paragraph(note)) for note in self.notes)]
+        )
 
 
 def score(result: Result, data: Any, y: Any, reading: Reading) -> Score:

@@ -64,7 +64,9 @@ def rounded(value: float, digits: int) -> str:
 def with_unit(result: Result, name: str, room: int = 40) -> str:
     """A column's name and its unit. Percentages were read as fractions, and have none."""
     unit = result.design.units.get(name, "%")
-    return shortened(name if unit == "%" else f"{name} ({unit})", room)
+    return shortened(
+        name if unit == "%" else Message("{name} ({unit})", name=name, unit=unit), room
+    )
 
 
 def absorbed_sizes(result: Result) -> dict[str, int]:

@@ -12,7 +12,7 @@ from gradfit.design.coding import UNSEEN
 from gradfit.design.levels import value_of
 from gradfit.inputs.expressions import Term
 from gradfit.inputs.names import level_key
-from gradfit.messages import Message
+from gradfit.messages import LANGUAGES, Message, current_language
 from gradfit.results.intervals import centred_optimum, redundancy_vectors
 from gradfit.results.result import Result
 from gradfit.views.labels import quantile_of, shortened, with_unit
@@ -57,6 +57,7 @@ def form_of(result: Result) -> Form | None:
         "origin": _packed(predictor.origin[terms]),
         "logTarget": design.log_target,
         "words": _words(),
+        "betweenSentences": LANGUAGES[current_language()].between_sentences,
     }
     confidence, remarks = [], []
     if (quantile := quantile_of(result)) is not None:

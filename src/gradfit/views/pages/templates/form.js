@@ -174,7 +174,7 @@ function update() {
   show("prediction", fitted);
   show("lower", lower);
   show("upper", upper);
-  byId("doubts").textContent = doubts.found.map(({ text }) => text).join(" ");
+  byId("doubts").textContent = doubts.found.map(({ text }) => text).join(model.betweenSentences);
   byId("doubts").classList.toggle("warning", Number.isNaN(fitted));
 }
 
