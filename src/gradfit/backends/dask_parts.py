@@ -11,6 +11,7 @@ import numpy as np
 from gradfit.backends.parts import Parts, combine
 from gradfit.backends.threads import quietly
 from gradfit.errors import DataError
+from gradfit.messages import Message
 
 try:
     import dask
@@ -57,7 +58,7 @@ class DaskParts(Parts[T]):
         numbered = dask.delayed(partial(_numbered, size))
         return DaskParts([numbered(*pair) for pair in zip(before, self.delayed(), strict=False)])
 
-    def reduce(self, function: Callable[[T], U], stage: str | None = None) -> U:
+    def reduce(self, function: Callable[[T], U], stage: Message | None = None) -> U:
         # The tree is fixed, so the sum does not depend on which worker finishes first.
         level = self.map(function)._each(_Steps.total)
         while len(level) > 1:

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from gradfit import progress
 from gradfit.backends import threads
+from gradfit.messages import Message
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -54,7 +55,7 @@ class Parts(Generic[T]):
 
         return Parts(tasks, self._count)
 
-    def reduce(self, function: Callable[[T], U], stage: str | None = None) -> U:
+    def reduce(self, function: Callable[[T], U], stage: Message | None = None) -> U:
         """Add up `function` of every part, in order, so that the sum is reproducible."""
         if self._count == 1:
             (task,) = self._tasks()

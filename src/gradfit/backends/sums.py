@@ -63,16 +63,16 @@ def guessed_mean(block: Block) -> Floats:
     """Of [y, X], from a few rows."""
     stride = max(1, len(block) // _GUESS_ROWS)
     rows, targets = block.X[::stride, ...], to_host(block.y[::stride])
-    rows = as_float(rows) if is_on_device(rows) else rows
     guess = np.empty(rows.shape[1] + 1)
-    guess[0] = targets.sum()
+    guess[0] = np.add.reduce(targets)
     if is_sparse(rows):
         # A column that is mostly zeros has a mean below its spread, and needs no shift.
         filled = np.bincount(rows.indices[rows.data != 0], minlength=rows.shape[1])
         total = np.bincount(rows.indices, rows.data, minlength=rows.shape[1])
         guess[1:] = total * (2 * filled > len(targets))
     else:
-        np.add.reduce(to_host(rows), axis=0, dtype=np.float64, out=guess[1:])
+        rows = to_host(as_float(rows)) if is_on_device(rows) else rows
+        guess[1:] = np.add.reduce(rows, axis=0, dtype=np.float64)
     return guess / len(targets)
 
 

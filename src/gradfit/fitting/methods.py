@@ -210,6 +210,8 @@ def _scaling(problem: Problem, options: Options) -> Scaling:
     if untuned and options.scaling == "standard" and not options.standardize_penalty:
         # A penalty on raw coefficients can be millions of times stiffer on one column than another.
         return Scaling.balanced(standardization, problem.penalty)
+    if options.scaling == "standard" and options.descent not in STOCHASTIC:
+        return Scaling.standard(standardization)
     if problem.earlier and options.scaling == "none" and options.descent in STOCHASTIC:
         # A column that has been constant so far may vary in the next batch.
         moving = np.ones(len(standardization.nonconstant), bool)

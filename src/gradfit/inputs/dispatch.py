@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,10 +29,13 @@ Columns = Mapping[str, Column]
 # A file this small is parsed once, however many passes follow.
 _MOST_KEPT_BYTES = 16 << 20
 NO_READING = Reading()
+_reading_options = attrgetter(*vars(NO_READING))
+_NONE_GIVEN = _reading_options(NO_READING)
 
 
 def reading_of(options: Options) -> Reading:
-    return Reading(**{name: getattr(options, name) for name in vars(NO_READING)})
+    given = _reading_options(options)
+    return NO_READING if given == _NONE_GIVEN else Reading(*given)
 
 
 def paths_of(data: Any) -> list[str]:

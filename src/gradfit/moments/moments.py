@@ -117,11 +117,11 @@ def moments_of(kind: type[M], block: Block, *, compiled: bool = False) -> M | No
         squares = cross if diagonal else cross.diagonal()
         varies = low != high
         poor = (total * offset > 0.9 * squares) & varies
-        if not (attempts_left and poor.any()):
+        if not (attempts_left and np.count_nonzero(poor)):
             break
         shift = shift + poor * offset
     cross -= kind.product(total, offset)
-    if not varies.all():
+    if np.count_nonzero(varies) < len(varies):
         # Exactly constant, not nearly. Multiplying keeps any NaN, which the range may have missed.
         shift, offset = np.where(varies, shift, low), offset * varies
         cross *= kind.product(varies, varies)

@@ -25,6 +25,8 @@ from gradfit.moments.rows import Rows
 from gradfit.moments.sample import Sample
 from gradfit.options import STOCHASTIC, Missing, Options
 
+_STAGE = Message("Reading")
+
 
 @dataclass(frozen=True)
 class Scan:
@@ -71,13 +73,13 @@ def scan(
     elif options.folds and not isinstance(options.cv, list):
         dealer = Dealer(options.folds, options.seed)
         numbered = records.map(scanner.screened).numbered(_n_kept)
-        found: Any = numbered.reduce(partial(scanner.by_fold, dealer), Message("Reading"))
+        found: Any = numbered.reduce(partial(scanner.by_fold, dealer), _STAGE)
         row_counts, by_fold, sample = found or (RowCounts(0), (), None)
         row_counts.require(least_rows)
         folds = DealtFolds.of(dealer, by_fold, asked=bool(options.cv))
         moments = combine(*folds.splits[0])
     else:
-        found = records.reduce(scanner.part, Message("Reading"))
+        found = records.reduce(scanner.part, _STAGE)
         row_counts, moments, sample, gathered = found or (RowCounts(0), None, None, None)
         row_counts.require(least_rows)
     if not 1e-30 < moments.heaviest < 1e30:
@@ -123,7 +125,7 @@ class _Scanner:
             # Any value that is not finite spoils the moments, so clean data needs no other check.
             block = self.design.encode(records)
             moments = self.moments(block)
-            if moments and math.isfinite(moments.squares.sum() + moments.shift.sum()):
+            if moments and math.isfinite(np.add.reduce(moments.squares + moments.shift)):
                 row_counts = RowCounts.all_kept(records)
                 return row_counts, moments, self._sample(block), self._gathered(records, block)
         kept, row_counts = screen(self.design, self.missing, records)
@@ -176,7 +178,7 @@ def _refuse_extremes(design: Design, moments: Moments) -> None:
     """Squares must neither overflow nor lose digits to underflow."""
     variance = moments.squares / moments.weight
     size = np.maximum(moments.high, -moments.low)
-    if variance.min() > 1e-280 and size.max() < 1e145 and variance.max() < 1e290:
+    if np.count_nonzero((variance > 1e-280) & (size < 1e145)) == len(size):
         return
     tiny = np.where(moments.low == moments.high, (size > 0) & (size < 1e-140), variance < 1e-280)
     extreme = tiny | ~(variance < 1e290) | (size > 1e145)

@@ -1,5 +1,6 @@
 """Factorise the Hessian, going back to the rows for directions that the moments cannot resolve."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.backends.arrays import EPSILON, Floats
+from gradfit.cached import cached_property
 from gradfit.objectives.standardization import Standardization
 
 # An eigenvalue below this share of the largest has lost five digits to rounding in the moments.
@@ -41,8 +43,17 @@ class Factor:
     error: float
     """Roughly the relative error of a solve."""
 
+    @cached_property
+    def sensitivity(self) -> Floats:
+        """How far each entry of a solution moves for an error of 1 in every moment."""
+        return np.sqrt(self.inflation * sum(self.inflation.tolist()))
+
+    @cached_property
+    def most_sensitivity(self) -> float:
+        return max(self.sensitivity.tolist())  # type: ignore[no-any-return]
+
     def solve(self, right: Floats) -> Floats:
-        return self.whitener @ (right @ self.whitener)
+        return self.whitener.dot(right.dot(self.whitener))  # type: ignore[no-any-return]
 
 
 def factorise(
@@ -52,7 +63,7 @@ def factorise(
     remeasure: "Remeasure | None" = None,
 ) -> Factor:
     """Factorise the `free` rows and columns, by Cholesky's method if inflation is moderate."""
-    all_free = bool(free.all())
+    all_free = np.count_nonzero(free) == len(free)
     if not all_free:
         hessian = hessian * free * free[:, None] + np.diag(~free)
     with suppress(np.linalg.LinAlgError):
@@ -60,11 +71,11 @@ def factorise(
         whitener = _inverse_of_upper(root)
         if not all_free:
             root, whitener = root[free], whitener[:, free]
-        inflation = np.einsum("ij,ij->i", whitener, whitener)
-        relative = inflation * hessian.diagonal()
-        if relative.max() < most_inflation:
+        inflation = np.vecdot(whitener, whitener)
+        relative = (inflation * hessian.diagonal()).tolist()
+        if sum(relative) < math.inf and max(relative) < most_inflation:
             null = np.empty((len(free), 0))
-            return Factor(root, whitener, null, len(root), inflation, EPSILON * relative.sum())
+            return Factor(root, whitener, null, len(root), inflation, EPSILON * sum(relative))
     return _by_spectrum(hessian, free, remeasure)
 
 

@@ -104,10 +104,17 @@ class NormalEquations:
     def scaled(self, scaling: Scaling) -> ScaledObjective:
         """With the scaling multiplied in, where that is cheap and cancels few digits."""
         gram, scale = self.gram, scaling.scale
-        if gram.root is not None or len(scale) > 200 or (np.abs(scaling.mean) > 30 * scale).any():
+        if gram.root is not None:
             return scaling.applied(self)
-        hessian = scaling.gradient(scaling.gradient(gram.hessian).T)
-        linear, product = scaling.gradient(gram.linear), hessian.dot
+        hessian, linear = gram.hessian, gram.linear
+        if not scaling.is_beta:
+            if len(scale) > 200 or (np.abs(scaling.mean) > 30 * scale).any():
+                return scaling.applied(self)
+            hessian, linear = (
+                scaling.gradient(scaling.gradient(hessian).T),
+                scaling.gradient(linear),
+            )
+        product = hessian.dot
         return ScaledObjective(lambda scaled: product(scaled) - linear, product)
 
     def from_rows(self, centred: Floats, precise: bool, near: float) -> tuple[float, Floats]:

@@ -25,8 +25,7 @@ class Quadratic:
         equations, optimum = self.equations, self.optimum
         penalty, null = equations.penalty, optimum.factor.null
         errors = betas - optimum.beta
-        lowest = optimum.mean_square + float((penalty.ridge * optimum.beta) @ optimum.beta)
-        costs = (lowest + np.abs(np.vecdot(errors, equations.curvature(errors)))) / 2
+        costs = (self._lowest + np.abs(np.vecdot(errors, equations.curvature(errors)))) / 2
         if optimum.gradient is not None:
             costs += errors @ optimum.gradient + np.abs(betas) @ penalty.lasso
         for at in self._far(betas):
@@ -61,13 +60,22 @@ class Quadratic:
         slope = self.equations.curvature(error) - ridge * (beta + optimum.beta)
         if optimum.gradient is not None:
             slope += 2 * optimum.gradient
-        return max(optimum.mean_square + float(slope @ error), 0.0)
+        return max(optimum.mean_square + float(slope.dot(error)), 0.0)
+
+    @cached_property
+    def _lowest(self) -> float:
+        """Twice the smooth cost."""
+        beta = self.optimum.beta
+        return self.optimum.mean_square + float((self.equations.penalty.ridge * beta).dot(beta))
+
+    @cached_property
+    def _size(self) -> float:
+        return self.equations.standardization.size(self.optimum.beta)
 
     def _far(self, betas: Floats) -> Sequence[int]:
         """Which are so much nearer zero than a vast optimum that it is the coarser origin."""
         standardization = self.equations.standardization
-        size = standardization.size(self.optimum.beta)
-        if size < 1e6 * standardization.y_unit:
+        if (size := self._size) < 1e6 * standardization.y_unit:
             return ()
         return np.flatnonzero(
             np.vecdot(betas[:, 1:], betas[:, 1:]) < size * standardization.y_unit / 100

@@ -45,6 +45,8 @@ class Scaling:
     """A scaled column's root mean square about its mean."""
     mean: Floats
     """A scaled column's mean, by which its parameter moves the mean prediction."""
+    is_beta: bool = False
+    """Whether the parameters are `beta` itself, as they usually are under standard scaling."""
 
     @classmethod
     def named(cls, name: str, standardization: Standardization, moments: Moments) -> "Scaling":
@@ -60,6 +62,18 @@ class Scaling:
         return cls.of(standardization, centre, unit)
 
     @classmethod
+    def standard(cls, standardization: Standardization) -> "Scaling":
+        """About the exact means, for a method that does not itself subtract `centre` from rows."""
+        origin, scale, size = (
+            standardization.origin,
+            standardization.scale,
+            len(standardization.scale),
+        )
+        if np.count_nonzero(standardization.nonconstant) < size:
+            return cls.of(standardization, origin, scale)
+        return cls(origin, 1 / scale, np.zeros(size) + 1, np.zeros(size), True)
+
+    @classmethod
     def balanced(cls, standardization: Standardization, penalty: Penalty) -> "Scaling":
         """Columns on which the cost curves equally, the ridge included."""
         unit = standardization.scale * np.sqrt(1 + penalty.ridge)
@@ -72,12 +86,16 @@ class Scaling:
         return cls(centre, factor, standardization.scale * factor, mean)
 
     def beta(self, scaled: Floats) -> Floats:
+        if self.is_beta:
+            return scaled.copy()
         beta = scaled * self.scale
         beta[..., 0] += scaled @ self.mean
         return beta
 
     def scaled(self, beta: Floats) -> Floats:
         """The inverse of `beta`."""
+        if self.is_beta:
+            return beta.copy()
         scaled = beta / np.where(self.scale > 0, self.scale, np.inf)
         scaled[..., 0] -= scaled @ self.mean
         return scaled

@@ -84,7 +84,7 @@ class Standardization:
     def centred(self, beta: Floats) -> Floats:
         """It works along the first axis."""
         centred = (beta.T / self.scale).T
-        centred[0] -= self.drift @ centred
+        centred[0] -= self.drift.dot(centred)
         return centred
 
     def beta(self, centred: Floats) -> Floats:
@@ -103,14 +103,14 @@ class Standardization:
         It works along the last axis.
         """
         if self.intercept:
-            return np.abs(error).max(axis=-1) / self.y_unit
+            return np.maximum.reduce(np.abs(error), axis=-1) / self.y_unit
         coef = error / self.scale
         largest = np.abs(coef * self.deviation).max(axis=-1)
         return np.maximum(largest, np.abs(coef @ self.mean)) / self.y_unit
 
     def size(self, beta: Floats) -> float:
         """The magnitude of what cancels in a residual."""
-        return math.sqrt(beta[1:] @ beta[1:]) + math.sqrt(self.y_variance)
+        return math.sqrt(beta[1:].dot(beta[1:])) + math.sqrt(self.y_variance)
 
     def pass_error(self, beta: Floats, mean_square: float, inflation: float, n_rows: int) -> float:
         """The gap that the rounding of a float64 pass leaves, which averages out over the rows.
@@ -143,5 +143,5 @@ class Standardization:
 def theta_of(centred: Floats, origin: Floats) -> Floats:
     """Move the level from `origin` to zero. It works along the first axis."""
     theta = centred.copy()
-    theta[0] -= origin[1:] @ centred[1:]
+    theta[0] -= origin[1:].dot(centred[1:])
     return theta

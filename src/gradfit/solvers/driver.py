@@ -21,6 +21,7 @@ Measure = Callable[[Floats], tuple[Floats, Floats, float]]
 
 # Where rounding error ends a descent, this gap, or nine digits of the fit, counts as converged.
 _NEGLIGIBLE_GAP = 1e-8
+_STAGE = Message("Descending")
 _PLAIN_GROWTH, _PLAIN_STEPS, _VAST_GROWTH = 100, 10, 1e12
 
 
@@ -104,18 +105,22 @@ def descend(
             n_points += count
         if outcome:
             break
-        progress.report(Message("Descending"), n_points - 1, None)
+        progress.report(_STAGE, n_points - 1, None)
     if outcome is None and not stopping.tol:
         outcome = _rest(recorder, phases, last, cost, n_points, stopping)
     path = recorder.path()
     if cost > (lowest * (1 + 1e-9) if doomed else max(method.most_cost, first_cost)):
         outcome = "diverged"
     elif outcome in (None, "converged") or (outcome != "diverged" and gap <= stopping.tol > 0):
-        sizes = np.abs(path.beta[-1]) / stopping.unit
-        near = gap <= max(stopping.tol, _NEGLIGIBLE_GAP, 1e-14 * sizes[0], 1e-9 * sizes[1:].max())
-        outcome = "converged" if near else "stalled"
+        outcome = "converged" if _is_near(path.beta[-1], gap, stopping) else "stalled"
     phases.pop(start.kind)
     return Run(path, gap, outcome or "", tuple(phases.items()), last.precise, measured)
+
+
+def _is_near(beta: Floats, gap: float, stopping: Stopping) -> bool:
+    if gap <= max(stopping.tol, _NEGLIGIBLE_GAP):
+        return True
+    return bool(gap * stopping.unit <= max(1e-14 * abs(beta[0]), 1e-9 * np.abs(beta[1:]).max()))
 
 
 def _rules(

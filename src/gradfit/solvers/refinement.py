@@ -47,11 +47,13 @@ class Face:
         equations, factor = self.equations, self.factor
         standardization = equations.standardization
         slope = equations.gram.linear + equations.penalty.ridge * beta + self.l1_subgradient
-        mean_square = max(standardization.y_variance - float(slope[1:] @ beta[1:]), 0.0)
+        mean_square = max(standardization.y_variance - float(slope[1:].dot(beta[1:])), 0.0)
         # Each moment is off by about one rounding, and the inverse magnifies that.
-        errors = np.sqrt(factor.inflation * factor.inflation.sum())
-        errors *= EPSILON * standardization.size(beta)
-        error = float(errors.max()) / standardization.y_unit
+        rounding = EPSILON * standardization.size(beta)
+        errors, error = (
+            factor.sensitivity * rounding,
+            factor.most_sensitivity * rounding / standardization.y_unit,
+        )
         centred = standardization.centred(beta)
         return Optimum(beta, centred, None, mean_square, error, factor), errors
 
@@ -72,10 +74,10 @@ class Face:
         """Whether these errors in `beta` leave any parameter fewer than 13 correct digits."""
         standardization = self.equations.standardization
         origin, errors = standardization.origin, errors / standardization.scale
-        if (errors[1:] > 1e-13 * np.abs(centred[1:])).any():
+        if np.count_nonzero(errors[1:] > 1e-13 * np.abs(centred[1:])):
             return True
-        intercept_error = EPSILON * abs(centred[0]) + np.abs(origin) @ errors
-        return bool(intercept_error > 1e-13 * abs(centred[0] - origin @ centred))
+        intercept_error = EPSILON * abs(centred[0]) + np.abs(origin).dot(errors)
+        return bool(intercept_error > 1e-13 * abs(centred[0] - origin.dot(centred)))
 
     def refined(self, beta: Floats, mean_square: float) -> Iterator[Optimum]:
         """Iterative refinement: steps whose gradient comes from the rows, not from the moments."""
