@@ -122,6 +122,9 @@ def test_an_error_from_a_dask_task():
     X = dask.array.from_array(np.array([[1], [2], [np.inf], [4]]), chunks=2)
     with pytest.raises(gradfit.DataError, match="第 3 行是无穷大"):
         gradfit.fit(X, np.arange(4.0), language="zh")
+    lazy = gradfit.fit([1, 2, 3], [2, 4, 7], language="zh").predict(X)
+    with pytest.raises(gradfit.DataError, match="无穷大"):
+        lazy.compute()
 
 
 def test_the_estimator():

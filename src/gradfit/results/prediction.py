@@ -24,6 +24,7 @@ from gradfit.errors import DataError, DataWarning, warn
 from gradfit.inputs import expressions
 from gradfit.inputs.entries import made_finite, not_finite, outside
 from gradfit.inputs.records import Records
+from gradfit.language import speaking
 from gradfit.messages import Caution, Message, sentences
 from gradfit.results.intervals import Interval, bounds_of, breaks_redundancy, fitted
 from gradfit.results.result import Result
@@ -300,4 +301,5 @@ class _Part:
 
 
 def _output(result: Result, interval: Interval | None, records: Records) -> Array:
-    return _Part.of(result, interval, True, records).output
+    with speaking(result.language):  # Dask runs it after `predict` has returned.
+        return _Part.of(result, interval, True, records).output
