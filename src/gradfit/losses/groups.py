@@ -90,6 +90,8 @@ class Grouping:
     capacity: int
     projection: Floats
     """Random coefficients, by which to hash a row."""
+    reach: Floats | None
+    """A `centred` vector whose value, where it is above 1, widens a row's band by that factor."""
 
     def gathered(self, block: Block) -> tuple[Groups | None, Array]:
         """The near rows, and the far ones' sums of [1, x − origin, residual] above and below."""
@@ -137,7 +139,11 @@ class Grouping:
     def _slabs(self, block: Block) -> Iterator[_Slab]:
         for rows, X in self.columns.slabs(block):
             at_anchor = to_host(residuals(rows, X, self.anchor))
-            marked = np.abs(at_anchor) <= self.band
+            band = self.band
+            if self.reach is not None:
+                values = to_host(X @ asarray_like(self.reach[1:], rows.y)) + self.reach[0]
+                band = band * np.maximum(values, 1)
+            marked = np.abs(at_anchor) <= band
             for trial in self.trials:
                 marked |= (to_host(residuals(rows, X, trial)) > 0) != (at_anchor > 0)
             near = counted(marked, rows)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from gradfit.backends.arrays import EPSILON, Array, Floats
 from gradfit.backends.regressors import densified, gram, scale_rows
 
-_MOST_STEPS = 200
+_MOST_STEPS, _MOST_TRIES = 200, 15
 _TO_THE_BOUNDARY = 0.99
 _DUAL_TOLERANCE = 1e-10
 
@@ -69,19 +69,22 @@ def minimise(program: Program) -> tuple[list[Floats], Vertex | None]:
     sizes = sizes if len(sizes) else np.ones(1)
     # A barrier as low as the usual row's cost saves steps. One as high as the largest is safe.
     for barrier in (np.minimum(sizes, 30 * np.median(sizes)).mean(), sizes.max()):
-        points, before = [], None
-        for z, slopes, sides in islice(_steps(program, float(barrier)), _MOST_STEPS):
+        points, before, n_tries = [], None, 0
+        for fall, (z, slopes, sides) in islice(_steps(program, float(barrier)), _MOST_STEPS):
             points.append(z)
-            settled = before is not None and np.array_equal(sides, before)
-            if settled and (vertex := _vertex(program, z, slopes, sides)):
-                return points, vertex
+            if fall < 1e-3 and before is not None and np.array_equal(sides, before):
+                if vertex := _vertex(program, z, slopes, sides):
+                    return points, vertex
+                if (n_tries := n_tries + 1) == _MOST_TRIES:
+                    break
             before = sides
     return points, None
 
 
-def _steps(program: Program, barrier: float) -> Iterator[Vertex]:
-    """`parts` are a residual's positive and negative part. `slacks` keep its slope in bounds.
+def _steps(program: Program, barrier: float) -> Iterator[tuple[float, Vertex]]:
+    """Each point, after the factor by which the duality gap has fallen.
 
+    `parts` are a residual's positive and negative part. `slacks` keep its slope in bounds.
     They start with each product of a part and its slack equal to `barrier`.
     """
     width, z = program.above + program.below, np.zeros(len(program.ridge))
@@ -89,15 +92,18 @@ def _steps(program: Program, barrier: float) -> Iterator[Vertex]:
     large = np.abs(apart) + np.hypot(1, apart)
     parts = barrier / width * (1 + np.where([apart > 0, apart <= 0], large, 1 / large))
     slacks, signs = barrier / parts, np.array([[-1.0], [1.0]])
+    first, radius = barrier * parts.size, 30 * float(np.median(parts.max(axis=0)))
     while True:
-        ratios = parts / slacks
+        ratios, products = parts / slacks, np.vdot(parts, slacks)
         weights = 1 / (ratios[0] + ratios[1])
         normal = program.gram(weights)
         diagonal = normal.diagonal() + program.ridge
-        np.fill_diagonal(normal, diagonal * (1 + 64 * EPSILON) + 1e-30 * diagonal.max(initial=0))
+        # This damps a step in a direction that hardly any row sees, and fades with the gap.
+        damping = products / parts.size / radius / radius
+        np.fill_diagonal(normal, diagonal * (1 + 64 * EPSILON) + damping)
         residuals = program.y - program.times(z)
         imbalance = program.sums(slacks[1] - program.below) - program.ridge * z - program.linear
-        products, aims, aimed = (parts * slacks).sum(), np.zeros((2, 1)), residuals
+        aims, aimed = np.zeros((2, 1)), residuals
         for corrector in (False, True):
             try:
                 step: Array = np.linalg.solve(normal, program.sums(weights * aimed) + imbalance)
@@ -122,7 +128,7 @@ def _steps(program: Program, barrier: float) -> Iterator[Vertex]:
         through = larger < np.minimum(*next_slacks) / np.minimum(*slacks)
         z, parts, slacks = z + primal * step, next_parts, next_slacks
         sides = np.where(parts[0] > parts[1], np.int8(1), np.int8(-1)) * ~through
-        yield Vertex(z, slacks[1] - program.below, sides)
+        yield float(np.vdot(parts, slacks)) / first, Vertex(z, slacks[1] - program.below, sides)
 
 
 def _reach(values: Floats, steps: Floats) -> float:

@@ -25,6 +25,8 @@ from gradfit.objectives.standardization import Standardization
 _CACHED_CELLS = 1 << 18
 # Multiplying columns this many deviations from zero before they are centred loses two digits.
 _NEAR_ORIGIN = 100
+# Moments lose as many digits as the variance inflation has, and a Hessian needs about eight.
+_MOST_INFLATION = 1e8
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,12 @@ class Columns:
     ) -> "Columns":
         """`y` is a sample of the target."""
         origin, moments = standardization.origin[1:], rows.moments
+        inflation = factor.inflation.max()
         near = (np.abs(origin) <= _NEAR_ORIGIN * standardization.scale[1:]).all()
-        in_place = rows.sparse or bool(near and factor.error <= 1e-12)
+        in_place = rows.sparse or bool(near and inflation < 1e4)
         reach = np.maximum(moments.high[1:] - origin, origin - moments.low[1:])
         lines = standardization.centred(factor.whitener)
-        whitener = lines[1:] if factor.error > 1e-12 and lines.size else None
+        whitener = lines[1:] if inflation > _MOST_INFLATION else None
         reach += in_place * np.abs(origin)
         size = float(np.quantile(np.abs(y[y != 0]), 0.25, method="lower")) if y.any() else 1.0
         size = min(size, float(max(moments.high[0], -moments.low[0])) or 1.0)
@@ -62,14 +65,14 @@ class Columns:
         """Rows that stay in cache, each time with their X − origin."""
         if not len(block):
             return
-        if self.in_place and block.X.dtype == np.float64 and not is_on_device(block.X):
+        if self.in_place and not is_on_device(block.X) and block.X.dtype == np.float64:
             for rows in block.split(max(_CACHED_CELLS // entries_per_row(block.X), 64)):
                 yield rows, Shifted(rows.X, self.origin)
             return
         start = 0
         for part in centred_blocks(block, self.origin):
-            yield block.between(start, start + len(part.y)), part.X
-            start += len(part.y)
+            yield block.between(start, start + part.y.shape[0]), part.X
+            start += part.y.shape[0]
 
     def rounding(self, centred: Floats) -> float:
         """A residual below this may be rounding error."""

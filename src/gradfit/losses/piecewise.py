@@ -39,8 +39,8 @@ class _Smoothed(NamedTuple):
     n_near: int
     gradient: Floats
     hessian: Floats
-    excess: float
-    """The most by which the rounding raises the cost."""
+    cost: float
+    """Rounded off, as are the gradient and the Hessian."""
 
 
 class PiecewiseDescent:
@@ -112,8 +112,8 @@ class PiecewiseDescent:
         n_wanted = min(self._n_kept, max(tail * regression.rows.moments.n_rows / 12, 20))
         here = self._recorded(self._at("sample", beta, self._spread(beta, max(0.3 * tail, 0.003))))
         # A direction in which few rows are near, such as a rare level's, is given this curvature.
-        floor = 0.2 * float(here.hessian.trace()) / max(len(here.hessian), 1) + 1e-300
-        n_before = math.inf
+        floor = 0.5 * float(here.hessian.trace()) / max(len(here.hessian), 1) + 1e-300
+        tied = False
         for _ in range(_MOST_NEWTON_STEPS):
             values, vectors = np.linalg.eigh(here.hessian)
             hessian, beta = vectors * np.maximum(values, floor) @ vectors.T, here.point.beta
@@ -122,17 +122,23 @@ class PiecewiseDescent:
             if length > 10 * here.band:
                 step, length = step * (10 * here.band / length), 10 * here.band
             wanted = n_wanted / max(here.n_near, 1)
-            # Where a narrower band holds as many rows, they are tied, and it need not narrow more.
-            if length < here.band / 2 and (wanted > 1 / 12 or here.n_near > 0.8 * n_before):
+            if length < here.band / 2 and (wanted > 1 / 12 or tied):
                 wanted *= self._n_kept / n_wanted
                 return beta + step, here.band * (min(wanted, 2) if wanted > 1 / 12 else 1)
             band = max(here.band * min(max(4 * wanted, 1 / 5), 2), min(here.band, length / 2))
-            n_before = here.n_near if band < here.band / 2 else math.inf
-            for _ in range(8):
+            band = here.band if tied else band
+            # What the rounding adds to the cost grows as the square of the band.
+            most = here.cost + (here.cost - here.point.cost) * max((band / here.band) ** 2 - 1, 0)
+            for _ in range(4):
                 trial = self._at("newton", beta + step, band)
-                if trial.point.cost <= here.point.cost * (1 + 1e-13) + here.excess:
+                if trial.cost <= most * (1 + 1e-13):
                     break
-                step = step / 4
+                step, floor = step / 3, 2 * floor
+            else:
+                break
+            # If rows do not thin out as the band narrows, they are tied, and it narrows no more.
+            if band < here.band / 3:
+                tied = trial.n_near * here.band > 2 * here.n_near * band
             here = self._recorded(trial)
         return here.point.beta, here.band
 
@@ -147,7 +153,7 @@ class PiecewiseDescent:
             near = near and near.merged()
             groups = self._with_far(near, far)
             path, vertex = self._solved(groups, anchor)
-            if math.isinf(band) and self._cold:
+            if math.isinf(band) and self._cold and not number:
                 for beta in path[:-1]:
                     self._recorded(self._at("interior", beta))
             trial, n_far = path[-1], 0
@@ -175,7 +181,8 @@ class PiecewiseDescent:
             elif vertex and n_far <= self._n_kept:
                 trials.append(latest := trial)
             else:
-                band *= 3
+                share = 1 - far[:, 0].sum() / rows.moments.weight + 0.005 * 2**number
+                band = max(2 * band, self._spread(anchor, share)) if share < 1 else math.inf
         return False
 
     def _size(self, beta: Floats) -> float:
@@ -200,7 +207,17 @@ class PiecewiseDescent:
             centred(latest),
             capacity,
             np.random.default_rng(seed).uniform(1, 2, len(scale)) / scale,
+            self._reach(),
         )
+
+    def _reach(self) -> Floats | None:
+        """The fit is less sure at a rare level, so its rows are kept from further away."""
+        standardization, moments = self._standardization, self._regression.rows.moments
+        origin, scale = standardization.origin[1:], standardization.scale[1:]
+        low, high = moments.low[1:], moments.high[1:]
+        rare = (standardization.mean[1:] - low < scale / 10) & (high > low)
+        slopes = 3 * rare / scale / math.sqrt(len(scale))
+        return np.r_[(origin - low) @ slopes, slopes] if rare.any() else None
 
     def _with_far(self, near: Groups | None, far: Floats) -> Groups:
         far = far[far[:, 0] > 0]
@@ -292,7 +309,7 @@ class PiecewiseDescent:
 
     def _at(self, kind: str, beta: Floats, band: float = 0.0) -> _Smoothed:
         regression, standardization = self._regression, self._standardization
-        centred, weight = standardization.centred(beta), regression.rows.moments.weight
+        centred = standardization.centred(beta)
         slopes = self._above, self._below
         sums = regression.rows.blocks.reduce(
             partial(_block_sums, regression.columns, slopes, centred, band)
@@ -301,13 +318,13 @@ class PiecewiseDescent:
         point = self._point(kind, beta, loss, below, scores)
         gradient = point.gradient
         if not band:
-            return _Smoothed(point, band, 0, gradient, np.empty((0, 0)), 0.0)
+            return _Smoothed(point, band, 0, gradient, np.empty((0, 0)), point.cost)
         # The rounded slope is linear within the band, and the moments are of its excess there.
         products, width = regression.hessian(moments), sum(slopes)
         smoothed = gradient - products[-1, :-1] @ regression.factor.root
-        excess = width * band / 4 * (moments.weight / weight if moments else 0.0)
+        cost = point.cost + products[-1, -1] * band / width
         hessian = products[:-1, :-1] * (width / 2 / band)
-        return _Smoothed(point, band, n_near, smoothed, hessian, excess)
+        return _Smoothed(point, band, n_near, smoothed, hessian, cost)
 
 
 def _block_sums(

@@ -110,7 +110,7 @@ class SmoothDescent:
 
     def _without_scale(self) -> Point | None:
         """At σ = 0 the cost is piecewise linear. Its optimum, if no larger σ would do better."""
-        found = PiecewiseDescent(self._regression, self._here.beta, warm=True)
+        found = PiecewiseDescent(self._regression, self._here.beta, warm=False)
         solution = found.solve()
         if solution.gap or found.scale_slope < 0:
             return None
