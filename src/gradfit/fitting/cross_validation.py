@@ -114,9 +114,10 @@ def _held_out_rmse(problem: Problem, fits: Sequence[Fit]) -> Floats:
     squares = rounding = np.zeros(len(fits[0][1]))
     splits = problem.scan.folds.splits
     for (standardization, betas, _), (_, held) in zip(fits, splits, strict=True):
-        if not isinstance(held, FullMoments):
+        if not isinstance(held, FullMoments) or problem.options.loss != "squared":
             return _on_held_rows(problem, fits)
-        # The origin is the training mean, so a residual is [−1, β]·[y, x] about it.
+        # Least squares passes through the origin, the training mean, so
+        # a residual is [−1, β]·[y, x] about it.
         products, signed = standardization.products(held), betas.copy()
         signed[:, 0] = -1.0
         squares = squares + held.weight * np.vecdot(signed @ products, signed)
@@ -128,7 +129,8 @@ def _held_out_rmse(problem: Problem, fits: Sequence[Fit]) -> Floats:
 
 def _on_held_rows(problem: Problem, fits: Sequence[Fit], exponentiate: bool = False) -> Floats:
     errors = [partial(_squared_errors, exponentiate)] * len(fits)
-    return np.sqrt(_held_out_mean(problem, problem.rows, fits, errors))
+    rows = problem.rows if problem.options.loss == "squared" else problem.many_passes
+    return np.sqrt(_held_out_mean(problem, rows, fits, errors))
 
 
 def _held_out_loss(problem: Problem, fits: Sequence[Fit]) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gradfit.backends.arrays import Floats
-from gradfit.losses.piecewise import PiecewiseDescent
+from gradfit.losses.piecewise.rounds import PiecewiseDescent
 from gradfit.losses.regression import Regression, Solution
 from gradfit.losses.smooth import SmoothDescent
 from gradfit.objectives.penalty import Penalty

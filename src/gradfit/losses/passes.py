@@ -34,6 +34,8 @@ class Columns:
     """How a pass reads the columns. It holds no rows, so that it can be sent to a worker."""
 
     origin: Floats
+    shift: Floats
+    """The origin of rows that are kept. It is zero where that lets sparse rows stay sparse."""
     reach: Floats
     """The largest number that each column brings into a product."""
     in_place: bool
@@ -59,7 +61,8 @@ class Columns:
         reach += in_place * np.abs(origin)
         size = float(np.quantile(np.abs(y[y != 0]), 0.25, method="lower")) if y.any() else 1.0
         size = min(size, float(max(moments.high[0], -moments.low[0])) or 1.0)
-        return cls(origin, reach, in_place, whitener, rows.compiled, size)
+        shift = origin * ((np.abs(origin) > standardization.scale[1:]) | (not rows.sparse))
+        return cls(origin, shift, reach, in_place, whitener, rows.compiled, size)
 
     def slabs(self, block: Block) -> Iterator[tuple[Block, Array]]:
         """Rows that stay in cache, each time with their X − origin."""

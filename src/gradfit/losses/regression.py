@@ -10,7 +10,7 @@ import numpy as np
 from gradfit.backends.arrays import Floats
 from gradfit.backends.blocks import Block
 from gradfit.losses.interface import Loss, Residuals
-from gradfit.losses.passes import Columns
+from gradfit.losses.passes import Columns, residuals
 from gradfit.messages import Message
 from gradfit.moments.moments import FullMoments
 from gradfit.moments.rows import Rows
@@ -52,6 +52,14 @@ class Regression:
         """Newton's step on the squared loss, brought within any constraint."""
         fit = beta - self.factor.solve(self.least_squares.gram.gradient(beta))
         return self.penalty.shrink(fit, 0.0)
+
+    def spread(self, beta: Floats, share: float) -> float:
+        """The distance from the fit within which lies this share of the sample's untied rows."""
+        centred = self.standardization.centred(beta)
+        found = [residuals(*each, centred) for each in self.columns.slabs(self.sample)]
+        sizes = np.abs(np.concatenate(found))
+        sizes = sizes[sizes > self.columns.rounding(centred)]
+        return float(np.quantile(sizes, share)) if len(sizes) else self.standardization.y_unit
 
     def hessian(self, moments: FullMoments | None) -> Floats:
         """From `Columns.moments`, the mean product of [the whitened columns, the block's y]."""

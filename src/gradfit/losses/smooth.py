@@ -16,7 +16,7 @@ from gradfit.errors import DataError
 from gradfit.losses.interface import Loss, Residuals
 from gradfit.losses.newton_step import newton_step
 from gradfit.losses.passes import Columns, residuals, row_sums, total
-from gradfit.losses.piecewise import PiecewiseDescent
+from gradfit.losses.piecewise.rounds import PiecewiseDescent
 from gradfit.losses.regression import Point, Regression, Solution
 from gradfit.messages import Message
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from gradfit.backends.arrays import Floats, to_host
 from gradfit.backends.blocks import Block
-from gradfit.losses.groups import counted
 from gradfit.losses.passes import Columns, residuals
+from gradfit.losses.piecewise.groups import counted
 from gradfit.losses.regression import Regression
 from gradfit.messages import Message
 

@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from gradfit.backends.arrays import Array, Floats, asarray_like, stack_rows, to_host
 from gradfit.backends.blocks import Block
 from gradfit.backends.parts import combine
-from gradfit.backends.regressors import regressors, scale_rows, sums_by_group
+from gradfit.backends.regressors import like_rows, regressors, scale_rows, sums_by_group
 from gradfit.losses.passes import Columns, residuals, row_sums, total
+from gradfit.losses.regression import Regression
 from gradfit.moments.sample import on_host
 
 Keys = NDArray[np.uint64]
@@ -82,7 +83,6 @@ class Grouping:
     """
 
     columns: Columns
-    shift: Floats
     anchor: Floats
     band: float
     trials: tuple[Floats, ...]
@@ -92,6 +92,32 @@ class Grouping:
     """Random coefficients, by which to hash a row."""
     reach: Floats | None
     """A `centred` vector whose value, where it is above 1, widens a row's band by that factor."""
+
+    @classmethod
+    def of(
+        cls, regression: Regression, betas: list[Floats], band: float, capacity: int, seed: int = 0
+    ) -> "Grouping":
+        """`betas` are the anchor, a first guess at the optimum, and the trials since."""
+        standardization, moments = regression.standardization, regression.rows.moments
+        anchor, *guesses = map(standardization.centred, betas)
+        origin, scale, low = standardization.origin[1:], standardization.scale[1:], moments.low[1:]
+        projection = np.random.default_rng(seed).uniform(1, 2, len(scale)) / scale
+        # The fit is less sure at a rare level, so its rows are kept from further away.
+        rare = (standardization.mean[1:] - low < scale / 10) & (moments.high[1:] > low)
+        slopes = 3 * rare / scale / len(scale) ** 0.5
+        reach = np.r_[(origin - low) @ slopes, slopes] if rare.any() else None
+        trials = tuple(guesses[1:])
+        return cls(
+            regression.columns, anchor, band, trials, guesses[-1], capacity, projection, reach
+        )
+
+    def with_far(self, near: Groups | None, far: Floats) -> Groups:
+        """What `gathered` found, with each far side that has rows as a group at the end."""
+        far = far[far[:, 0] > 0]
+        rows = far[:, :-1] + far[:, :1] * np.r_[0.0, self.columns.origin - self.columns.shift]
+        rows = like_rows(rows, near.rows) if near else rows
+        folded = Groups(np.zeros(len(far), np.uint64), rows, far[:, -1], far[:, 0], self.capacity)
+        return folded if near is None else near.joined(folded)
 
     def gathered(self, block: Block) -> tuple[Groups | None, Array]:
         """The near rows, and the far ones' sums of [1, x − origin, residual] above and below."""
@@ -106,7 +132,9 @@ class Grouping:
             near = Block.join(pieces)
             keys, values = (np.concatenate(each) for each in zip(*found, strict=True))
             weights = np.ones(len(near)) if near.weights is None else near.weights
-            rows = stack_rows([each.X for each in regressors(near, self.shift, dense=False)])
+            rows = stack_rows(
+                [each.X for each in regressors(near, self.columns.shift, dense=False)]
+            )
             rows = rows if near.weights is None else scale_rows(rows, weights)
             groups = Groups(keys, rows, values * weights, weights, self.capacity)
             groups = groups.merged() if len(near) > 2 * self.capacity else groups

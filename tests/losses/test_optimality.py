@@ -1,0 +1,172 @@
+"""Each loss against its own optimality conditions, and against independent solvers."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.optimize import brentq, linprog
+from sklearn.linear_model import HuberRegressor, QuantileRegressor
+
+import gradfit
+from gradfit.losses import LOSSES
+from gradfit.losses.piecewise import rounds
+from gradfit.options import Options
+
+pytestmark = pytest.mark.filterwarnings("ignore::gradfit.DataWarning")  # Of far values.
+
+KINDS = ["plain", "discrete", "mostly zero", "rare levels", "redundant", "outliers"]
+PENALTIES = [{}, {"l1": 0.03}, {"l2": 0.1}, {"positive": True}, {"l1": 0.01, "l2": 0.02}]
+
+
+def awkward(kind, n_rows, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 4)) + rng.normal(size=(n_rows, 1))
+    if kind == "discrete":
+        X = X.round()
+    if kind == "rare levels":
+        X[:, 1:] = np.arange(n_rows)[:, None] == [3, 5, 7]
+        X[8:12, 1] = 1
+    if kind == "redundant":
+        X[:, 3] = X[:, 0] - X[:, 1]
+    y = X @ rng.normal(size=4) + rng.standard_t(2, n_rows)
+    if kind == "discrete":
+        y = y.round()
+    if kind == "mostly zero":
+        y *= rng.random(n_rows) < 0.35
+    if kind == "outliers":
+        y[::17] = 1e15
+    return (X + 2) * [1, 100, 0.01, 5], y, rng.uniform(0.2, 3, n_rows) if seed % 2 else None
+
+
+def imbalance(model, X, weights, low, high):
+    """The least error in the optimality conditions, with each row's slope from low to high."""
+    shares = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
+    centred = X - shares @ X
+    deviation = np.sqrt(shares @ centred**2)
+    rows = np.column_stack([np.ones(len(X)), centred / deviation]) * shares[:, None]
+    beta, free = model.coef * deviation, high > low
+    least = np.where(beta == 0, -np.inf if model.positive else -model.l1, model.l1 * np.sign(beta))
+    most = np.where(beta == 0, model.l1, model.l1 * np.sign(beta))
+    identity = np.eye(len(beta) + 1)
+    found = linprog(
+        np.r_[np.zeros(free.sum() + len(beta)), np.ones(2 * len(identity))],
+        A_eq=len(X) * np.hstack([rows[free].T, -identity[:, 1:], identity, -identity]),
+        b_eq=len(X) * (np.r_[0, model.l2 * beta] - (low * ~free) @ rows),
+        bounds=[
+            *zip(low[free], high[free], strict=True),
+            *zip(least, most, strict=True),
+            *[(0, None)] * (2 * len(identity)),
+        ],
+    )
+    return found.fun
+
+
+@pytest.mark.parametrize("n_rows", [14, 300, 5000])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_quantile_fit_has_a_subgradient_of_zero(kind, n_rows):
+    for seed, penalty in enumerate(PENALTIES, KINDS.index(kind)):
+        X, y, weights = awkward(kind, n_rows, seed)
+        level = [0.5, 0.1, 0.8, 0.98][seed % 4] if kind != "outliers" else 0.4
+        model = gradfit.fit(X, y, loss="quantile", quantile=level, weights=weights, **penalty)
+        residuals = y - model.predict(X)
+        low, high = level - (residuals < 1e-9), level - (residuals < -1e-9)
+        assert model.outcome == "converged"
+        assert imbalance(model, X, weights, low, high) < 1e-6  # In units of one row's weight.
+        assert (np.diff(model.history.cost) <= 0).all()
+        assert not model.positive or model.coef.min() >= 0
+        loss = np.average(residuals * (level - (residuals < 0)), weights=weights)
+        assert_allclose(model.loss_figures["mean_loss"], loss, rtol=1e-9)
+        below = np.average(residuals < -1e-9, weights=weights)
+        assert_allclose(model.loss_figures["share_below"], below, atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["plain", "discrete", "rare levels", "redundant", "outliers"])
+@pytest.mark.parametrize("seed", range(len(PENALTIES)))
+def test_a_huber_fit_is_stationary(kind, seed):
+    X, y, weights = awkward(kind, 200, seed)
+    model = gradfit.fit(X, y, loss="huber", weights=weights, **PENALTIES[seed])
+    residuals = y - model.predict(X)
+
+    def scale_slope(scale):
+        return 1 - np.average(np.clip(residuals / scale, -1.35, 1.35) ** 2, weights=weights)
+
+    scale = brentq(scale_slope, 1e-3, 1e3)
+    slopes = 2 * np.clip(residuals / scale, -1.35, 1.35)
+    assert model.outcome == "converged"
+    assert imbalance(model, X, weights, slopes, slopes) < 1e-6
+    assert_allclose(model.loss_figures["scale"], scale, rtol=1e-8)
+    assert (np.diff(model.history.cost) <= 0).all()
+
+
+@pytest.mark.parametrize("shape", [(120, 4), (15, 40)])
+@pytest.mark.parametrize("l1", [0, 0.05])
+def test_the_quantile_cost_is_scikit_learns(shape, l1):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape)
+    y = X[:, 0] + rng.normal(size=len(X))
+    peer = QuantileRegressor(quantile=0.3, alpha=l1).fit(X / X.std(axis=0), y)
+    residuals = y - peer.predict(X / X.std(axis=0))
+    cost = np.mean(residuals * (0.3 - (residuals < 0))) + l1 * np.abs(peer.coef_).sum()
+    model = gradfit.fit(X, y, loss="quantile", quantile=0.3, l1=l1)
+    assert_allclose(model.cost, cost, rtol=1e-9, atol=1e-12)
+    if l1:
+        assert ((model.coef == 0) == (np.abs(peer.coef_) < 1e-12)).all()
+
+
+def test_hubers_ridge_is_scikit_learns():
+    X, y, _ = awkward("plain", 150, 0)
+    peer = HuberRegressor(alpha=150 * 0.2 / 2, tol=1e-12, max_iter=9999)
+    peer.fit((X - X.mean(axis=0)) / X.std(axis=0), y)
+    model = gradfit.fit(X, y, loss="huber", l2=0.2)
+    assert_allclose(model.coef * X.std(axis=0), peer.coef_, atol=1e-3)  # The peer stops early.
+
+
+def test_hubers_lasso_without_a_scale_is_the_medians():
+    rng = np.random.default_rng(1)
+    X, y = rng.normal(size=(12, 30)), rng.normal(size=12)
+    huber = gradfit.fit(X, y, loss="huber", l1=0.054)
+    assert huber.outcome == "converged"
+    assert_allclose(huber.cost, 5.4 * gradfit.fit(X, y, loss="quantile", l1=0.01).cost, rtol=1e-9)
+
+
+@pytest.mark.usefixtures("small_parts")
+@pytest.mark.parametrize("kind", ["plain", "mostly zero", "rare levels"])
+def test_folded_sparse_rows_give_the_cost_of_all_rows(kind, monkeypatch):
+    X, y, weights = awkward(kind, 600, 1)
+    whole = gradfit.fit(X, y, loss="quantile", weights=weights, l1=0.001)
+    monkeypatch.setattr(rounds, "_LEAST_KEPT", 1)
+    monkeypatch.setattr("gradfit.losses.piecewise.program._MOST_DENSIFIED_CELLS", 0)
+    folded = gradfit.fit(sparse.csr_array(X), y, loss="quantile", weights=weights, l1=0.001)
+    assert folded.outcome == "converged"
+    assert_allclose(folded.cost, whole.cost, rtol=1e-12)
+
+
+def test_tied_rows_are_not_all_kept(monkeypatch):
+    X, y, _ = awkward("mostly zero", 40_000, 0)
+    heights, minimise = [], rounds.optimum_of
+
+    def measured(regression, groups, *others):
+        heights.append(len(groups.keys))
+        return minimise(regression, groups, *others)
+
+    monkeypatch.setattr(rounds, "optimum_of", measured)
+    model = gradfit.fit(X, y, loss="quantile")
+    assert model.outcome == "converged"
+    assert not model.theta.any()
+    assert max(heights) < 9000
+
+
+def test_a_fit_that_is_not_proved_says_so(monkeypatch):
+    monkeypatch.setattr("gradfit.losses.piecewise.interior_point._vertex", lambda *_: None)
+    with pytest.warns(gradfit.ConvergenceWarning):
+        model = gradfit.fit(*awkward("plain", 30, 0)[:2], loss="quantile")
+    assert model.outcome == "stalled"
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_the_functions_of_a_loss_agree(name):
+    loss, u, step = LOSSES[name](Options()), np.linspace(-3.01, 3, 50), 1e-6
+    slope = loss.slope(u)
+    assert_allclose((loss.value(u + step) - loss.value(u - step)) / 2 / step, slope, atol=1e-8)
+    assert_allclose((loss.slope(u + step) - slope) / step, loss.curvature(u), atol=1e-5)
+    assert_allclose(loss.value(u) - u * slope, loss.scale_slope(slope), atol=1e-14)
