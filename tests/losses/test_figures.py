@@ -153,6 +153,14 @@ def test_a_saved_model_keeps_its_figures_and_gives_no_prediction_interval(loss, 
         loaded.interval(X)
 
 
+def test_the_off_centre_residuals_of_a_quantile_are_not_taken_for_autocorrelation():
+    X, y = uneven(200)
+    model = gradfit.fit(X, y, loss="quantile", quantile=0.9)
+    checks, residuals = model.diagnose(X, y).checks, y - model.predict(X)
+    statistic = checks["statistic"][list(checks["check"]).index("durbin_watson")]
+    assert_allclose(statistic, sm.stats.durbin_watson(residuals - residuals.mean()))
+
+
 def test_the_estimator_takes_a_quantile():
     X, y = uneven(100)
     estimator = GDRegressor(loss="quantile", quantile=0.9).fit(X, y)

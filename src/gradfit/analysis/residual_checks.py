@@ -168,7 +168,7 @@ def checks_of(result: Result, sums: ResidualSums, *, in_order: bool, exact: bool
     with np.errstate(all="ignore"):
         found = {
             "breusch_pagan": (*_breusch_pagan(sums), _on_unequal_spread(result)),
-            "durbin_watson": (*_durbin_watson(sums), _on_autocorrelation(result)),
+            "durbin_watson": (*_durbin_watson(sums, result.loss != "squared"), _on_autocorrelation(result)),
             "reset": (*_reset(sums, result.design.intercept), _on_curvature(result)),
         }
     if not in_order:
@@ -195,13 +195,17 @@ def _breusch_pagan(sums: ResidualSums) -> tuple[float, float]:
     return statistic, chdtrc(rank - 1, statistic)
 
 
-def _durbin_watson(sums: ResidualSums) -> tuple[float, float]:
-    """The p-value is against positive correlation, by the normal approximation N(2, 4 / n)."""
+def _durbin_watson(sums: ResidualSums, off_centre: bool) -> tuple[float, float]:
+    """The p-value is against positive correlation, by the normal approximation N(2, 4 / n).
+
+    Residuals that are `off_centre`, as a quantile's are, are measured from their mean.
+    """
     from scipy.special import ndtr
 
-    if sums.n_rows < 2 or not sums.squares:
+    squares = sums.squares - off_centre * sums.weighted.between[0, 0] ** 2 / sums.weight
+    if sums.n_rows < 2 or squares <= 0:
         return math.nan, math.nan
-    statistic = sums.differences / sums.squares
+    statistic = sums.differences / squares
     return statistic, ndtr((statistic - 2) * math.sqrt(sums.n_rows) / 2)
 
 
