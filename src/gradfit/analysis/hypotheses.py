@@ -55,6 +55,8 @@ def covariance(result: Result) -> Floats | None:
         return None
     root = as_thetas(result.design, result.predictor.origin, result.inference.root)
     matrix, unknown = root @ root.T, ~result.inference.identified
+    if result.inference.eliminated:
+        result.inference.eliminated.add_to(result.design, matrix)
     matrix[unknown] = matrix[:, unknown] = np.nan
     return matrix
 
@@ -82,6 +84,11 @@ def wald_test(result: Result, *hypotheses: str) -> WaldTest:
     """Each is an equation in the terms, or a feature's name, to say that all its terms are zero."""
     inference = inference_of(result)
     features, weights, values = parse_restrictions(result.design, hypotheses)
+    if (large := inference.eliminated) and large.feature in features and len(hypotheses) > 1:
+        raise DataError(
+            "{name:q} has too many levels to be tested together with anything else. Test it alone.",
+            name=large.feature,
+        )
     if len(values):
         f_value, df = _of_equations(result, features, weights, values)
     else:
@@ -132,6 +139,8 @@ def _positions(result: Result, features: list[str]) -> NDArray[np.intp]:
 
 def _of_features(result: Result, tested: list[str], given: list[str]) -> tuple[float, int]:
     """F and its degrees of freedom for leaving out `tested`, once `given` are left out."""
+    if (eliminated := inference_of(result).eliminated) and tested == [eliminated.feature]:
+        return eliminated.f_value, eliminated.df
     both, df_both = _without(result, _positions(result, [*given, *tested]))
     before, df_before = _without(result, _positions(result, given))
     df = df_both - df_before
@@ -172,6 +181,8 @@ def _of_equations(
         return math.nan, 0
     roots = [each for each in (inference.root, inference.classical_root) if each is not None]
     images = [weights @ as_thetas(design, origin, root) for root in roots]
+    if inference.eliminated:
+        images = [np.hstack([*images, inference.eliminated.root_of(design, weights)])]
     assert result.exact is not None
     return _wald(weights @ result.exact - values, *images) / len(values), len(values)
 

@@ -31,6 +31,8 @@ def bread_of(result: Result) -> Floats | None:
         return None
     if inference.centred is None and result.design.weights is not None:
         return None  # A file of format 1 does not say what the weights were scaled by.
+    if inference.eliminated:
+        return None
     root = inference.root if inference.covariance == "classical" else inference.classical_root
     return None if root is None else root * (math.sqrt(result.n_rows) / inference.sigma)
 

@@ -11,7 +11,6 @@ import numpy as np
 from gradfit.backends.arrays import Array, Floats, dense
 from gradfit.backends.blocks import Block
 from gradfit.design.absorbed import ROLE, Absorbed, Levels
-from gradfit.design.training import Training
 from gradfit.effects import cell_loops, row_loops
 from gradfit.effects.lanes import LANES
 from gradfit.effects.numbering import Codes, Numbering
@@ -168,14 +167,14 @@ class Untallied:
         return self.tally() + other
 
 
-def gatherer(absorbed: Absorbed, training: Training) -> Gather:
-    if (n_terms := len(training.design.terms)) > _MOST_TERMS:
+def gatherer(absorbed: Absorbed, n_terms: int, remote: bool) -> Gather:
+    if n_terms > _MOST_TERMS:
         raise DataError(
             "Beside absorbed effects a model may have {most} terms, and this has {n}. Absorb the "
             "large categories among the features too.",
             most=_MOST_TERMS, n=n_terms,
         )  # fmt: skip
-    return partial(_gathered, absorbed, training.records.remote)
+    return partial(_gathered, absorbed, remote)
 
 
 def _gathered(absorbed: Absorbed, remote: bool, part: Records, block: Block) -> Tally | Untallied:

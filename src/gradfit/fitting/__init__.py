@@ -12,6 +12,7 @@ from gradfit.fitting.methods import run
 from gradfit.fitting.notes import on_divergence
 from gradfit.fitting.prepare import prepared
 from gradfit.fitting.problem import Problem
+from gradfit.fitting.route import is_untuned
 from gradfit.language import speaking
 from gradfit.messages import Caution, sentences
 from gradfit.model import Model
@@ -58,12 +59,18 @@ def fit_keeping(
 
 
 def solve(problem: Problem, options: Options, started: float) -> Model:
+    if problem.whole and not is_untuned(options):  # In a comparison, each run has its own.
+        problem = problem.whole
     descent = run(problem, options)
     model = build_model(problem, options, descent, started)
     if problem.absorption:
         from gradfit.fitting.absorbing import with_effects
 
         model = with_effects(model, problem, options)
+    if problem.whole:
+        from gradfit.fitting.eliminating import with_terms
+
+        model = with_terms(model, problem, descent, options)
     if model.outcome == "diverged":
         raise DivergenceError(*on_divergence(descent, options), model)
     return model

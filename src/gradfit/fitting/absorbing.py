@@ -12,6 +12,7 @@ from gradfit.design.design import Design
 from gradfit.effects.absorption import Absorption
 from gradfit.effects.tally import Untallied
 from gradfit.fitting.problem import Problem
+from gradfit.fitting.route import is_untuned
 from gradfit.messages import Message
 from gradfit.model import Model
 from gradfit.moments.rows import Rows
@@ -19,8 +20,6 @@ from gradfit.objectives.standardization import Standardization
 from gradfit.options import Options
 from gradfit.results.result import Predictor
 from gradfit.solvers.history import History
-
-_STOPPING = ("initial", "min_step", "target_cost", "max_iter")
 
 
 def absorbed(problem: Problem) -> Problem:
@@ -69,7 +68,7 @@ def with_effects(model: Model, problem: Problem, options: Options) -> Model:
         importance=importances(design, moments, within.coef),
         training_sample=replace(model.training_sample, moments=moments, r2=float(r2)),
     )
-    if options.descent == "auto" and all(getattr(options, name) is None for name in _STOPPING):
+    if is_untuned(options):
         model = _after_the_steps_on_effects(model, absorption)
     return model if absorption.run.outcome == "converged" else _fallen_short(model, absorption)
 

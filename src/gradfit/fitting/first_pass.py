@@ -7,7 +7,7 @@ from typing import Any
 from gradfit.design.training import Training
 from gradfit.design.training_input import with_training
 from gradfit.errors import DataError
-from gradfit.fitting.route import steps_on_rows
+from gradfit.fitting.route import category_to_eliminate, steps_on_rows
 from gradfit.fitting.suspect_values import suspect_values
 from gradfit.inputs.dispatch import is_elsewhere
 from gradfit.moments.moments import FullMoments
@@ -28,7 +28,13 @@ def _scanned(
     if training.design.absorbed:
         from gradfit.effects.tally import gatherer  # It loads Numba.
 
-        gather = gatherer(training.design.absorbed, training)
+        gather = gatherer(
+            training.design.absorbed, len(training.design.terms), training.records.remote
+        )
+    elif name := category_to_eliminate(training, options):
+        from gradfit.fitting.eliminating import category_gatherer
+
+        diagonal, gather = True, category_gatherer(training, name)
     found = scan(training, options, diagonal=diagonal, gather=gather, known=known)
     notes = [*suspect_values(training, found, options), *training.notes]
     design = training.design.with_ranges(found.row_counts.extent)

@@ -12,6 +12,7 @@ from gradfit.design.training_input import open_training
 from gradfit.fitting.cross_validation import validated
 from gradfit.fitting.first_pass import first_pass, refuse_remote_epochs
 from gradfit.fitting.problem import Problem
+from gradfit.fitting.route import category_to_eliminate
 from gradfit.moments.moments import FullMoments
 from gradfit.moments.scan import Scan
 from gradfit.moments.spool import RowStore
@@ -36,10 +37,14 @@ def prepared(
         store = RowStore(stack, training.n_rows is not None, options.seed)
         reopen = _reopener(data, y, options, training, found)
         problem = Problem(training, found, options, l1, l2, store, reopen=reopen)
-        if found.gathered is not None:
+        if training.design.absorbed:
             from gradfit.fitting.absorbing import absorbed
 
             problem = absorbed(problem)
+        elif name := category_to_eliminate(training, options):
+            from gradfit.fitting.eliminating import eliminated
+
+            problem = eliminated(problem, name)
         yield validated(problem) if found.folds else problem
 
 

@@ -52,6 +52,8 @@ class Problem:
     all_digits: bool = True
     absorption: "Absorption | None" = None
     """If there is one, the rows and the moments are those less the absorbed effects."""
+    whole: "Problem | None" = None
+    """The problem that was given, if this one stands for it with a large category absorbed."""
 
     @property
     def design(self) -> Design:

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Floats
 from gradfit.design.design import Design
+from gradfit.inference.coordinates import BATCH
 from gradfit.inference.null_space import NEGLIGIBLE
 from gradfit.messages import Message
 from gradfit.objectives.standardization import Standardization, theta_of
@@ -21,10 +22,16 @@ def redundancies(
     if n_free > n_rows:
         return np.zeros_like(standardization.nonconstant), [too_few_rows(n_free, n_rows)]
     # In the user's terms, each null vector is a combination of columns that is zero in every row.
-    to_theta = design.expand(theta_of(np.diag(1 / standardization.scale), standardization.origin))
     basis = _echelon(null)
-    relations = to_theta @ basis
-    relations[np.abs(relations) <= NEGLIGIBLE * (np.abs(to_theta) @ np.abs(basis))] = 0.0
+    relations, sizes = np.zeros((2, *basis.shape))
+    for at in range(0, len(basis), BATCH):
+        columns = np.eye(len(basis), min(BATCH, len(basis) - at), -at)
+        columns /= standardization.scale[:, None]
+        to_theta = design.expand(theta_of(columns, standardization.origin))
+        rows = to_theta.any(axis=1)
+        relations[rows] += to_theta[rows] @ basis[at : at + BATCH]
+        sizes[rows] += np.abs(to_theta[rows]) @ np.abs(basis[at : at + BATCH])
+    relations[np.abs(relations) <= NEGLIGIBLE * sizes] = 0.0
     relations[0] *= design.absorbed is None  # Effects include the constant.
     involved = relations.any(axis=1)
     note = Message(

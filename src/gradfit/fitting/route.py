@@ -19,6 +19,36 @@ _PASS, _PER_CELL, _PER_SPARSE_ENTRY = 1e-4, 2e-10, 1e-9
 _PER_PRODUCT, _PER_SPARSE_PRODUCT, _PER_FACTOR_ENTRY = 6e-12, 2e-9, 2e-11
 
 
+def category_to_eliminate(training: Training, options: Options) -> str | None:
+    """A category that holds most of the terms, where they are too many for the moments.
+
+    Only the default descent on plain least squares does this. Any other is what the user asked for.
+    """
+    design = training.design
+    if not design.levels or len(design.terms) <= _ALWAYS_MOMENTS or design.absorbed:
+        return None
+    usual = options.loss == "squared" and options.errors == "classical" and design.intercept
+    if not (usual and is_untuned(options)) or options.penalised or options.folds:
+        return None
+    crossed = {name for variables in design.interactions.values() for name in variables}
+    sizes = {
+        name: len(levels) - 1
+        for name, levels in design.levels.items()
+        if name in design.spans and name not in crossed
+    }
+    name = max(sizes, key=sizes.__getitem__, default="")
+    if not name or len(design.terms) - sizes[name] > min(sizes[name], _ALWAYS_MOMENTS):
+        return None
+    is_slow = sizes[name] > 2 * _ALWAYS_MOMENTS or steps_on_rows(training, options, training.n_rows)
+    return name if is_slow else None
+
+
+def is_untuned(options: Options) -> bool:
+    """Whether the user has left the method, the start and the end of the descent open."""
+    rules = options.initial, options.min_step, options.target_cost, options.max_iter
+    return options.descent == "auto" and all(each is None for each in rules)
+
+
 def steps_on_rows(training: Training, options: Options, n_rows: int | None) -> float:
     """How many steps on the rows cost as much as the moments; 0 means: use the moments now.
 

@@ -10,6 +10,7 @@ from gradfit import schema
 from gradfit.backends.arrays import Floats
 from gradfit.design.design import Design
 from gradfit.inference.coordinates import BATCH, row_norms
+from gradfit.inference.eliminated import ELIMINATED, Eliminated
 from gradfit.inference.null_space import NULL_SPACE, NullSpace
 from gradfit.objectives.standardization import theta_of
 
@@ -43,6 +44,8 @@ class Inference:
     """For each column of `cluster`."""
     n_absorbed: int | None = None
     """The parameters of absorbed effects, which `rank` leaves out."""
+    eliminated: Eliminated | None = None
+    """A further part of the covariance, which `root` leaves out."""
 
     @property
     def n_parameters(self) -> int:
@@ -88,6 +91,7 @@ INFERENCE = schema.section(
     lags=schema.INTEGER,
     n_clusters=schema.list_of(schema.INTEGER),
     n_absorbed=schema.INTEGER,
+    eliminated=ELIMINATED,
 )
 
 

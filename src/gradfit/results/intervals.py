@@ -97,6 +97,8 @@ def half_widths(result: Result, block: Block, interval: Interval) -> Array:
     """
     inference, xp = inference_of(result), namespace(block.y)
     variances = squared_values(result, block, inference.root)
+    if inference.eliminated:
+        variances = variances + inference.eliminated.variances(result.design, block.X)
     if interval.kind == "prediction":
         variances = variances + inference.sigma**2 / relative_weights(inference, block)
     half = inference.critical(interval.level) * xp.sqrt(variances)

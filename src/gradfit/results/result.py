@@ -218,6 +218,8 @@ class Result:
         if self.inference is None:
             return None
         errors = standard_errors(self.design, self.predictor.origin, self.inference.root)
+        if eliminated := self.inference.eliminated:
+            errors = np.hypot(errors, eliminated.theta_errors(self.design))
         return frozen(np.where(self.inference.identified, errors, np.nan))
 
     @property

@@ -89,6 +89,8 @@ def _checked(**fields: Any) -> Result:
     if inference := result.inference:
         require(result.exact is not None, "exact")
         inference.require_shapes(n_terms, result.n_rows)
+        if inference.eliminated:
+            inference.eliminated.require_shapes(result.design)
     absorbed, effects = result.design.absorbed, result.fixed_effects
     require((absorbed is None) == (effects is None), "fixed_effects")
     if absorbed and effects:
