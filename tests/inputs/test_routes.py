@@ -95,3 +95,8 @@ def test_variables_in_rows_suggest_transpose(fit):
     for options in ({"formula": "`支出(亿元)` ~ 收入"}, {"features": ["收入"]}, {"target": "人口"}):
         with pytest.raises(DataError, match="transpose"):
             fit(table, **options)
+
+
+def test_explain_takes_a_dask_frame():
+    model = gradfit.fit(CLEAN)
+    assert_allclose(model.explain(dd.from_pandas(CLEAN, 3))["age"], model.explain(CLEAN)["age"])

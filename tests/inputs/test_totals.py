@@ -213,3 +213,13 @@ def test_a_last_row_that_cannot_be_its_statistic_is_data(level):
         "price": [110, 120, 160, 158, 199, 201, 250, 262, 119],
     }
     assert gradfit.fit(table).n_rows == 9
+
+
+def test_a_lone_total_that_adds_up_only_two_rows_is_data():
+    table = {
+        "brand": ["Esso", "Jet", "Total", "Aral", "Shell", "Avia"],
+        "pumps": [4, 6, 10, 12, 9, 7],
+        "staff": [11, 17, 28, 31, 25, 20],
+        "sales": [1210, 1830, 3040, 3570, 2790, 2020],
+    }
+    assert gradfit.fit(table).n_rows == 6

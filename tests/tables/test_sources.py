@@ -81,7 +81,7 @@ def save_labelled(write, path, columns, **options):
 FILES = {
     "xls": lambda path: save_xls(path, [list(COLUMNS), *ROWS]),
     "zip": lambda path: save_zip(
-        path, {"in/t.csv": pl.DataFrame(COLUMNS).write_csv(), "README.txt": "", "in/._t.csv": ""}
+        path, {"in/t.csv": pl.DataFrame(COLUMNS).write_csv(), "说明.txt": "", "in/._t.csv": ""}
     ),
     "stata": lambda path: save_labelled(pyreadstat.write_dta, path, COLUMNS),
     "spss": lambda path: save_labelled(pyreadstat.write_sav, path, COLUMNS),

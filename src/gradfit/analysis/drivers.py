@@ -109,8 +109,13 @@ def parts(result: Result, records: Records) -> Mapping[str, Floats]:
     return dict(zip(part_names(design), columns, strict=True))
 
 
+def _listed_parts(result: Result, records: Records) -> list[dict[str, Floats]]:
+    return [parts(result, records)]
+
+
 def explain(result: Result, new: object, reading: Reading) -> Table:
     """A row for each new row. A feature that cannot be worked out in it is NaN."""
-    found = list(open_rows(result, new, None, reading).records.map(partial(parts, result)))
+    records = open_rows(result, new, None, reading).records
+    found = records.reduce(partial(_listed_parts, result)) or []
     names = part_names(result.design)
     return Table({name: np.concatenate([[], *(each[name] for each in found)]) for name in names})

@@ -26,14 +26,14 @@ Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
 _MOST_COLUMNS, _MOST_SEGMENTS, _LAST_SEGMENTS, _MOST_NESTED = 16, 20_000, 50, 4
-_MOST_IN_BLOCK = 6
+_MOST_IN_BLOCK, _LEAST_LONE_GROUP = 6, 4
 # A sheet adds up numbers that it then shows rounded.
 _ROUNDING = 5e-3
 # By (Σv)² / Σv². Each of 1, 2, 4, 8, … is nearly the sum of those before, which count as 3.
 _LEAST_SUMMANDS = 3.2
 # Evidence is in bits: 12 means that ordinary rows match so well about once in 2¹² times.
 _ENOUGH_BITS, _ENOUGH_UNLABELLED, _LEAST_ROW_BITS, _MOST_CELL_BITS = 12, 22, 4, 14
-_NEAR_MEAN = 0.5  # In standard deviations.
+_NEAR_MEAN = 0.25  # In standard deviations. A median may be twice as far.
 _ROWS, _COUNT, _SUM, _SQUARES, _LOW, _HIGH = range(6)
 _MERGES = (np.add, np.add, np.add, np.add, np.fmin, np.fmax)
 _NO_LABEL = Label("", False, True, False)
@@ -272,13 +272,14 @@ def _is_plausible(name: str, values: Floats, group: Floats) -> bool:
         return bool((abs(values) > np.fmax(high, -low)).any() or np.isnan(values[0]))
     sd = np.sqrt(squares / count - mean**2)
     misses = {"max": values < high, "min": values > low, "sd": values > high - low}
-    return not misses.get(name, abs(values - mean) > _NEAR_MEAN * sd)[high > low].any()
+    near = _NEAR_MEAN * sd * (2 if name == "median" else 1)
+    return not misses.get(name, abs(values - mean) > near)[high > low].any()
 
 
 def _confirmed(figures: Floats, name: str, tested: Indices, members: Mask, is_edge: bool) -> Mask:
     """Which tested rows hold this statistic of the members between them and the next such row.
 
-    Among many rows some match by chance, so at least half of them have to.
+    Among many rows some match by chance, so two in three have to, or one of two.
     """
     is_member = members.copy()
     is_member[tested] = False
@@ -291,6 +292,9 @@ def _confirmed(figures: Floats, name: str, tested: Indices, members: Mask, is_ed
     sides = [groups[:, :-1], groups[:, 1:]]
     if len(tested) == 1:  # Sorting may have put the whole table's row anywhere.
         sides.append(_merged(groups, np.zeros(1, np.intp)))
+        if not is_edge:  # Nobody gives a subtotal to just one small group.
+            least = max(_LEAST_LONE_GROUP, sides[-1][_ROWS].max() / 2)
+            sides = [each for each in sides[:2] if each[_ROWS].max() >= least] + sides[2:]
     if name == "sum" and is_edge:  # The table may list only some of what its total adds up.
         rest = sides[-1][:, 0]
         # Among many values of like size, no row of data comes near their sum.
@@ -305,7 +309,7 @@ def _confirmed(figures: Floats, name: str, tested: Indices, members: Mask, is_ed
     if name == "sum" and is_edge and (values > sides[-1][_HIGH]).any():
         enough -= _LEAST_ROW_BITS  # It stands where a total would, and is as large.
     total = np.maximum(bits[matches], 2).sum()
-    return matches & bool(2 * matches.sum() >= len(tested) and total >= enough)
+    return matches & bool(matches.sum() >= round(2 * len(tested) / 3) and total >= enough)
 
 
 def _evidence(name: str, values: Floats, group: Floats, spread: Floats) -> Floats:

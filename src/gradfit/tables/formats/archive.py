@@ -58,6 +58,8 @@ def _only_table(file: File) -> str | None:
         return None
     names = [name for name in names if not PurePosixPath(name).name.startswith(".")]
     tables = [name for name in names if _TABLE.fullmatch(PurePosixPath(name).name)] or names
+    # Beside a file that can only be a table, plain text is its description.
+    tables = [name for name in tables if not name.lower().endswith(".txt")] or tables
     if len(tables) != 1:
         raise DataError(
             "{source} is a zip archive of {n:# file|# files}, not of one table: {names:q}. "
