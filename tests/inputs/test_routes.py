@@ -100,3 +100,12 @@ def test_variables_in_rows_suggest_transpose(fit):
 def test_explain_takes_a_dask_frame():
     model = gradfit.fit(CLEAN)
     assert_allclose(model.explain(dd.from_pandas(CLEAN, 3))["age"], model.explain(CLEAN)["age"])
+
+
+def test_a_new_row_that_cannot_be_read_is_not_filled_with_means(tmp_path):
+    model = gradfit.fit(CLEAN, missing="mean")
+    (path := tmp_path / "new.csv").write_text("area,age\n400,5\nx,5\n400,5,1,2\n400,\n500,6\n")
+    with pytest.warns(gradfit.DataWarning, match="cannot be read in 2"):
+        predicted = model.predict(path, skip_bad_rows=True)
+    assert np.isnan(predicted).tolist() == [False, True, True, False, False]
+    assert np.isnan(model.explain(path, skip_bad_rows=True)["age"][1:3]).all()

@@ -104,12 +104,14 @@ def parts(result: Result, records: Records) -> Mapping[str, Floats]:
     with np.errstate(all="ignore"):
         found = dense(X @ by_group) - predictor.mean @ by_group
     found[np.isinf(found)] = np.nan
+    if records.unread is not None:
+        found[records.unread] = np.nan
     base = predictor.level + float((predictor.mean - predictor.origin) @ predictor.coef)
     columns = np.full(len(records), base), *found.T, *result.absorbed_parts(records.roles).values()
     return dict(zip(part_names(design), columns, strict=True))
 
 
-def _listed_parts(result: Result, records: Records) -> list[dict[str, Floats]]:
+def _listed_parts(result: Result, records: Records) -> list[Mapping[str, Floats]]:
     return [parts(result, records)]
 
 

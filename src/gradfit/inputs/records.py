@@ -32,6 +32,8 @@ class Records:
     skipped: Skipped = field(default_factory=Skipped)
     left_out: Counter[str] = field(default_factory=Counter)
     """How many rows are already gone, by reason: `where`, `unseen`, or the role that they lack."""
+    unread: NDArray[np.bool_] | None = None
+    """Among new rows, those that could not be read. They keep their place, and are never filled."""
 
     def __len__(self) -> int:
         return int(self.numbers.shape[0])
@@ -50,6 +52,7 @@ class Records:
             cells=None,
             indirect=None if self.indirect is None else self.indirect[rows],
             roles=kept.roles,
+            unread=None if self.unread is None else self.unread[rows],
         )
 
     def piece(self, start: int, n_rows: int) -> "Records":

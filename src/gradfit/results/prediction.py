@@ -107,8 +107,12 @@ def _forecast(
     values, xp = fitted(result, block), namespace(block.y)
     failures = []
     if not xp.all(is_finite := xp.isfinite(values)):
-        failures = list(_failures(result, interval, records, ~to_host(is_finite)))
+        failed = ~to_host(is_finite) & (True if records.unread is None else ~records.unread)
+        failures = list(_failures(result, interval, records, failed))
         values = xp.where(is_finite, values, xp.nan)
+    if records.unread is not None:
+        failures.append((np.flatnonzero(records.unread), Message("the row cannot be read")))
+        values = np.where(records.unread, np.nan, values)
     bounds = None
     if interval is not None:
         if block.weights is not None and xp.any(is_negative := block.weights < 0):
@@ -205,7 +209,8 @@ def notes_on(result: Result, records: Records) -> Iterator[Doubt]:
         rows, columns, values = not_finite(records.numbers)
         for column in np.unique(columns).tolist():
             reason = Message("{name:q} is filled with the mean", name=result.design.numeric[column])
-            yield rows[(columns == column) & np.isnan(values)], reason
+            filled = rows[(columns == column) & np.isnan(values)]
+            yield filled if records.unread is None else filled[~records.unread[filled]], reason
 
 
 @dataclass
