@@ -53,6 +53,8 @@ def test_units_that_clash_are_left_out_or_refused(fit, forms, start):
         (str, "{}平米".format, 1),
         (str, "{}万".format, 1),
         (lambda x: str(10 * x), lambda x: f"{x / 100}K", 10),
+        (lambda x: str(10 * x), lambda x: f"{x / 1000}w", 10),
+        ("{}W".format, str, 1),
         ("{}万".format, lambda x: f"{x / 1e4}亿", 1e4),
         (lambda x: f"{100 * x:,}元/平米", lambda x: f"{100 * x:,}元/平米", 100),
     ],

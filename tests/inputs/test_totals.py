@@ -223,3 +223,17 @@ def test_a_lone_total_that_adds_up_only_two_rows_is_data():
         "sales": [1210, 1830, 3040, 3570, 2790, 2020],
     }
     assert gradfit.fit(table).n_rows == 6
+
+
+def test_the_margin_of_a_pivot_table_of_means_is_left_out():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.normal(9, 2, (400, 2)), columns=["x", "y"])
+    rows["group"] = [f"g{each}" for each in rng.integers(0, 30, 400)]
+    assert gradfit.fit(rows.pivot_table(index="group", margins=True).reset_index()).n_rows == 30
+
+
+def test_a_lone_subtotal_of_a_large_group_is_left_out():
+    rows = pd.DataFrame(np.random.default_rng(0).integers(50, 900, (60, 2)), columns=["x", "y"])
+    rows.insert(0, "region", ["north"] * 15 + ["south"] * 45)
+    subtotal = pd.DataFrame([{"region": "north total", **rows[["x", "y"]][:15].sum()}])
+    assert gradfit.fit(pd.concat([rows[:15], subtotal, rows[15:]])).n_rows == 60

@@ -30,6 +30,7 @@ _UNBOUNDED = _ANYWHERE.replace(r"\b", "")
 _NEVER_DATA = r"(grand |sub[ -]?)totals?|.*([合总總総小] *[计計]|汇总)|共计|总和|[합소]계"
 # These are also a brand, people, or a group of rows like any other.
 _ALSO_NAMES = r"total|all|overall|max|min|count|sd|highest|lowest|最[大小高低]|全.|总[额数体]|..%"
+_MARGINS = r"all|overall|全."
 _MOST_CHARACTERS = 60
 _LEAST_FOR_ARROW = 200
 
@@ -43,6 +44,8 @@ class Label(NamedTuple):
     may_be_name: bool
     is_certain: bool
     """Whether no row of data is ever called so."""
+    is_margin: bool = False
+    """Whether it may head the means of the data behind the table, as a pivot table's `All` does."""
 
 
 @lru_cache(maxsize=4096)
@@ -57,7 +60,8 @@ def label_of(text: str) -> Label | None:
         if re.search(f"^({words})|({words})$|{_NAMES[statistic][1]}", text, re.ASCII):
             is_bare = re.fullmatch(words, text, re.ASCII) is not None
             may_be_name = not is_bare or re.fullmatch(_ALSO_NAMES, text) is not None
-            return Label(statistic, is_bare, may_be_name, bool(re.fullmatch(_NEVER_DATA, text)))
+            is_certain, is_margin = (bool(re.fullmatch(x, text)) for x in (_NEVER_DATA, _MARGINS))
+            return Label(statistic, is_bare, may_be_name, is_certain, is_margin)
     return None
 
 

@@ -26,7 +26,7 @@ Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
 _MOST_COLUMNS, _MOST_SEGMENTS, _LAST_SEGMENTS, _MOST_NESTED = 16, 20_000, 50, 4
-_MOST_IN_BLOCK, _LEAST_LONE_GROUP = 6, 4
+_MOST_IN_BLOCK, _LEAST_LONE_GROUP = 6, (4, 8)
 # A sheet adds up numbers that it then shows rounded.
 _ROUNDING = 5e-3
 # By (Σv)² / Σv². Each of 1, 2, 4, 8, … is nearly the sum of those before, which count as 3.
@@ -233,8 +233,9 @@ def _judged(figures: Floats, labels: Any) -> Mask:
     is_closing = is_plain[::-1].cumsum()[::-1] == 0
     is_opening = is_plain.cumsum() == 0
     # These need only be plausible, since arithmetic cannot check a weighted mean.
-    for name in set(statistic[is_closing & ~labels.may_be_name]):
-        same = (statistic == name) & ~labels.may_be_name
+    unchecked = np.where(labels.is_margin, "mean", np.where(labels.may_be_name, "", statistic))
+    for name in set(unchecked[is_closing]) - {""}:
+        same = unchecked == name
         if is_closing[same].all() and same.sum() == 1:
             rest = _merged(figures[:, is_plain], np.zeros(1, np.intp))[:, 0]
             found |= same & _is_plausible(name, figures[_LOW, same][0], rest)
@@ -293,7 +294,7 @@ def _confirmed(figures: Floats, name: str, tested: Indices, members: Mask, is_ed
     if len(tested) == 1:  # Sorting may have put the whole table's row anywhere.
         sides.append(_merged(groups, np.zeros(1, np.intp)))
         if not is_edge:  # Nobody gives a subtotal to just one small group.
-            least = max(_LEAST_LONE_GROUP, sides[-1][_ROWS].max() / 2)
+            least = np.clip(sides[-1][_ROWS].max() / 2, *_LEAST_LONE_GROUP)
             sides = [each for each in sides[:2] if each[_ROWS].max() >= least] + sides[2:]
     if name == "sum" and is_edge:  # The table may list only some of what its total adds up.
         rest = sides[-1][:, 0]

@@ -23,6 +23,7 @@ _CHINESE_MULTIPLIERS = {"千": 1e3, "万": 1e4, "百万": 1e6, "千万": 1e7, "�
 _CHINESE_MULTIPLIERS |= {"萬": 1e4, "億": 1e8}
 _MULTIPLIERS = {
     **dict.fromkeys(["k", "thousand"], 1e3),
+    "w": 1e4,  # For 万, as Chinese sites abbreviate it.
     **dict.fromkeys(["lakh", "lakhs", "lac", "lacs"], 1e5),
     **dict.fromkeys(["m", "mn", "mio", "million"], 1e6),
     **dict.fromkeys(["cr", "crore", "crores"], 1e7),
