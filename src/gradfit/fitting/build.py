@@ -201,7 +201,9 @@ def _inference(
     assert optimum
     if solution := descent.solution:
         blocks = problem.rows.blocks if options.cluster is not None else problem.many_passes.blocks
-        inference, more = infer_loss(design, problem.regression, solution, identified, blocks)
+        inference, more = infer_loss(
+            design, problem.regression, solution, identified, blocks, options
+        )
         return inference, [*found, *more]
     blocks, unit = problem.rows.blocks, problem.scan.weight_unit
     inference, more = infer(

@@ -37,8 +37,8 @@ class Loss(ABC):
     piecewise_linear: ClassVar[bool] = False
     """Whether it is linear on each side of zero. If not, its slope must be continuous."""
 
-    def __init__(self, options: Options) -> None:
-        self.options = options
+    def __init__(self, options: Options) -> None:  # noqa: B027
+        """It keeps only its own settings, since every pass may send it to a worker."""
 
     @abstractmethod
     def value(self, u: Array) -> Array: ...

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from gradfit.backends.arrays import Array, as_float
 from gradfit.losses.interface import Loss, Residuals
 from gradfit.messages import Message
+from gradfit.options import Options
 
 
 class Quantile(Loss):
     piecewise_linear = True
 
-    @property
-    def level(self) -> float:
-        return self.options.quantile or 0.5
+    def __init__(self, options: Options) -> None:
+        self.level = options.quantile or 0.5
 
     def value(self, u: Array) -> Array:
         return u * self.slope(u)

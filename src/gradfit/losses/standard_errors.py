@@ -22,6 +22,7 @@ from gradfit.inference.sandwich import Meat, Sandwich, Scores
 from gradfit.losses.interface import Loss
 from gradfit.losses.regression import Regression, Solution
 from gradfit.messages import Message
+from gradfit.options import Options
 
 # A direction with less than this share of the mean curvature has no row near the fit.
 _FLAT = 1e-4
@@ -33,6 +34,7 @@ def infer_loss(
     solution: Solution,
     identified: NDArray[np.bool_],
     blocks: Parts[Block],
+    options: Options,
 ) -> tuple[Inference | None, list[Message]]:
     """It needs more rows than the rank, and no penalty. `blocks` are the rows with their roles."""
     loss, factor, moments = regression.loss, regression.factor, regression.rows.moments
@@ -61,13 +63,13 @@ def infer_loss(
     multipliers = partial(_multipliers, loss, solution.residuals.scale, stiffness, rounding)
     scores = Scores(coordinates, centred, multipliers, mean_weight / stiffness)
     sandwich = Sandwich(blocks, scores, n_rows, df, mean_weight)
-    errors = loss.options.errors
+    errors = options.errors
     if errors == "classical" and loss.piecewise_linear and regression.sample.weights is None:
         # At the true quantile, a slope has this variance whatever the row. That spares a pass.
         variance = math.prod(loss.steepest) * n_rows / df
         meat = Meat(np.asfortranarray(whitened.T @ whitened * variance), df)
     else:
-        meat = COVARIANCES["robust" if errors == "classical" else errors](sandwich, loss.options)
+        meat = COVARIANCES["robust" if errors == "classical" else errors](sandwich, options)
     plain = Inference(
         "classical",
         bread,
