@@ -1,5 +1,7 @@
 """The same panel gives the same model by every route, whatever its keys look like."""
 
+from functools import partial
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -130,3 +132,17 @@ def test_compiled_sums_by_group_are_the_plain_ones(monkeypatch):
     plain = regressors.sums_by_group(pieces, groups, 7)
     monkeypatch.setattr(regressors, "_CACHED_CELLS", 0)
     assert_array_equal(regressors.sums_by_group(pieces, groups, 7), plain)
+
+
+@pytest.mark.parametrize("given", [pd.DataFrame, partial(dd.from_pandas, npartitions=5)])
+def test_labels_that_differ_only_in_case_are_named(table, given):
+    def fit(prefix, **options):
+        firms = prefix + (table["firm"] % 10).astype(str)
+        firms = firms.mask((table.index > 900) & (firms == f"{prefix}3"), firms.str.upper())
+        return gradfit.fit(given(table.assign(firm=firms)), formula="y ~ x | firm", **options)
+
+    assert len((model := fit("firm")).effects("firm")) == 10
+    assert any('one level: "firm3" (also "FIRM3")' in note for note in model.notes)
+    with pytest.raises(gradfit.DataError, match='"F3" and "f3", which differ only in case'):
+        fit("f")
+    assert [len(fit("f", match_case=each).effects("firm")) for each in (False, True)] == [10, 11]

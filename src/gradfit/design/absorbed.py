@@ -56,6 +56,19 @@ class Absorbed:
         place = {name: at for at, name in enumerate(self.columns)}
         return [combined_keys([keys[:, place[name]] for name in each]) for each in self.factors]
 
+    def spelling_keys(self, records: Records) -> list[Keys | None]:
+        """As `factor_keys`, but case counts. None for a factor in which that changes nothing."""
+        keys, found = records.roles[ROLE].T, {}
+        for name, column in self.columns.items():
+            if column.kind == "text" and name not in self.cased:
+                labels = records.labels[name]
+                found[name] = label_keys(labels.levels, True).take(labels.codes)
+        every = dict(zip(self.columns, keys, strict=True)) | found
+        return [
+            combined_keys(every[name] for name in each) if found.keys() & each else None
+            for each in self.factors
+        ]
+
     def levels_at(
         self, factor: int, keys: Keys, labels: Mapping[str, Labels], rows: NDArray[Any]
     ) -> list[Levels]:
@@ -93,6 +106,11 @@ class Absorbed:
             at = np.minimum(known.searchsorted(keys), len(known) - 1)
             found.append(np.where(known[at] == keys, order[at], -1))
         return found
+
+
+def spelt(levels: Sequence[Levels]) -> list[str]:
+    """A factor's levels as texts, such as `acme:2020`."""
+    return [*map(":".join, zip(*(map(str, each.tolist()) for each in levels), strict=True))]
 
 
 def _levels(values: Any) -> Levels:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gradfit.backends.arrays import EPSILON, Floats
 from gradfit.backends.blocks import Block
 from gradfit.backends.parts import Parts
-from gradfit.design.absorbed import Absorbed
+from gradfit.design.absorbed import Absorbed, spelt
 from gradfit.effects.descent import column_effects
 from gradfit.effects.fitted import FixedEffects
 from gradfit.effects.system import ReducedSystem
@@ -54,6 +54,11 @@ class Absorption:
         moments, factors = scan.moments, range(len(tally.numberings))
         absorbed = replace(tally.absorbed, levels=[tally.levels(each) for each in factors])
         n_single = [int(np.count_nonzero(tally.counts(each) == 1)) for each in factors]
+        notes, ask = list[Message](), options.match_case is None
+        for name, levels, each in zip(
+            absorbed.names, absorbed.levels, tally.spellings, strict=True
+        ):
+            notes += each.notes(name, partial(spelt, levels), ask)
         level_weights = [sums[:, len(tally.shift)].copy() for sums in tally.sums]
         system = ReducedSystem.of(tally)
         tables, errors, run = column_effects(tally, system, moments)
@@ -84,7 +89,7 @@ class Absorption:
             or any(nested_in_clusters(blocks, system.sizes[at], factor, x) for x in columns)
         ]
         spent = Spent(system.n_parameters(factors), system.n_parameters(nested))
-        notes = [*_notes(absorbed, system, n_single, nested)]
+        notes += _notes(absorbed, system, n_single)
         sets = system.connected_sets()
         found = cls(absorbed, moments, within, level_weights, errors, run, spent, sets, notes)
         return found, blocks, left
@@ -128,9 +133,7 @@ def _cleared(moments: FullMoments, kept: NDArray[np.bool_]) -> FullMoments:
     )
 
 
-def _notes(
-    absorbed: Absorbed, system: ReducedSystem, n_single: Sequence[int], nested: Sequence[int]
-) -> Iterator[Message]:
+def _notes(absorbed: Absorbed, system: ReducedSystem, n_single: Sequence[int]) -> Iterator[Message]:
     names = [absorbed.names[factor] for factor in system.order]
     if any(n_single):
         pairs = zip(absorbed.names, n_single, strict=True)

@@ -44,7 +44,8 @@ class Category:
         return replace(block, X=X, roles={ROLE: keys.astype(np.int64)[:, None]})
 
     def gathered(self, gather: Gather, records: Records, block: Block) -> object:
-        return gather(replace(records, labels={}), self.split(block))
+        block = self.split(block)
+        return gather(replace(records, labels={}, roles=block.roles), block)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gradfit import schema
 from gradfit.backends.arrays import Floats
-from gradfit.design.absorbed import Absorbed, Levels
+from gradfit.design.absorbed import Absorbed, Levels, spelt
 from gradfit.errors import DataError
 from gradfit.inputs.keys import Keys
 from gradfit.inputs.names import DECIMAL, column_finder
@@ -55,8 +55,7 @@ class FixedEffects:
             for column, each in zip(columns, levels, strict=True)
         ]
         if len(shown) > 1:
-            texts = zip(*(map(str, each.tolist()) for each in shown), strict=True)
-            shown = [np.array([*map(":".join, texts)], object)]
+            shown = [np.array(spelt(shown), object)]
         return Table({"level": shown[0], "effect": self.values[factor][order]})
 
     def require_shapes(self, absorbed: Absorbed) -> None:

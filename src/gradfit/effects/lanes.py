@@ -4,10 +4,12 @@ Numba vectorises only long loops. A level's row is short, and is reached through
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.extending import intrinsic, models, register_model
 
 LANES = 8
@@ -70,3 +72,16 @@ def add(typing: Any, left: Any, factor: Any, right: Any) -> Any:
         return builder.fadd(arguments[0], builder.fmul(factors, arguments[2]))
 
     return _lanes(_lanes, types.float64, _lanes), generate
+
+
+if config.DISABLE_JIT:  # The kernels then run as Python.
+    zeros = partial(np.zeros, LANES)
+
+    def load(matrix: Any, row: int, column: int) -> Any:
+        return matrix[row, column : column + LANES]
+
+    def store(matrix: Any, row: int, column: int, values: Any) -> None:
+        matrix[row, column : column + LANES] = values
+
+    def add(left: Any, factor: float, right: Any) -> Any:
+        return left + factor * right

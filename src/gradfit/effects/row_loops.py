@@ -52,7 +52,7 @@ def number_directly(
     """Likewise, with a slot for every whole number from `lowest` on."""
     n_before = n_known
     for row in range(len(keys)):
-        slot = np.uint64(keys[row]) - np.uint64(lowest)
+        slot = np.uint64(keys[row] - lowest)
         code = slots[slot] if slot < np.uint64(len(slots)) else -1
         if code < 0 and len(first_rows):
             code = slots[slot] = n_known

@@ -1,7 +1,7 @@
 """All that the effects depend on: sums by level, and the weight of each combination of levels."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -10,10 +10,11 @@ import numpy as np
 
 from gradfit.backends.arrays import Array, Floats, dense
 from gradfit.backends.blocks import Block
-from gradfit.design.absorbed import ROLE, Absorbed, Levels
+from gradfit.design.absorbed import ROLE, Absorbed, Levels, spelt
 from gradfit.effects import cell_loops, row_loops
 from gradfit.effects.lanes import LANES
 from gradfit.effects.numbering import Codes, Numbering
+from gradfit.effects.spellings import Spellings
 from gradfit.errors import DataError
 from gradfit.inputs.keys import Keys, combined_keys
 from gradfit.inputs.records import Records
@@ -41,6 +42,7 @@ class Tally:
     def __init__(self, absorbed: Absorbed, shift: Floats, keep: bool = False) -> None:
         self.absorbed, self.shift = absorbed, shift
         self.numberings = [Numbering() for _ in absorbed.factors]
+        self.spellings = [Spellings() for _ in absorbed.factors]
         self.cells: list[Cells] = []
         self.kept: list[Block] | None = [] if keep else None
         """The rows, with their levels' numbers as the role, for as long as they are few enough."""
@@ -64,18 +66,24 @@ class Tally:
     def levels(self, factor: int) -> list[Levels]:
         return [np.concatenate(pieces) for pieces in zip(*self._levels[factor], strict=True)]
 
+    def levels_at(self, factor: int, codes: Array) -> list[Levels]:
+        return [each[codes] for each in self.levels(factor)]
+
     def __add__(self, other: "Tally | Untallied") -> "Tally":
         if isinstance(other, Untallied):
-            return self._add_rows(other.block, other.labels)
+            return self._add_rows(other)
         # Dask may run a task again, so neither of its inputs is changed.
         return Tally(self.absorbed, self.shift)._add_tally(self)._add_tally(other).merged()
 
-    def _add_rows(self, block: Block, labels: Mapping[str, Labels]) -> "Tally":
-        keys = block.roles[ROLE]
+    def _add_rows(self, part: "Untallied") -> "Tally":
+        block = part.block
         codes = np.empty((len(self.numberings), len(block)), np.int32)
-        for factor, own in enumerate(self.absorbed.factor_keys(keys)):
+        for factor, own in enumerate(self.absorbed.factor_keys(block.roles[ROLE])):
             if len(new := self._numbered(factor, own, codes[factor])):
-                self._levels[factor].append(self.absorbed.levels_at(factor, keys, labels, new))
+                self._levels[factor].append(part.levels_at(factor, new))
+            if (keys := part.spelling_keys[factor]) is not None:
+                texts = partial(_spelt_at, partial(part.levels_at, factor))
+                self.spellings[factor].add(codes[factor], new, keys, texts)
             if block.weights is not None:
                 cell_loops.count(codes[factor], self._counts[factor])
         weights = UNWEIGHTED if block.weights is None else np.array(block.weights)
@@ -94,7 +102,11 @@ class Tally:
         for factor, sums in enumerate(other.sums):
             codes = np.empty(len(sums), np.int32)
             if len(new := self._numbered(factor, other.numberings[factor].keys, codes)):
-                self._levels[factor].append([each[new] for each in other.levels(factor)])
+                self._levels[factor].append(other.levels_at(factor, new))
+            if len(keys := other.spellings[factor].first[: len(codes)]):
+                texts = partial(_spelt_at, partial(other.levels_at, factor))
+                self.spellings[factor].add(codes, new, keys, texts)
+                self.spellings[factor].others.update(other.spellings[factor].others)
             self._sums[factor][codes] += sums
             self._sums[factor][codes, :size] += sums[:, size, None] * (other.shift - self.shift)
             self._counts[factor][codes] += other._counts[factor][: len(codes)]
@@ -157,6 +169,10 @@ class Untallied:
     absorbed: Absorbed
     block: Block
     labels: Mapping[str, Labels]
+    spelling_keys: list[Keys | None]
+
+    def levels_at(self, factor: int, rows: Array) -> list[Levels]:
+        return self.absorbed.levels_at(factor, self.block.roles[ROLE], self.labels, rows)
 
     def tally(self, keep: bool = True) -> Tally:
         first = self.block.between(0, 1000)
@@ -179,8 +195,12 @@ def gatherer(absorbed: Absorbed, n_terms: int, remote: bool) -> Gather:
 
 def _gathered(absorbed: Absorbed, remote: bool, part: Records, block: Block) -> Tally | Untallied:
     """A worker sends its sums, and keeps its rows."""
-    rows = Untallied(absorbed, block, part.labels)
+    rows = Untallied(absorbed, block, part.labels, absorbed.spelling_keys(part))
     return rows.tally(keep=False).merged() if remote else rows
+
+
+def _spelt_at(levels_at: Callable[[Array], list[Levels]], places: Array) -> list[str]:
+    return spelt(levels_at(places))
 
 
 def table(n_levels: int, n_columns: int) -> Floats:

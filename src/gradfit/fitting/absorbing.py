@@ -21,6 +21,9 @@ from gradfit.options import Options
 from gradfit.results.result import Predictor
 from gradfit.solvers.history import History
 
+# Where rounding ends the descent on the effects, this share of error still counts as converged.
+_NEAR_EFFECTS = 1e-6
+
 
 def absorbed(problem: Problem) -> Problem:
     """The problem of the rows less their effects."""
@@ -70,7 +73,12 @@ def with_effects(model: Model, problem: Problem, options: Options) -> Model:
     )
     if is_untuned(options):
         model = _after_the_steps_on_effects(model, absorption)
-    return model if absorption.run.outcome == "converged" else _fallen_short(model, absorption)
+    is_near = absorption.run.gap <= _NEAR_EFFECTS and model.gap <= _NEAR_EFFECTS**2
+    return (
+        model
+        if absorption.run.outcome == "converged" or is_near
+        else _fallen_short(model, absorption)
+    )
 
 
 def _moved(design: Design, whole: Standardization, thetas: Floats) -> Floats:

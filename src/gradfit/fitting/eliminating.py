@@ -164,7 +164,7 @@ def _importances(problem: Problem, means: LevelMeans, coef: Floats) -> Floats:
             for name in features:
                 own[design.spans[name]] = coef[design.spans[name]]
             variance = own[others] @ products[1:, 1:] @ own[others] / problem.moments.weight
-            found[at] = np.sqrt(max(variance, 0.0))
+            found[at] = max(float(variance), 0.0) ** 0.5
     return found
 
 
@@ -173,7 +173,7 @@ def _without_the_category(problem: Problem, means: LevelMeans) -> tuple[float, i
     assert problem.whole
     whole, products = problem.whole.standardization, _products(problem, means)
     varies = np.r_[False, whole.nonconstant[1:][means.category.others]]
-    scale = np.sqrt(products.diagonal()[varies])
+    scale = products.diagonal()[varies] ** 0.5
     values, vectors = np.linalg.eigh(products[varies][:, varies] / scale / scale[:, None])
     kept = values > 1e-12
     explained = ((products[0, varies] / scale @ vectors[:, kept]) ** 2 / values[kept]).sum()

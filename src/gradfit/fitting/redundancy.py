@@ -34,12 +34,13 @@ def redundancies(
     relations[np.abs(relations) <= NEGLIGIBLE * sizes] = 0.0
     relations[0] *= design.absorbed is None  # Effects include the constant.
     involved = relations.any(axis=1)
+    most = 12 if relations.shape[1] <= 3 else 4
     note = Message(
         "Redundant columns: {relations:10}. The data cannot tell apart the effects of {terms:q20}, "
         "so they share them and have no standard error. That does not affect the prediction for a "
         "row that keeps these relations. For any other row, it is one of many that fit equally "
         "well, and has no finite interval.",
-        relations=[_relation(design, relation) for relation in relations.T[::-1]],
+        relations=[_relation(design, relation, most) for relation in relations.T[::-1]],
         terms=[design.terms[index] for index in np.flatnonzero(involved[1:])],
     )
     return standardization.nonconstant & ~involved, [note]
@@ -71,16 +72,16 @@ def _echelon(null: Floats) -> Floats:
     return basis
 
 
-def _relation(design: Design, relation: Floats) -> str:
+def _relation(design: Design, relation: Floats, most: int) -> str:
     *others, subject = np.flatnonzero(relation)
     pieces = []
-    for index in others[:12]:
+    for index in others[:most]:
         value = -relation[index] / relation[subject]
         size = number(abs(value))
         if index:
             size = f"{size}·{design.terms[index - 1]}".removeprefix("1·")
         pieces.append(f"{'-' if value < 0 else '+'} {size}")
-    right = " ".join(pieces).removeprefix("+ ") + " + …" * (len(others) > 12)
+    right = " ".join(pieces).removeprefix("+ ") + " + …" * (len(others) > most)
     if design.absorbed:
         right += " + " + Message("absorbed effects")
     return f"{design.terms[subject - 1]} = {right or 0}"
