@@ -2,6 +2,7 @@
 
 import contextlib
 import tracemalloc
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import scipy.sparse
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from glum import GeneralizedLinearRegressor
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.linear_model import LinearRegression, Ridge, SGDRegressor
 
 import gradfit
 from benchmarks.harness import Row, against, best_time, case, made_up, process
@@ -92,7 +93,7 @@ def small():
 @case
 def shapes():
     sizes = [(5_000_000, 1), (4_000_000, 3), (2_000_000, 17), (700_000, 40), (150_000, 250)]
-    for n_rows, n_columns in [*sizes, (20_000, 2000), (5000, 12), (100_000, 8)]:
+    for n_rows, n_columns in [*sizes, (20_000, 2000), (100_000, 8)]:
         X, y = made_up(n_rows, n_columns)
         work = f"{n_rows:,} × {n_columns:,}"
         yield against(work, lambda X=X, y=y: gradfit.fit(X, y), direct_solvers(X, y))
@@ -135,19 +136,58 @@ def first_call():
         )
         return min(float(process("-c", script)[0]) for _ in range(3))
 
-    ridge = "from sklearn.linear_model import Ridge", "Ridge(1e-9, solver='cholesky').fit(X, y)"
-    for shape in [(10_000_000, 10), (1_000_000, 100), (1_000_000, 10)]:
+    peers = {
+        "scikit-learn-intelex": (
+            "from sklearnex.linear_model import LinearRegression as L",
+            "L().fit(X, y)",
+        ),
+        "Ridge (Cholesky)": (
+            "from sklearn.linear_model import Ridge",
+            "Ridge(1e-9, solver='cholesky').fit(X, y)",
+        ),
+    }
+    if not find_spec("sklearnex"):
+        del peers["scikit-learn-intelex"]
+    for *shape, target in [(8_000_000, 13, 1), (900_000, 117, 2), (1_000_000, 10, None)]:
         ours = timed(*shape, "from gradfit import fit", "fit(X, y)")
-        yield Row("{:,} × {}".format(*shape), ours, "Ridge (Cholesky)", timed(*shape, *ridge), 1)
+        theirs, peer = min((timed(*shape, *code), name) for name, code in peers.items())
+        yield Row("{:,} × {}".format(*shape), ours, peer, theirs, target)
 
 
 @case
-def inference():
+def modest():
+    X, y = made_up(5000, 12)
+    yield against("5,000 × 12", lambda: gradfit.fit(X, y), direct_solvers(X, y), 1)
+
+
+@case
+def targets():
+    X, y = made_up(200_000, 50)
+    Y = y[:, None] + np.random.default_rng(0).standard_normal((len(y), 40))
+    work = "`GDRegressor`, 200,000 × 50, 40 targets"
+    yield against(work, lambda: gradfit.GDRegressor().fit(X, Y).coef_, direct_solvers(X, Y), 2)
+
+
+@case
+def batches():
+    X, y = made_up(20_000, 50)
+
+    def batch_by_batch(estimator, X):
+        for start in range(0, len(X), 100):
+            estimator.partial_fit(X[start : start + 100], y[start : start + 100])
+        return estimator.coef_
+
+    Z = (X - X.mean(axis=0)) / X.std(axis=0)
+    peer = {"SGDRegressor": lambda: batch_by_batch(SGDRegressor(), Z)}
+    work = "`partial_fit`, 200 batches of 100 × 50"
+    yield against(work, lambda: batch_by_batch(gradfit.GDRegressor(), X), peer, 1)
+
+
+@case
+def predicting():
     X, y = made_up(2_000_000, 17)
     rows = sm.add_constant(X)
     model, peer, fitted = gradfit.fit(X, y), LinearRegression().fit(X, y), sm.OLS(y, rows).fit()
-    robust = {"statsmodels": lambda: sm.OLS(y, rows).fit(cov_type="HC1")}
-    yield against("2,000,000 × 17, HC1", lambda: gradfit.fit(X, y, covariance="robust"), robust)
     yield against(
         "predict", lambda: model.predict(X), {"LinearRegression": lambda: peer.predict(X)}
     )

@@ -30,7 +30,7 @@ def loop_over_rows(Z, y, n_steps):
 
 @case
 def textbook():
-    for n_rows, n_columns, target in [(1_000_000, 10, 200), (47, 2, None)]:
+    for n_rows, n_columns, target in [(1_000_000, 10, 200), (47, 2, 1)]:
         X, y = made_up(n_rows, n_columns)
         ours = partial(gradfit.fit, X, y, learning_rate=0.01, max_iter=1500, tol=0)
         peer = {"a NumPy loop": partial(loop_over_rows, standardised(X), y, 1500)}

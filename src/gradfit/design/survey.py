@@ -52,7 +52,7 @@ def complete(plan: Plan, source: Parts[Records], options: Options) -> tuple[Desi
     measure = options.degree > 1 or options.missing == "mean"
     if design.levels or measure:
         row_counts, extent, counts, combinations = source.reduce(
-            partial(_survey, design, options.missing, measure), "Surveying"
+            partial(_survey, design, options.missing, measure), Message("Surveying")
         ) or (RowCounts(0), None, (), ())
         row_counts.require(2)
         if design.levels:
