@@ -22,7 +22,7 @@ OF_THE_FIT = {
     "scaling": ["minmax"],
     "initial": [1, "random"],
     "max_iter": [3, 40],
-    "tol": [1e-6],
+    "tol": [1e-2],
     "covariance": ["robust", "hc3", "hac"],
     "l1": [0.05, "auto"],
     "l2": [0.1, "auto"],

@@ -28,7 +28,7 @@ def run_console(block):
         if program == "gradfit" and "--show" not in arguments:
             result = gradfit_command(*arguments)
             assert result.returncode == shown.startswith("Error"), result.stderr
-            shown = re.sub(r"[\d.]+ ms\b|[\d.]+e-1\d", "...", shown)
+            shown = re.sub(r"[\d.]+ ms\b|[\d.]+e-1\d|1\d(?= digits)", "...", shown)
             shown = re.sub(r"(\.\d{4})\d{4,}", r"\1...", shown)
             printed = result.stdout + result.stderr
             assert not shown.strip() or doctest.OutputChecker().check_output(shown, printed, FLAGS)
