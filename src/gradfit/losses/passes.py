@@ -1,7 +1,9 @@
 """The parts of a pass that every loss needs: residuals, sums over rows, and their curvature."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -17,12 +19,13 @@ from gradfit.backends.arrays import (
 )
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import Shifted, centred_blocks, weighted
+from gradfit.backends.parts import combine
 from gradfit.moments.moments import FullMoments, full_moments
 from gradfit.moments.rows import Rows
 from gradfit.objectives.factor import Factor
 from gradfit.objectives.standardization import Standardization
 
-_CACHED_CELLS = 1 << 18
+_CACHED_CELLS, _PIECE_CELLS = 1 << 18, 1 << 21
 # Multiplying columns this many deviations from zero before they are centred loses two digits.
 _NEAR_ORIGIN = 100
 # Moments lose as many digits as the variance inflation has, and a Hessian needs about eight.
@@ -89,6 +92,14 @@ class Columns:
             turned = [X @ there for _, X in self.slabs(block)]
             block = Block(namespace(block.y).concat(turned), block.y, block.weights)
         return full_moments(block, compiled=self.compiled)
+
+
+def in_pieces(function: Callable[[Block], Any], block: Block) -> Any:
+    """The sum of `function` over pieces of the block that are taller than they are wide."""
+    if not len(block):
+        return None
+    height = max(_PIECE_CELLS // entries_per_row(block.X), 8 * block.X.shape[1])
+    return reduce(combine, map(function, block.split(height)))
 
 
 def residuals(rows: Block, X: Array, centred: Floats) -> Array:

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gradfit.backends.arrays import Floats
 from gradfit.backends.blocks import Block
 from gradfit.losses.interface import Loss, Residuals
-from gradfit.losses.passes import Columns, residuals
+from gradfit.losses.passes import Columns, in_pieces, residuals
 from gradfit.messages import Message
 from gradfit.moments.moments import FullMoments
 from gradfit.moments.rows import Rows
@@ -47,6 +47,10 @@ class Regression:
     @cached_property
     def penalised(self) -> bool:
         return not self.penalty.smooth or bool(self.penalty.ridge.any())
+
+    def summed(self, function: Callable[[Block], Any]) -> Any:
+        """One pass. `function` is given so few rows at a time that it may copy them."""
+        return self.rows.blocks.reduce(partial(in_pieces, function))
 
     def least_squares_fit(self, beta: Floats) -> Floats:
         """Newton's step on the squared loss, brought within any constraint."""

@@ -200,7 +200,7 @@ class SmoothDescent:
             scale,
             None if like else self._damping,
         )
-        sums = regression.rows.blocks.reduce(partial(_block_sums, regression.loss, *settings))
+        sums = regression.summed(partial(_block_sums, regression.loss, *settings))
         loss, scale_slope, below, scores, n_linear, moments = sums
         weight, n_rows = regression.rows.moments.weight, regression.rows.moments.n_rows
         gradient = penalty.ridge * beta - standardization.gradient(scores / weight)
@@ -224,7 +224,8 @@ def _block_sums(
     Where the loss has no curvature, `damping` lends it a share of slope/u. Without it, there are
     no moments.
     """
-    xp, sums = namespace(block.y), None
+    xp = namespace(block.y)
+    sums: Any = None
     most_curvature = float(loss.curvature(np.zeros(1))[0])
     levers, stiffnesses = [], []
     for rows, X in columns.slabs(block):
@@ -237,8 +238,8 @@ def _block_sums(
         value, below = total(u * slope, rows) + scale_slope, total(as_float(u < 0), rows)
         found = value, scale_slope, below, row_sums(slope, rows, X), int(xp.count_nonzero(linear))
         sums = combine(sums, found)
-    if sums is None or damping is None:
-        return sums and (*sums, None)
+    if damping is None:
+        return *sums, None
     weights = xp.concat(stiffnesses)
     curved = Block(block.X, xp.concat(levers), weights)
     return *sums, columns.moments(curved) if xp.any(weights > 0) else None

@@ -27,7 +27,7 @@ def density_hessian(regression: Regression, beta: Floats) -> Floats | Message:
     columns, rows, rank = regression.columns, regression.rows, regression.factor.rank
     centred, n_rows = regression.standardization.centred(beta), rows.moments.n_rows
     above, below = regression.loss.steepest
-    counts = rows.blocks.reduce(partial(_counts_by_size, columns, centred)).cumsum()
+    counts = regression.summed(partial(_counts_by_size, columns, centred)).cumsum()
     n_on_fit = counts[_class_of(np.array([4 * columns.rounding(centred)]))[0]]
     share = 2 * _hall_sheather(above / (above + below), n_rows)
     n_wanted = min(max(share * n_rows, 2 * rank), n_rows - n_on_fit)
@@ -39,7 +39,7 @@ def density_hessian(regression: Regression, beta: Floats) -> Floats | Message:
         )  # fmt: skip
     edge = (np.searchsorted(counts, [n_on_fit + n_wanted]) + 1) << _DROPPED_BITS
     band = float(edge.view(np.float64)[0])
-    moments = rows.blocks.reduce(partial(_near_moments, columns, centred, band))
+    moments = regression.summed(partial(_near_moments, columns, centred, band))
     hessian: Floats = regression.hessian(moments)[:-1, :-1] * ((above + below) / 2 / band)
     return hessian
 
@@ -58,8 +58,6 @@ def _class_of(sizes: Floats) -> Any:
 
 
 def _counts_by_size(columns: Columns, centred: Floats, block: Block) -> Any:
-    if not len(block):
-        return None
     found = [to_host(residuals(*each, centred)) for each in columns.slabs(block)]
     return np.bincount(_class_of(np.abs(np.concatenate(found))), minlength=_N_CLASSES)
 
@@ -69,4 +67,4 @@ def _near_moments(columns: Columns, centred: Floats, band: float, block: Block) 
         rows.take(counted(np.abs(to_host(residuals(rows, X, centred))) < band, rows))
         for rows, X in columns.slabs(block)
     ]
-    return columns.moments(Block.join(near)) if near else None
+    return columns.moments(Block.join(near))

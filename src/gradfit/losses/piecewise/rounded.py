@@ -103,14 +103,15 @@ def _rounded(regression: Regression, kind: str, beta: Floats, band: float) -> _R
 def _sums(regression: Regression, beta: Floats, band: float) -> Any:
     centred = regression.standardization.centred(beta)
     settings = regression.columns, regression.loss.steepest, centred, band
-    return regression.rows.blocks.reduce(partial(_block_sums, *settings))
+    return regression.summed(partial(_block_sums, *settings))
 
 
 def _block_sums(
     columns: Columns, slopes: tuple[float, float], centred: Floats, band: float, block: Block
 ) -> Any:
     """The loss, the weight below the fit, the scores, and the count and moments of near rows."""
-    (above, below), sums, near = slopes, None, list[Block]()
+    (above, below), near = slopes, list[Block]()
+    sums: Any = None
     rounding = 4 * columns.rounding(centred)
     for rows, X in columns.slabs(block):
         found = to_host(residuals(rows, X, centred))
@@ -121,6 +122,4 @@ def _block_sums(
             rounded = (above - below) / 2 + found[at] * ((above + below) / 2 / band)
             taken = rows.take(at)
             near.append(Block(taken.X, asarray_like(rounded - slope[at], rows.y), taken.weights))
-    if sums is None:
-        return None
     return *sums, sum(map(len, near)), columns.moments(Block.join(near)) if near else None

@@ -75,7 +75,7 @@ class PiecewiseDescent:
         most = max(capacity, _MOST_GROUP_CELLS * rows.moments.n_rows // max(rows.n_cells, 1))
         for number in range(_MOST_ROUNDS):
             grouping = Grouping.of(regression, [anchor, *trials], band, capacity, number)
-            near, far = rows.blocks.reduce(grouping.gathered)
+            near, far = regression.summed(grouping.gathered)
             groups = grouping.with_far(near and near.merged(), far)
             (*before, trial), vertex = optimum_of(regression, groups, anchor)
             if math.isinf(band) and self._cold and not number:
@@ -110,7 +110,7 @@ class PiecewiseDescent:
         sides[-2:][far[:, 0] > 0] = vertex.sides[n_near_groups:]
         known = groups.keys[:n_near_groups], groups.dropped_bits, sides
         check = partial(grouping.misplaced, *known, regression.standardization.centred(beta))
-        n_near, n_far, *sizes, below = regression.rows.blocks.reduce(check)
+        n_near, n_far, *sizes, below = regression.summed(check)
         if n_near + n_far:
             return int(n_far)
         # Its gradient is the subgradient that proves it optimal.

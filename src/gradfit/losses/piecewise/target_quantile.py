@@ -18,13 +18,13 @@ def constant_loss(regression: Regression) -> float:
     above, below = loss.steepest
     level, weight = above / (above + below), rows.moments.weight
     if not regression.standardization.intercept:
-        weights, sums = rows.blocks.reduce(partial(_binned, 0.0, 1.0))
+        weights, sums = regression.summed(partial(_binned, 0.0, 1.0))
         return float(loss.value(sums).sum() / weight)
     least, most = float(rows.moments.low[0]), float(rows.moments.high[0])
     start, stop = np.quantile(regression.sample.y, np.clip([level - 0.04, level + 0.04], 0, 1))
     while True:
         width = max((stop - start) / _N_BINS, 2 * EPSILON * abs(start), 1e-300)
-        weights, sums = rows.blocks.reduce(partial(_binned, start, width))
+        weights, sums = regression.summed(partial(_binned, start, width))
         at = min(int(np.searchsorted(weights.cumsum(), level * weight)), _N_BINS + 1)
         if at == 0:
             start, stop = least, start
