@@ -1,7 +1,7 @@
 """Damped Newton steps for a loss with a continuous slope, in the parameters and the scale σ."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -77,7 +77,8 @@ class SmoothDescent:
         self._regression, self._previous = regression, previous
         self._damping = 0.1 if previous is None else 1e-3
         if previous is None:
-            self._here = self._with_plain_scale(beta)
+            # Without a penalty, the first step seldom needs a Hessian.
+            self._here = self._with_plain_scale(beta, curved=regression.penalised)
         else:  # Steps do not leave a scale that has all but vanished.
             least = 1e-2 * previous.points[-1].cost
             scale = previous.residuals.scale
@@ -136,13 +137,16 @@ class SmoothDescent:
     def _first_step(self) -> _Model | None:
         """To the least-squares fit, if that lowers the cost."""
         plain = self._with_plain_scale(self._regression.least_squares_fit(self._here.beta))
-        return plain if plain.cost < self._here.cost else self._search()
+        if plain.cost < self._here.cost:
+            return plain
+        self._here = self._at(self._here.state)
+        return self._search()
 
-    def _with_plain_scale(self, beta: Floats) -> _Model:
+    def _with_plain_scale(self, beta: Floats, curved: bool = True) -> _Model:
         regression = self._regression
         centred = regression.standardization.centred(beta)
         scale = math.sqrt(regression.rows.gradient(regression.columns.origin, centred)[0])
-        return self._at(np.append(beta, max(scale, self._least_scale(beta))))
+        return self._at(np.append(beta, max(scale, self._least_scale(beta))), curved)
 
     def _least_scale(self, beta: Floats) -> float:
         """Below this, residuals are rounding error. An exact fit to most rows goes down to it."""
@@ -158,7 +162,9 @@ class SmoothDescent:
             return None
         self._damping, step = max(self._damping / 10, _LEAST_DAMPING), here.step
         for _ in range(_MOST_BACKTRACKS):
-            trial = self._at(here.state + step, here if self._keeps_hessian(step) else None)
+            kept = self._keeps_hessian(step)
+            trial = self._at(here.state + step, curved=not kept)
+            trial = replace(trial, hessian=here.hessian, damping=here.damping) if kept else trial
             # Far outliers can swamp the cost, but the slope still shows a step that went down.
             slope, slope_before = -trial.slope_ahead(-step), here.slope_ahead(step)
             level = trial.cost <= here.cost * (1 + 1e-13)
@@ -190,15 +196,15 @@ class SmoothDescent:
         settled = stuck or distance <= 4 * EPSILON * float(np.abs(beta).max())
         return distance / (standardization.y_unit if settled else unit), settled
 
-    def _at(self, state: Floats, like: _Model | None = None) -> _Model:
-        """One pass. It is a cheaper one if the Hessian can be taken from a point `like` this."""
+    def _at(self, state: Floats, curved: bool = True) -> _Model:
+        """One pass. Unless it is `curved`, it spares the moments and the Hessian is zero."""
         regression, beta, scale = self._regression, state[:-1], float(state[-1])
         standardization, penalty = regression.standardization, regression.penalty
         settings = (
             regression.columns,
             standardization.centred(beta),
             scale,
-            None if like else self._damping,
+            self._damping if curved else None,
         )
         sums = regression.summed(partial(_block_sums, regression.loss, *settings))
         loss, scale_slope, below, scores, n_linear, moments = sums
@@ -210,9 +216,9 @@ class SmoothDescent:
             state,
             found.mean_loss + penalty.total(beta),
             np.append(gradient, scale_slope / weight),
-            like.hessian if like else regression.hessian(moments) / scale,
+            regression.hessian(moments) / scale,
             found,
-            like.damping if like else self._damping,
+            self._damping,
         )
 
 
