@@ -111,3 +111,12 @@ def test_a_new_row_that_cannot_be_read_is_not_filled_with_means(tmp_path):
         predicted = model.predict(path, skip_bad_rows=True)
     assert np.isnan(predicted).tolist() == [False, True, True, False, False]
     assert np.isnan(model.explain(path, skip_bad_rows=True)["age"][1:3]).all()
+
+
+def test_a_bad_cell_that_looks_like_a_label_is_named_and_never_filled(fit):
+    table = with_areas(str, str, 0)[:40].copy()
+    table.loc[7, "area"] = "max 500"
+    model = fit(table, missing="mean")
+    assert model.n_rows == 39
+    assert any("max 500" in note for note in model.notes)
+    assert np.isnan(model.predict(table)[7])

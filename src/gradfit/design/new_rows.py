@@ -200,7 +200,8 @@ def _records(design: Design, found: Mapping[str, str], chunk: Chunk) -> Records:
         else:
             numbers[name] = np.full(chunk.n_rows, np.nan)
     records = design.records(replace(chunk, numbers=numbers, labels={**chunk.labels, **labels}))
-    unread = np.isin(np.arange(chunk.n_rows), chunk.bad_rows) if len(chunk.bad_rows) else None
+    bad = [*chunk.bad_rows, *chunk.excused]
+    unread = np.isin(np.arange(chunk.n_rows), bad) if bad else None
     return with_given(replace(records, skipped=chunk.skipped, unread=unread), chunk)
 
 

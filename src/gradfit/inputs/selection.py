@@ -15,7 +15,7 @@ from gradfit.inputs.names import match_column
 from gradfit.inputs.records import Records
 from gradfit.inputs.vectors import column_of
 from gradfit.options import Options
-from gradfit.tables import Chunk, Column, InputTable
+from gradfit.tables import Chunk, Column, InputTable, Skipped
 
 ROLES = ("cluster",)
 """The options whose columns put rows in groups. Each names columns, or holds the rows' labels."""
@@ -102,9 +102,11 @@ class Selection:
         if first_row:
             roles["row"] = np.arange(first_row, first_row + chunk.n_rows)[:, None]
         records = with_given(build(chunk), chunk)
-        records = replace(records, roles={**records.roles, **roles}, skipped=chunk.skipped)
+        bad = sorted(chunk.excused.keys() - {*dropped}) if chunk.excused else []
+        skipped = chunk.skipped + Skipped.of("bad", [chunk.excused[row] for row in bad])
+        records = replace(records, roles={**records.roles, **roles}, skipped=skipped)
         kept = np.ones(chunk.n_rows, bool)
-        kept[chunk.bad_rows] = kept[np.asarray(dropped, np.intp)] = False
+        kept[chunk.bad_rows] = kept[bad] = kept[np.asarray(dropped, np.intp)] = False
         if not kept.all():
             records = records.take(np.flatnonzero(kept))
         if self.where is not None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gradfit import schema
 from gradfit.messages import Message
-from gradfit.tables.skipped import Skipped
+from gradfit.tables.skipped import Example, Skipped
 
 Kind = Literal["number", "date", "text", "empty", "caption"]
 """A column that is wanted as "caption" is only searched for labels: see `Chunk.captions`."""
@@ -135,6 +135,8 @@ class Chunk:
     """The rows that `skip_bad_rows` has emptied. They stay, so that the others keep their place."""
     skipped: Skipped = field(default_factory=Skipped)
     """The bad rows, and the lines that were no rows at all."""
+    excused: Mapping[int, Example] = field(default_factory=dict)
+    """Rows with a label and a cell that cannot be read. They are bad unless they are summaries."""
 
 
 class InputTable(Protocol):

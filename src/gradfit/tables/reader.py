@@ -15,7 +15,7 @@ from gradfit.messages import Message, Private
 from gradfit.tables.cells import faults, spelling
 from gradfit.tables.cells.values import PACKED, are_packed_dates, numpy_numbers
 from gradfit.tables.chunks import Chunk, Column, Kind, Labels
-from gradfit.tables.skipped import MOST_NAMED, Skipped
+from gradfit.tables.skipped import MOST_NAMED, Example, Skipped
 from gradfit.tables.source import Cells, Hint, LazyBlock, Request, TableSource
 
 if TYPE_CHECKING:
@@ -254,32 +254,38 @@ class Reader:
             found = self._labelled(written[name])
             captions = {row: found[row] for row in rows.tolist() if row in found} | captions
         # A summary row may hold anything, such as "12 shops" in a column of numbers.
-        excused = [
-            *captions,
-            *(row for each in chunk.labels.values() for row in self._labelled(each)),
-        ]
+        labelled = {*captions}.union(*map(self._labelled, chunk.labels.values()))
         # A frame that was read from files joined end to end has their headers among its rows.
         headers = reduce(np.intersect1d, strays.values())
         for name, column in {**chunk.labels, **written}.items():
             own = [code for code, text in enumerate(column.levels) if text.lstrip("\ufeff") == name]
             headers = headers[np.isin(column.codes[headers], own)]
-        bad = {
+        columns = {
             row: name
             for name in reversed([*strays])
-            for row in np.setdiff1d(strays[name], [*excused, *headers]).tolist()
+            for row in np.setdiff1d(strays[name], headers).tolist()
         }
-        examples = []
-        for row, name in sorted(bad.items())[:MOST_NAMED]:
-            cell = written[name].levels[written[name].codes[row]]
-            if not self._reading.skip_bad_rows:
-                where = chunk.locate(row)
-                raise faults.stray_cell(name, wanted[name], cell, where, is_new=self._is_new)
-            examples.append(partial(_bad_cell, name, cell, chunk.locate, row))
-        bad_rows = np.union1d(chunk.bad_rows, np.fromiter(bad, np.intp))
-        skipped = Skipped.of("bad", examples, len(bad_rows) - len(chunk.bad_rows))
+
+        def cell(row: int) -> str:
+            column = written[columns[row]]
+            return column.levels[int(column.codes[row])]
+
+        def example(row: int) -> Example:
+            return partial(_bad_cell, columns[row], cell(row), chunk.locate, row)
+
+        bad = sorted(columns.keys() - labelled)
+        if bad and not self._reading.skip_bad_rows:
+            name, where = columns[bad[0]], chunk.locate(bad[0])
+            raise faults.stray_cell(name, wanted[name], cell(bad[0]), where, is_new=self._is_new)
+        bad_rows = np.union1d(chunk.bad_rows, np.array(bad, np.intp))
+        n_bad = len(bad_rows) - len(chunk.bad_rows)
+        skipped = chunk.skipped + Skipped.of("bad", [*map(example, bad[:MOST_NAMED])], n_bad)
         skipped += Skipped.of("header", [partial(chunk.locate, row) for row in headers.tolist()])
+        excused = {row: example(row) for row in sorted(columns.keys() & labelled)}
         bad_rows = np.union1d(bad_rows, headers)
-        return replace(chunk, captions=captions, bad_rows=bad_rows, skipped=chunk.skipped + skipped)
+        return replace(
+            chunk, captions=captions, bad_rows=bad_rows, skipped=skipped, excused=excused
+        )
 
     def _find_labels(self, texts: Any) -> Sequence[int]:
         return self._request.find_labels(texts) if self._request.find_labels else ()
