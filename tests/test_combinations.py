@@ -1,4 +1,4 @@
-"""Random combinations of the options give one model by every route, or are refused with a reason."""
+"""Random combinations of options give one model by every route, or are refused with a reason."""
 
 import dask.dataframe
 import numpy as np

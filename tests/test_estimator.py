@@ -137,7 +137,7 @@ def test_several_targets_share_one_pass(options, form, monkeypatch):
     X, y = made_up(300, 4)
     Y, weights = np.column_stack([y, y**2 + 1e6, X[:, 0] - y]), np.linspace(1, 2, 300)
     alone = [gradfit.fit(X, each, weights=weights, **options) for each in Y.T]
-    monkeypatch.setattr("gradfit.moments.scan.moments_of", lambda *_, **__: pytest.fail())
+    monkeypatch.setattr("gradfit.moments.scan.moments_of", lambda *_, **__: pytest.fail("a pass"))
     for model, expected in zip(
         GDRegressor(**options).fit(form(X), Y, weights).model_, alone, strict=True
     ):

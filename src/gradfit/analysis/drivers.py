@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.analysis.meanings import Meanings
-from gradfit.backends.arrays import Floats, dense, is_on_device, to_host
+from gradfit.backends.arrays import Floats, dense, on_host
 from gradfit.design.design import Design
 from gradfit.errors import DataError
 from gradfit.inputs.records import Records
@@ -99,8 +99,7 @@ def parts(result: Result, records: Records) -> Mapping[str, Floats]:
     sizes = [span.stop - span.start for span in design.spans.values()]
     groups = np.repeat([group_of[name] for name in design.features], sizes)
     by_group = csr_array((predictor.coef, groups, np.arange(len(groups) + 1)))
-    X = encoded(result, records).X
-    X = to_host(X) if is_on_device(X) else X
+    X = on_host(encoded(result, records).X)
     with np.errstate(all="ignore"):
         found = dense(X @ by_group) - predictor.mean @ by_group
     found[np.isinf(found)] = np.nan

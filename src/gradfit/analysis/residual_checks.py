@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gradfit.backends.arrays import Array, Floats, take_columns, to_host
+from gradfit.backends.arrays import Array, Floats, on_host, take_columns, to_host
 from gradfit.backends.blocks import Block
-from gradfit.backends.regressors import densified, gram, on_host, regressors, scale_rows
+from gradfit.backends.regressors import densified, gram, regressors, scale_rows
 from gradfit.inference.coordinates import Coordinates, pivoted_cholesky
 from gradfit.messages import Message
 from gradfit.results.intervals import centred_optimum
@@ -168,7 +168,10 @@ def checks_of(result: Result, sums: ResidualSums, *, in_order: bool, exact: bool
     with np.errstate(all="ignore"):
         found = {
             "breusch_pagan": (*_breusch_pagan(sums), _on_unequal_spread(result)),
-            "durbin_watson": (*_durbin_watson(sums, result.loss != "squared"), _on_autocorrelation(result)),
+            "durbin_watson": (
+                *_durbin_watson(sums, result.loss != "squared"),
+                _on_autocorrelation(result),
+            ),
             "reset": (*_reset(sums, result.design.intercept), _on_curvature(result)),
         }
     if not in_order:

@@ -33,6 +33,10 @@ def is_on_device(value: object) -> bool:
     )
 
 
+def is_host_float64(array: Array) -> bool:
+    return not is_on_device(array) and array.dtype == np.float64
+
+
 def namespace(array: Array) -> Any:
     """The module whose functions work on this array."""
     if not is_on_device(array):
@@ -120,6 +124,21 @@ def stack_columns(left: Array, right: NDArray[Any]) -> Array:
     if is_sparse(left):
         return sys.modules["scipy.sparse"].hstack([left, right], format="csr")
     return np.hstack([left, right])
+
+
+def filled(numbers: Array, fill: Floats) -> Array:
+    """With each NaN replaced by its column's entry of `fill`."""
+    if is_sparse(numbers):
+        numbers = numbers.astype(np.float64)
+        numbers.data = np.where(np.isnan(numbers.data), fill[numbers.indices], numbers.data)
+        return numbers
+    xp = namespace(numbers)
+    return xp.where(numbers != numbers, asarray_like(fill, numbers), numbers)
+
+
+def on_host(array: Array) -> Array:
+    """A device's array as NumPy. Any other stays as it is."""
+    return to_host(array) if is_on_device(array) else array
 
 
 def frozen(array: Floats) -> Floats:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from gradfit.backends.arrays import (
     Array,
     Floats,
@@ -11,6 +13,7 @@ from gradfit.backends.arrays import (
     is_on_device,
     is_sparse,
     namespace,
+    stack_rows,
     to_host,
 )
 from gradfit.backends.blocks import Block
@@ -45,6 +48,18 @@ def centred_blocks(block: Block, origin: Floats, n_products: int = 1) -> Iterato
     there = asarray_like(origin, block.X)
     for part in block.split(max(cells // len(origin), min(n_products, 1024), 8)):
         yield Block(as_float(part.X) - there, part.y, part.weights)
+
+
+def predictions(block: Block, origin: Floats, level: float, coef: Floats, in_place: bool) -> Array:
+    """level + (X − origin)·coef. If little cancels, it may be done `in_place`, with no copy."""
+    X, there = block.X, asarray_like(coef, block.y)
+    if not len(block):
+        return asarray_like(np.empty(0), block.y)
+    if is_sparse(X) or (in_place and X.dtype == namespace(X).float64):
+        found = X @ there
+        found += level - float(origin @ coef)
+        return found
+    return stack_rows([part.X @ there + level for part in centred_blocks(block, origin)])
 
 
 def weighted(values: Array, block: Block) -> Array:

@@ -94,10 +94,6 @@ def squared_norms(matrix: Array) -> Array:
     return namespace(matrix).sum(matrix * matrix, axis=1)
 
 
-def on_host(matrix: Array) -> Array:
-    return matrix if is_sparse(matrix) else to_host(matrix)
-
-
 def densified(matrix: Array) -> Floats:
     """On the host, and in Fortran order if it was sparse."""
     return to_host(matrix.toarray(order="F") if is_sparse(matrix) else matrix)

@@ -8,7 +8,7 @@ import click
 
 import gradfit
 from gradfit.cli import outputs
-from gradfit.cli.flags import Program, flag, options, parsed, together
+from gradfit.cli.flags import CommandGroup, flag, options, parsed, together
 from gradfit.cli.presenting import Presentation
 from gradfit.cli.progress_bar import progress_bar
 from gradfit.cli.terminal import tell
@@ -58,7 +58,7 @@ _pictures = together(
 
 
 @click.group(
-    cls=Program,
+    cls=CommandGroup,
     about=[
         Message("Linear regression by gradient descent that needs no tuning and proves how close "
                 "it got."),

@@ -83,7 +83,7 @@ class Command(click.Command):
                 formatter.write_dl(records, col_max=26)
 
 
-class Program(Command, click.Group):
+class CommandGroup(Command, click.Group):
     command_class = Command
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:

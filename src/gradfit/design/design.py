@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.backends.arrays import Array, Floats, asarray_like, is_sparse, namespace
+from gradfit.backends.arrays import Array, Floats, filled, namespace
 from gradfit.backends.blocks import Block
+from gradfit.backends.extent import Extent
 from gradfit.cached import cached_property
 from gradfit.design.absorbed import Absorbed
 from gradfit.design.coding import UNSEEN, Coder, Coding
-from gradfit.design.extent import Extent
 from gradfit.design.levels import LevelIndex, labels_of
 from gradfit.design.powers import Powers
 from gradfit.inputs import expressions
@@ -310,7 +310,7 @@ class Design:
         """The rows of `X`. A row with an unseen level, or combination of levels, has NaN in it."""
         numbers = records.numbers
         if fill and self.fill is not None:
-            numbers = _filled(numbers, self.fill)
+            numbers = filled(numbers, self.fill)
         if self.codings:
             entries = self._entries(numbers, records)
             X = (self._sparse_rows if self.sparse else self._dense_rows)(len(records), entries)
@@ -380,12 +380,3 @@ class Design:
             rebased[0] += expansion[0, 1:] @ theta[span]
             rebased[span] = expansion[1:, 1:] @ theta[span]
         return rebased
-
-
-def _filled(numbers: Array, fill: Floats) -> Array:
-    if is_sparse(numbers):
-        numbers = numbers.astype(np.float64)
-        numbers.data = np.where(np.isnan(numbers.data), fill[numbers.indices], numbers.data)
-        return numbers
-    xp = namespace(numbers)
-    return xp.where(numbers != numbers, asarray_like(fill, numbers), numbers)

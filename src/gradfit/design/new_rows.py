@@ -14,7 +14,7 @@ from gradfit.design.planning import columns_to_read
 from gradfit.design.training import TableRows, Training, cut_for_encoding
 from gradfit.errors import DataError
 from gradfit.inputs import matrices, vectors
-from gradfit.inputs.dispatch import NO_READING, MatrixSource, TableSource, open_input
+from gradfit.inputs.dispatch import NO_READING, MatrixInput, TableInput, open_input
 from gradfit.inputs.names import column_finder, match_column
 from gradfit.inputs.records import Records
 from gradfit.inputs.selection import Selection, role_names, vectors_of, with_given
@@ -52,7 +52,7 @@ def open_new(
     given = {} if weights is None else {"weights": weights}
     vectors.refuse_reordered(data, given)
     source = _opened(design, data, reading, design.all_inputs)
-    if isinstance(source, MatrixSource):
+    if isinstance(source, MatrixInput):
         return NewRows(source.records(given, design.degree)[0], heights=source.heights)
     needed = dict(design.all_inputs)
     if weighted and design.weights is not None:
@@ -90,12 +90,12 @@ def open_with_target(
     if y is not None:
         needed.pop(design.response or "", None)
     source = _opened(design, data, reading, needed)
-    if y is None and (design.response is None or isinstance(source, MatrixSource)):
+    if y is None and (design.response is None or isinstance(source, MatrixInput)):
         raise DataError("These rows need a target. Give its values as y, beside the data.")
-    if isinstance(source, MatrixSource) and (where or role_names(options)):
+    if isinstance(source, MatrixInput) and (where or role_names(options)):
         source = source.as_table(list(design.inputs), reading, design.inputs)
     finish = partial(_usable, design, design.log_target and y is not None)
-    if isinstance(source, MatrixSource):
+    if isinstance(source, MatrixInput):
         records, whole = source.records(given, design.degree, numbered=identify)
         sparse, n_rows = source.is_sparse, None if whole is None else len(whole)
         return Training(design, records.map(finish), [], sparse, n_rows)
@@ -124,14 +124,14 @@ def open_with_target(
 
 def _opened(
     design: Design, data: Any, reading: Reading, expect: Mapping[str, Column]
-) -> MatrixSource | TableSource:
+) -> MatrixInput | TableInput:
     """A matrix stays one only if its columns are the model's numbers as they are."""
     inputs = design.all_inputs
     may_be_cells = len(inputs) == 1 and next(iter(inputs.values())).kind != "number"
     if may_be_cells and _are_levels(design, data):
         data = np.array(data, object)
     source = open_input(data, reading, expect=expect, may_be_cells=may_be_cells)
-    if isinstance(source, TableSource):
+    if isinstance(source, TableInput):
         return source
     if source.X.shape[1] != len(inputs):
         raise DataError(

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.backends.arrays import to_host
+from gradfit.backends.extent import Extent
 from gradfit.design.design import Design
-from gradfit.design.extent import Extent
 from gradfit.errors import DataError
 from gradfit.inputs.entries import not_finite
 from gradfit.inputs.records import Records
@@ -106,7 +106,9 @@ class RowCounts:
 def _loss(reason: str, n: int, total: int) -> Message:
     counts = {"n": n, "total": total}
     if reason == "where":
-        return Caution("Left out {n} of {total:# row|# rows} for not meeting where.", **counts)
+        return Caution(
+            "Left out {n} of {total:# row|# rows} for not meeting the where condition.", **counts
+        )
     if reason == "weight":
         return Caution("Left out {n} of {total:# row|# rows} for a weight of zero.", **counts)
     if reason == "unseen":

@@ -10,10 +10,10 @@ from itertools import accumulate
 
 import numpy as np
 
+from gradfit.backends.extent import Extent
 from gradfit.backends.parts import Parts
 from gradfit.design.categories import with_levels
 from gradfit.design.design import MOST_COMBINATIONS, Design
-from gradfit.design.extent import Extent
 from gradfit.design.levels import LevelCounts
 from gradfit.design.planning import Plan
 from gradfit.design.powers import Powers

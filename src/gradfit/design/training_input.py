@@ -13,7 +13,7 @@ from gradfit.design.survey import complete
 from gradfit.design.training import TableRows, Training, cut_for_encoding
 from gradfit.errors import DataError
 from gradfit.inputs import matrices, vectors
-from gradfit.inputs.dispatch import NO_READING, MatrixSource, TableSource, open_input, reading_of
+from gradfit.inputs.dispatch import NO_READING, MatrixInput, TableInput, open_input, reading_of
 from gradfit.inputs.records import Records
 from gradfit.inputs.selection import Selection, role_names, vectors_of
 from gradfit.inputs.summary_rows import SummaryRowsSuspectedError
@@ -54,7 +54,7 @@ def _start(
     reading, on_workers = reading_of(options), options.scheduler is not None
     source = open_input(data, reading, may_be_cells=y is not None, on_workers=on_workers)
     named = True
-    if isinstance(source, MatrixSource):
+    if isinstance(source, MatrixInput):
         if y is None:
             raise DataError(
                 "There is no target. Give a table (a file, a dict of columns or a frame), or give "
@@ -77,7 +77,7 @@ def _start(
 
 
 def _use_table(
-    source: TableSource,
+    source: TableInput,
     given: vectors.Vectors,
     options: Options,
     named: bool,
@@ -121,7 +121,7 @@ def _needs_names(options: Options) -> bool:
 
 
 def _from_matrix(
-    source: MatrixSource, design: Design, given: vectors.Vectors, options: Options, identify: bool
+    source: MatrixInput, design: Design, given: vectors.Vectors, options: Options, identify: bool
 ) -> Training:
     if (reading := reading_of(options)) != NO_READING:
         raise DataError(

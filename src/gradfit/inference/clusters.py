@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.backends.arrays import Array, Floats, to_host
+from gradfit.backends.arrays import Array, Floats, on_host, to_host
 from gradfit.backends.blocks import Block
 from gradfit.backends.parts import combine
-from gradfit.backends.regressors import gram, on_host, sums_by_group
+from gradfit.backends.regressors import gram, sums_by_group
 from gradfit.errors import DataError
 from gradfit.inference.sandwich import Meat, Sandwich, Scores
 from gradfit.messages import Message

@@ -6,9 +6,9 @@ Their small-sample corrections and degrees of freedom are those of statsmodels.
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from gradfit.backends.arrays import Array, namespace
+from gradfit.backends.arrays import Array, namespace, on_host
 from gradfit.backends.blocks import Block
-from gradfit.backends.regressors import gram, on_host, scale_rows, squared_norms
+from gradfit.backends.regressors import gram, scale_rows, squared_norms
 from gradfit.errors import DataError
 from gradfit.inference.clusters import clustered
 from gradfit.inference.moving_sums import MovingSums

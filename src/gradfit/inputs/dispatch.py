@@ -52,7 +52,7 @@ def is_elsewhere(data: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class MatrixSource:
+class MatrixInput:
     """Columns that are known by position: dense, sparse, on a device or in Dask."""
 
     X: Array
@@ -92,7 +92,7 @@ class MatrixSource:
             whole = Block(kept.numbers, kept.y, kept.weights, kept.roles)
         return records, whole
 
-    def as_table(self, names: Sequence[str], reading: Reading, expect: Any = None) -> "TableSource":
+    def as_table(self, names: Sequence[str], reading: Reading, expect: Any = None) -> "TableInput":
         if not isinstance(self.X, np.ndarray):
             raise DataError(
                 "Text, terms, a formula, and options that name columns need a table or a NumPy "
@@ -115,7 +115,7 @@ def _range_records(convert: Callable[..., Block], part: tuple[int, Any, Vectors]
 
 
 @dataclass(frozen=True)
-class TableSource:
+class TableInput:
     """Columns that are known by name, in files or a frame on this machine."""
 
     table: Any
@@ -126,7 +126,7 @@ class TableSource:
         """Call a function on the table, wherever that is."""
         return function(self.table)
 
-    def with_late_units(self, found: Mapping[str, Any]) -> "TableSource":
+    def with_late_units(self, found: Mapping[str, Any]) -> "TableInput":
         return replace(self, table=self.table.with_late_units(found))
 
     def stream(self, wanted: Columns, cells: bool = False) -> Parts[Chunk]:
@@ -146,7 +146,7 @@ class TableSource:
 
 
 @dataclass(frozen=True)
-class _DaskFrame(TableSource):
+class _DaskFrame(TableInput):
     frame: Any = None
     is_local = False
 
@@ -156,7 +156,7 @@ class _DaskFrame(TableSource):
         return remote.frame_chunks(self.frame, self.table.converter(wanted, cells))
 
 
-class _WorkerFiles(TableSource):
+class _WorkerFiles(TableInput):
     """Files that only a scheduler's workers read. `table` is the function that opens them."""
 
     is_local = False
@@ -166,7 +166,7 @@ class _WorkerFiles(TableSource):
 
         return remote.on_a_worker(self.table, function)
 
-    def with_late_units(self, found: Mapping[str, Any]) -> TableSource:
+    def with_late_units(self, found: Mapping[str, Any]) -> TableInput:
         return replace(self, table=partial(_with_late_units, self.table, found))
 
     def stream(self, wanted: Columns, cells: bool = False) -> Parts[Chunk]:
@@ -186,7 +186,7 @@ def open_input(
     expect: Columns | None = None,
     may_be_cells: bool = False,
     on_workers: bool = False,
-) -> MatrixSource | TableSource:
+) -> MatrixInput | TableInput:
     """`expect` has a model's columns, when the rows are new.
 
     If a list of strings `may_be_cells` of one column, it names files only if they all exist.
@@ -202,7 +202,7 @@ def open_input(
         whole = tuple(map(os.path.abspath, paths))
         return _WorkerFiles(partial(tables.open_table, whole, reading, None, find_labels), whole)
     if isinstance(data, matrices.Named):
-        return MatrixSource(matrices.as_matrix(data.matrix), data.names)
+        return MatrixInput(matrices.as_matrix(data.matrix), data.names)
     if is_dask(data) and hasattr(type(data), "columns") and data.ndim == 2:
         from gradfit.inputs import remote
 
@@ -211,13 +211,13 @@ def open_input(
     if expect and _is_one_row(data, expect):
         return _local({name: [cell] for name, cell in data.items()}, reading, expect)
     if type(data) is np.ndarray or (paths and is_cells) or not tables.is_table(data):
-        return MatrixSource(matrices.as_matrix(data))
+        return MatrixInput(matrices.as_matrix(data))
     return _local(data, reading, expect)
 
 
-def _local(data: Any, reading: Reading, expect: Columns | None) -> TableSource:
+def _local(data: Any, reading: Reading, expect: Columns | None) -> TableInput:
     table = tables.open_table(data, reading, expect, find_labels)
-    return TableSource(table, tuple(map(os.path.abspath, paths_of(data))))
+    return TableInput(table, tuple(map(os.path.abspath, paths_of(data))))
 
 
 def _is_file(item: Any) -> bool:

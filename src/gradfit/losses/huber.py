@@ -4,7 +4,7 @@
 """
 
 from gradfit.backends.arrays import Array, as_float, namespace
-from gradfit.losses.interface import Loss, Residuals
+from gradfit.losses.interface import Loss, ResidualSummary
 from gradfit.messages import Message
 
 THRESHOLD = 1.35
@@ -28,7 +28,7 @@ class Huber(Loss):
     def label() -> Message:
         return Message("Huber's loss")
 
-    def notes(self, residuals: Residuals) -> list[Message]:
+    def notes(self, residuals: ResidualSummary) -> list[Message]:
         note = Message(
             "Huber's loss down-weighted {n} of {n_rows:# row|# rows}: those more than 1.35 × "
             "{scale:.4g} from the fit.",

@@ -17,7 +17,7 @@ from gradfit.messages import Message
 from gradfit.options import Options
 
 
-class Residuals(NamedTuple):
+class ResidualSummary(NamedTuple):
     """What is known of the residuals of a fit. Means and shares are weighted."""
 
     mean_loss: float
@@ -65,7 +65,7 @@ class Loss(ABC):
     def label() -> Message:
         """What its mean is called."""
 
-    def figures(self, residuals: Residuals) -> dict[str, float]:
+    def figures(self, residuals: ResidualSummary) -> dict[str, float]:
         """Those that the model keeps, as `loss_figures`."""
         return {"mean_loss": residuals.mean_loss, "scale": residuals.scale}
 
@@ -74,5 +74,5 @@ class Loss(ABC):
         """The figures that a summary shows in place of R² and the residuals' deviation, if any."""
         return {}
 
-    def notes(self, residuals: Residuals) -> list[Message]:
+    def notes(self, residuals: ResidualSummary) -> list[Message]:
         return []

@@ -13,7 +13,7 @@ from gradfit.backends.arrays import (
     Floats,
     asarray_like,
     entries_per_row,
-    is_on_device,
+    is_host_float64,
     namespace,
     to_host,
 )
@@ -67,11 +67,11 @@ class Columns:
         shift = origin * ((np.abs(origin) > standardization.scale[1:]) | (not rows.sparse))
         return cls(origin, shift, reach, in_place, whitener, rows.compiled, size)
 
-    def slabs(self, block: Block) -> Iterator[tuple[Block, Array]]:
+    def pieces(self, block: Block) -> Iterator[tuple[Block, Array]]:
         """Rows that stay in cache, each time with their X − origin."""
         if not len(block):
             return
-        if self.in_place and not is_on_device(block.X) and block.X.dtype == np.float64:
+        if self.in_place and is_host_float64(block.X):
             for rows in block.split(max(_CACHED_CELLS // entries_per_row(block.X), 64)):
                 yield rows, Shifted(rows.X, self.origin)
             return
@@ -89,7 +89,7 @@ class Columns:
         """For a block whose weights are curvatures."""
         if self.whitener is not None and len(block):
             there = asarray_like(self.whitener, block.y)
-            turned = [X @ there for _, X in self.slabs(block)]
+            turned = [X @ there for _, X in self.pieces(block)]
             block = Block(namespace(block.y).concat(turned), block.y, block.weights)
         return full_moments(block, compiled=self.compiled)
 

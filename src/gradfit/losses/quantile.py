@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from gradfit.backends.arrays import Array, as_float
-from gradfit.losses.interface import Loss, Residuals
+from gradfit.losses.interface import Loss, ResidualSummary
 from gradfit.messages import Message
 from gradfit.options import Options
 
@@ -31,7 +31,7 @@ class Quantile(Loss):
     def label() -> Message:
         return Message("pinball loss")
 
-    def figures(self, residuals: Residuals) -> dict[str, float]:
+    def figures(self, residuals: ResidualSummary) -> dict[str, float]:
         """The pseudo-R² is Koenker and Machado's."""
         constant = residuals.constant_loss() if residuals.constant_loss else 0.0
         return {

@@ -9,7 +9,7 @@ import numpy as np
 
 from gradfit.backends.arrays import Floats
 from gradfit.backends.blocks import Block
-from gradfit.losses.interface import Loss, Residuals
+from gradfit.losses.interface import Loss, ResidualSummary
 from gradfit.losses.passes import Columns, in_pieces, residuals
 from gradfit.messages import Message
 from gradfit.moments.moments import FullMoments
@@ -60,7 +60,7 @@ class Regression:
     def spread(self, beta: Floats, share: float) -> float:
         """The distance from the fit within which lies this share of the sample's untied rows."""
         centred = self.standardization.centred(beta)
-        found = [residuals(*each, centred) for each in self.columns.slabs(self.sample)]
+        found = [residuals(*each, centred) for each in self.columns.pieces(self.sample)]
         sizes = np.abs(np.concatenate(found))
         sizes = sizes[sizes > self.columns.rounding(centred)]
         return float(np.quantile(sizes, share)) if len(sizes) else self.standardization.y_unit
@@ -86,7 +86,7 @@ class Point(NamedTuple):
     cost: float
     gradient: Floats
     """Of the cost without its l1 term."""
-    residuals: Residuals
+    residuals: ResidualSummary
 
 
 class Solution(NamedTuple):
@@ -102,11 +102,11 @@ class Solution(NamedTuple):
     """The point at which the fit ends, if a stopping rule ends it early."""
 
     @property
-    def residuals(self) -> Residuals:
+    def residuals(self) -> ResidualSummary:
         return self.points[-1].residuals
 
     @property
-    def residuals_taken(self) -> Residuals:
+    def residuals_taken(self) -> ResidualSummary:
         return self.points[self.n_taken].residuals
 
     @property

@@ -13,7 +13,7 @@ from gradfit.backends.blocks import Block
 from gradfit.backends.centring import weighted
 from gradfit.backends.parts import combine
 from gradfit.errors import DataError
-from gradfit.losses.interface import Loss, Residuals
+from gradfit.losses.interface import Loss, ResidualSummary
 from gradfit.losses.newton_step import newton_step
 from gradfit.losses.passes import Columns, residuals, row_sums, total
 from gradfit.losses.piecewise.rounds import PiecewiseDescent
@@ -33,7 +33,7 @@ class _Model:
     cost: float
     gradient: Floats
     hessian: Floats
-    residuals: Residuals
+    residuals: ResidualSummary
     damping: float
     """That of the Hessian."""
 
@@ -210,7 +210,7 @@ class SmoothDescent:
         loss, scale_slope, below, scores, n_linear, moments = sums
         weight, n_rows = regression.rows.moments.weight, regression.rows.moments.n_rows
         gradient = penalty.ridge * beta - standardization.gradient(scores / weight)
-        found = Residuals(scale * loss / weight, scale, n_rows, n_linear, below / weight)
+        found = ResidualSummary(scale * loss / weight, scale, n_rows, n_linear, below / weight)
         return _Model(
             regression,
             state,
@@ -234,7 +234,7 @@ def _block_sums(
     sums: Any = None
     most_curvature = float(loss.curvature(np.zeros(1))[0])
     levers, stiffnesses = [], []
-    for rows, X in columns.slabs(block):
+    for rows, X in columns.pieces(block):
         u = residuals(rows, X, centred) / scale
         slope, curvature = loss.slope(u), loss.curvature(u)
         scale_slope, linear = total(loss.scale_slope(slope), rows), curvature == 0

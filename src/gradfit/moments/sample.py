@@ -1,12 +1,10 @@
 """A bounded, uniform sample of the rows, for pictures. Samples of two parts add with `+`."""
 
-import math
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
 
-from gradfit.backends.arrays import entries_per_row, is_on_device, to_host
+from gradfit.backends.arrays import entries_per_row, on_host
 from gradfit.backends.blocks import Block
 
 MOST_ROWS = 2000
@@ -27,13 +25,8 @@ class Sample:
     def bounded(self) -> "Sample":
         """At most a few thousand rows, in memory of their own, which the caller cannot change."""
         rows, size = self.rows, _capacity(self.rows)
-        if is_on_device(rows.X):
-            # Evenly spaced rows need no indices sent to the device. Periods are seldom prime to 30.
-            stride = next(k for k in count(-(-len(rows) // size)) if math.gcd(k, 30) == 1)
-            rows = on_host(rows.apply(lambda array: array[::stride, ...]))
-        elif len(rows) > size:
-            return Sample(_drawn(rows, size, self.n_drawn_from), self.n_drawn_from)
-        return Sample(rows.apply(lambda array: array.copy()), self.n_drawn_from)
+        kept = _drawn(rows, size, self.n_drawn_from) if len(rows) > size else rows
+        return Sample(kept.apply(lambda array: on_host(array).copy()), self.n_drawn_from)
 
     def __add__(self, other: "Sample") -> "Sample":
         n_rows = self.n_drawn_from + other.n_drawn_from
@@ -43,10 +36,6 @@ class Sample:
             n_mine = min(max(n_mine, size - len(theirs)), len(mine))
             mine, theirs = _drawn(mine, n_mine, n_rows), _drawn(theirs, size - n_mine, n_rows)
         return Sample(Block.join([mine, theirs]), n_rows)
-
-
-def on_host(rows: Block) -> Block:
-    return rows.apply(lambda array: to_host(array) if is_on_device(array) else array)
 
 
 def _drawn(rows: Block, size: int, seed: int) -> Block:

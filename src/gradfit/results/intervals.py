@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gradfit.backends.arrays import Array, Floats, asarray_like, is_sparse, namespace, stack_rows
+from gradfit.backends.arrays import Array, Floats, asarray_like, namespace, stack_rows
 from gradfit.backends.blocks import Block
-from gradfit.backends.centring import centred_blocks
+from gradfit.backends.centring import predictions
 from gradfit.backends.regressors import regressors, squared_norms
 from gradfit.errors import DataError
 from gradfit.inference.coordinates import values_of
@@ -76,17 +76,10 @@ def centres(result: Result, block: Block) -> Array:
 
 
 def _values(result: Result, block: Block, level: float, coef: Floats) -> Array:
-    predictor, X, origin = result.predictor, block.X, result.predictor.origin
+    predictor, origin = result.predictor, result.predictor.origin
     size = abs(level) + (predictor.high - predictor.low) @ np.abs(coef)
     mild = np.abs(origin) @ np.abs(coef) <= 100 * size
-    there = asarray_like(coef, block.y)
-    if not len(block):
-        return asarray_like(np.empty(0), block.y)
-    if is_sparse(X) or (mild and X.dtype == namespace(X).float64):
-        values = X @ there
-        values += level - float(origin @ coef)
-        return values
-    return stack_rows([slab.X @ there + level for slab in centred_blocks(block, origin)])
+    return predictions(block, origin, level, coef, in_place=bool(mild))
 
 
 def half_widths(result: Result, block: Block, interval: Interval) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.backends.arrays import Floats, to_host
+from gradfit.backends.arrays import Floats, on_host, to_host
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import weighted
 from gradfit.backends.parts import Parts
@@ -16,7 +16,6 @@ from gradfit.backends.threads import quietly
 from gradfit.design.new_rows import open_with_target
 from gradfit.errors import DataError
 from gradfit.moments.moments import Moments
-from gradfit.moments.sample import on_host
 from gradfit.moments.scan import scan
 from gradfit.objectives.standardization import Standardization
 from gradfit.options import Options
@@ -98,7 +97,7 @@ def _largest(rows: Block, sizes: Floats) -> _Extremes:
     most = min(len(sizes), _MOST_EXTREMES)
     kept = np.argpartition(-sizes, most - 1)[:most]
     kept = kept[np.argsort(-sizes[kept], kind="stable")]
-    return _Extremes(on_host(rows.take(kept)), sizes[kept])
+    return _Extremes(rows.take(kept).apply(on_host), sizes[kept])
 
 
 def _r2_and_extremes(result: Result, blocks: Parts[Block], moments: Moments) -> tuple[float, Block]:

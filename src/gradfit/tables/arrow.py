@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gradfit.tables.source import Cells, Strings
+from gradfit.tables.cells import Cells, Strings
 
 # Up to this length, a Python loop takes less time than importing Arrow's kernels.
 _SHORT = 2_000

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from gradfit import progress
 from gradfit.messages import Message, Private
-from gradfit.tables.cells import faults, spelling
+from gradfit.tables.cells import Cells, faults, spelling
 from gradfit.tables.cells.values import PACKED, are_packed_dates, numpy_numbers
 from gradfit.tables.chunks import Chunk, Column, Kind, Labels
 from gradfit.tables.skipped import MOST_NAMED, Example, Skipped
-from gradfit.tables.source import Cells, Hint, LazyBlock, Request, TableSource
+from gradfit.tables.source import Hint, LazyBlock, Request, TableSource
 
 if TYPE_CHECKING:
     from gradfit.tables.cells.interpreter import Interpreter

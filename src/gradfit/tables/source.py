@@ -2,24 +2,20 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.errors import DataError
 from gradfit.messages import Message
+from gradfit.tables.cells import Cells
 from gradfit.tables.cells.units import Usage
 from gradfit.tables.chunks import Column, Kind, Reading
 from gradfit.tables.skipped import Skipped
 
 MAX_COLUMNS = 100_000
 
-Strings: TypeAlias = Any
-"""An Arrow array of text."""
-
-Cells: TypeAlias = Any
-"""One column of a block: a NumPy array of numbers or dates, or an Arrow array of any type."""
 
 Hint = Literal["text", "labels", "whole", ".", ","]
 """What a column will probably turn out to hold: "." and "," are plain numbers with that mark.

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gradfit.tables import arrow
+from gradfit.tables.cells import Strings
 from gradfit.tables.cells.shapes import Shapes
 from gradfit.tables.cells.spelling import PADDING, is_missing, is_number
 from gradfit.tables.cells.typed import as_text
-from gradfit.tables.source import Strings
 from gradfit.wording import printable
 
 BOM = codecs.BOM_UTF8

@@ -58,13 +58,13 @@ def _class_of(sizes: Floats) -> Any:
 
 
 def _counts_by_size(columns: Columns, centred: Floats, block: Block) -> Any:
-    found = [to_host(residuals(*each, centred)) for each in columns.slabs(block)]
+    found = [to_host(residuals(*each, centred)) for each in columns.pieces(block)]
     return np.bincount(_class_of(np.abs(np.concatenate(found))), minlength=_N_CLASSES)
 
 
 def _near_moments(columns: Columns, centred: Floats, band: float, block: Block) -> Any:
     near = [
         rows.take(counted(np.abs(to_host(residuals(rows, X, centred))) < band, rows))
-        for rows, X in columns.slabs(block)
+        for rows, X in columns.pieces(block)
     ]
     return columns.moments(Block.join(near))

@@ -13,13 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.backends.arrays import Array, Floats, asarray_like, stack_rows, to_host
+from gradfit.backends.arrays import Array, Floats, asarray_like, on_host, stack_rows, to_host
 from gradfit.backends.blocks import Block
 from gradfit.backends.parts import combine
 from gradfit.backends.regressors import like_rows, regressors, scale_rows, sums_by_group
 from gradfit.losses.passes import Columns, residuals, row_sums, total
 from gradfit.losses.regression import Regression
-from gradfit.moments.sample import on_host
 
 Keys = NDArray[np.uint64]
 _HASH_BITS = 48
@@ -65,7 +64,7 @@ class Groups:
         return Groups(keys, rows, sums[0], sums[1], self.capacity, bits)
 
 
-class _Slab(NamedTuple):
+class _Piece(NamedTuple):
     rows: Block
     X: Array
     residuals: Floats
@@ -123,11 +122,11 @@ class Grouping:
         """The near rows, and the far ones' sums of [1, x − origin, residual] above and below."""
         groups = far = None
         pieces, found = [], []
-        for slab in self._slabs(block):
-            far = combine(far, side_sums(slab.rows, slab.X, slab.residuals, slab.near))
-            if len(slab.near):
-                pieces.append(on_host(slab.rows.take(slab.near)))
-                found.append((slab.keys, slab.residuals[slab.near]))
+        for piece in self._pieces(block):
+            far = combine(far, side_sums(piece.rows, piece.X, piece.residuals, piece.near))
+            if len(piece.near):
+                pieces.append(piece.rows.take(piece.near).apply(on_host))
+                found.append((piece.keys, piece.residuals[piece.near]))
         if pieces:
             near = Block.join(pieces)
             keys, values = (np.concatenate(each) for each in zip(*found, strict=True))
@@ -151,21 +150,21 @@ class Grouping:
         """
         rounding = 4 * (self.columns.rounding(trial) + self.columns.rounding(self.anchor))
         sums = None
-        for slab in self._slabs(block):
-            found = to_host(residuals(slab.rows, slab.X, trial))
-            side = sides[-1] + (sides[-2] - sides[-1]) * (slab.residuals > 0)
-            side[slab.near] = sides[np.searchsorted(keys, slab.keys >> bits << bits)]
+        for piece in self._pieces(block):
+            found = to_host(residuals(piece.rows, piece.X, trial))
+            side = sides[-1] + (sides[-2] - sides[-1]) * (piece.residuals > 0)
+            side[piece.near] = sides[np.searchsorted(keys, piece.keys >> bits << bits)]
             wrong = (np.abs(found) > rounding) & (side * found <= 0)
-            if slab.rows.weights is not None:
-                wrong &= to_host(slab.rows.weights) > 0
-            n_near, n_wrong = int(np.count_nonzero(wrong[slab.near])), int(np.count_nonzero(wrong))
+            if piece.rows.weights is not None:
+                wrong &= to_host(piece.rows.weights) > 0
+            n_near, n_wrong = int(np.count_nonzero(wrong[piece.near])), int(np.count_nonzero(wrong))
             above = np.maximum(found, 0)
-            parts = (total(each, slab.rows) for each in (above, above - found, found < -rounding))
+            parts = (total(each, piece.rows) for each in (above, above - found, found < -rounding))
             sums = combine(sums, (n_near, n_wrong - n_near, *parts))
         return sums
 
-    def _slabs(self, block: Block) -> Iterator[_Slab]:
-        for rows, X in self.columns.slabs(block):
+    def _pieces(self, block: Block) -> Iterator[_Piece]:
+        for rows, X in self.columns.pieces(block):
             at_anchor = to_host(residuals(rows, X, self.anchor))
             band = self.band
             if self.reach is not None:
@@ -175,12 +174,12 @@ class Grouping:
             for trial in self.trials:
                 marked |= (to_host(residuals(rows, X, trial)) > 0) != (at_anchor > 0)
             near = counted(marked, rows)
-            yield _Slab(rows, X, at_anchor, near, self._keys(rows.take(near), at_anchor[near]))
+            yield _Piece(rows, X, at_anchor, near, self._keys(rows.take(near), at_anchor[near]))
 
     def _keys(self, rows: Block, at_anchor: Floats) -> Keys:
         """First the class of each residual, at the anchor and at `latest`; then a hash."""
         found = np.array([self.projection, self.latest[1:]]).T
-        products = [to_host(X @ asarray_like(found, rows.y)) for _, X in self.columns.slabs(rows)]
+        products = [to_host(X @ asarray_like(found, rows.y)) for _, X in self.columns.pieces(rows)]
         if not products:
             return np.empty(0, np.uint64)
         (projected, values), y = np.concatenate(products).T, np.array(to_host(rows.y))

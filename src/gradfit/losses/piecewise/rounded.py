@@ -9,7 +9,7 @@ import numpy as np
 from gradfit.backends.arrays import Floats, asarray_like, to_host
 from gradfit.backends.blocks import Block
 from gradfit.backends.parts import combine
-from gradfit.losses.interface import Residuals
+from gradfit.losses.interface import ResidualSummary
 from gradfit.losses.newton_step import newton_step
 from gradfit.losses.passes import Columns, residuals, row_sums, total
 from gradfit.losses.piecewise.groups import counted
@@ -86,7 +86,7 @@ def point_of(
     weight, n_rows = moments.weight, moments.n_rows
     gradient = penalty.ridge * beta - regression.standardization.gradient(scores / weight)
     constant = partial(constant_loss, regression)
-    found = Residuals(loss / weight, 1.0, n_rows, n_rows, below / weight, constant)
+    found = ResidualSummary(loss / weight, 1.0, n_rows, n_rows, below / weight, constant)
     return Point(kind, beta, found.mean_loss + penalty.total(beta), gradient, found)
 
 
@@ -113,7 +113,7 @@ def _block_sums(
     (above, below), near = slopes, list[Block]()
     sums: Any = None
     rounding = 4 * columns.rounding(centred)
-    for rows, X in columns.slabs(block):
+    for rows, X in columns.pieces(block):
         found = to_host(residuals(rows, X, centred))
         slope = above - (above + below) * (found < 0)
         loss, under = total(found * slope, rows), total(found < -rounding, rows)

@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from gradfit.errors import DataError
 from gradfit.messages import Message, Private
 from gradfit.tables import arrow
-from gradfit.tables.cells import faults, spelling, units
+from gradfit.tables.cells import Strings, faults, spelling, units
 from gradfit.tables.cells.dates import Dates, read_dates
 from gradfit.tables.cells.judging import ColumnSample, unit_usage
 from gradfit.tables.cells.sampling import SAMPLE_ROWS, Sampler
 from gradfit.tables.cells.shapes import Shapes
 from gradfit.tables.cells.values import PACKED
 from gradfit.tables.chunks import Column
-from gradfit.tables.source import Hint, LateUnitError, Request, Strings, TableSource
+from gradfit.tables.source import Hint, LateUnitError, Request, TableSource
 
 # Tasks that meet the same doubt at once wait for one search, and do not each start their own.
 _SEARCHING = threading.RLock()

@@ -15,12 +15,12 @@ import numpy as np
 
 from gradfit.backends import threads
 from gradfit.messages import Message
-from gradfit.tables.cells import spelling, units
+from gradfit.tables.cells import Strings, spelling, units
 from gradfit.tables.cells.dates import read_dates
 from gradfit.tables.cells.judging import ColumnSample, judge, judge_bare, unit_usage
 from gradfit.tables.cells.shapes import Shapes
 from gradfit.tables.cells.typed import without
-from gradfit.tables.source import Hint, LazyBlock, RawBlock, Request, Strings, TableSource
+from gradfit.tables.source import Hint, LazyBlock, RawBlock, Request, TableSource
 
 SAMPLE_ROWS = 1_000
 _SAMPLE_CELLS = 100_000

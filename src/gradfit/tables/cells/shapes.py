@@ -13,8 +13,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gradfit.tables import arrow
+from gradfit.tables.cells import Strings
 from gradfit.tables.cells.spelling import FULL_WIDTH, find_number
-from gradfit.tables.source import Strings
 
 _NINES = bytes.maketrans(b"012345678", b"999999999")
 _SQUARE_METRES = re.compile(rb"m2(?<=[\d /ck]m2)")

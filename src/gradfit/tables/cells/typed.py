@@ -9,10 +9,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gradfit.tables import arrow
+from gradfit.tables.cells import Cells, Strings
 from gradfit.tables.cells.spelling import PADDING, trimmed
 from gradfit.tables.cells.values import numpy_numbers, written
 from gradfit.tables.chunks import Kind, Labels, Texts
-from gradfit.tables.source import Cells, Strings
 
 _STRINGS = (pa.string(), pa.large_string())
 _MANY = 2000

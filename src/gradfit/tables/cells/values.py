@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gradfit.tables.cells import Cells
 from gradfit.tables.chunks import Kind
-from gradfit.tables.source import Cells
 
 PACKED = "%Y%m%d"
 """Also a number, so it is a date only in a column that is known to hold dates."""

@@ -9,9 +9,10 @@ import numpy as np
 
 from gradfit.errors import DataError
 from gradfit.messages import Message
+from gradfit.tables.cells import Cells
 from gradfit.tables.cells.values import from_objects, numpy_kind
 from gradfit.tables.chunks import Kind, Reading
-from gradfit.tables.source import Cells, Hint, LazyBlock, Outline, Pace, RawBlock, name_columns
+from gradfit.tables.source import Hint, LazyBlock, Outline, Pace, RawBlock, name_columns
 
 CHUNK_ROWS = 65_536
 _BLANK_NAMES = ("", "Unnamed: 0")  # The second is what pandas makes of the first.

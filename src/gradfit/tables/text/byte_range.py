@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from gradfit.errors import DataError
 from gradfit.messages import Message
 from gradfit.tables import arrow
-from gradfit.tables.cells import spelling
+from gradfit.tables.cells import Cells, spelling
 from gradfit.tables.skipped import MOST_NAMED, Reason, Skipped
-from gradfit.tables.source import Cells, Hint, LabelFinder, RawBlock
+from gradfit.tables.source import Hint, LabelFinder, RawBlock
 from gradfit.tables.text.delimited_file import DelimitedFile
 from gradfit.tables.text.dialect import Bytes
 from gradfit.tables.text.edge_rows import Row

@@ -8,8 +8,8 @@ import pyarrow as pa
 from pyarrow import csv
 
 from gradfit.tables import arrow
-from gradfit.tables.cells import spelling
-from gradfit.tables.source import Cells, Hint, Strings
+from gradfit.tables.cells import Cells, Strings, spelling
+from gradfit.tables.source import Hint
 from gradfit.tables.text.dialect import Bytes, Dialect
 
 MOST_SEPARATE = 2_000

@@ -15,6 +15,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from gradfit.backends.arrays import Floats
 from gradfit.views.labels import amount, shortened
 from gradfit.views.plots.fonts import make_literal
+from gradfit.wording import width
 
 INK, MUTED, FAINT, RULE = "#1f2933", "#5b6773", "#a9b4bf", "#e8ecf0"
 DATA, MODEL = "#2a6fb0", "#d9541e"
@@ -118,7 +119,8 @@ def room(axes: Axes) -> int:
 def heading(axes: Axes, title: str, *remarks: str) -> None:
     """A title, with a line in smaller type under it for each remark."""
     pad = 8 + 1.4 * _REMARK_POINTS * len(remarks)
-    axes.set_title(title, loc="left", y=1, fontsize=12.5, color=INK, pad=pad)
+    points = min(12.5, _REMARK_POINTS * room(axes) / max(width(title), 1))
+    axes.set_title(title, loc="left", y=1, fontsize=max(points, 8), color=INK, pad=pad)
     for height, remark in enumerate(reversed(remarks)):
         axes.annotate(
             shortened(remark, room(axes)),
