@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from gradfit.backends import compiling
 from gradfit.backends.arrays import EPSILON, Floats
 from gradfit.backends.blocks import Block
 from gradfit.backends.parts import Parts
@@ -71,8 +72,9 @@ class Absorption:
             blocks = within.of(scan.rows.blocks.map(within.numbered), scan.rows.sparse)
         else:
             blocks = within.of(Parts.of(tally.kept), scan.rows.sparse).kept()
+        compiled = compiling.pays(scan.rows.n_cells, loading_anyway=True)
         left = blocks.reduce(
-            partial(full_moments, compiled=scan.rows.compiled), Message("Sweeping")
+            partial(full_moments, compiled=compiled), Message("Sweeping")
         )
         assert left is not None
         mean = np.abs(moments.shift + moments.offset)

@@ -8,9 +8,11 @@ import numpy as np
 
 from gradfit.backends.arrays import Array, Floats
 from gradfit.backends.compiling import kernel
+from gradfit.backends.numba_support import prefetch
 from gradfit.effects.lanes import LANES, add, load, store, zeros
 
 _LARGEST_CLIQUE = 5
+_AHEAD = np.uint64(24)
 
 
 @kernel()
@@ -51,11 +53,17 @@ def sweep(
     A factor's levels start at its entry of `offsets`, a tuple so that the loop over it is unrolled.
     Empty `means` of the groups are zero. Unless `swept` is empty, it gets the groups' effects.
     """
+    read, written = np.int64(effects.ctypes.data), np.int64(sums.ctypes.data)
+    final, stride = np.uint64(len(others) - 1), effects.strides[0]
     for group in range(len(starts) - 1):
         first, last = np.uint64(starts[group]), np.uint64(starts[group + 1])
         for lane in range(0, effects.shape[1], LANES):
             total, group_weight = zeros(), 0.0
             for cell in range(first, last):
+                # The rows of the first factor, which has the most levels, may not fit the cache.
+                ahead = others[min(cell + _AHEAD, final), 0] * stride + 8 * lane
+                prefetch(read + ahead)
+                prefetch(written + ahead)
                 value = load(effects, others[cell, 0], lane)
                 for other in range(1, len(offsets)):
                     level = offsets[other] + others[cell, other]
