@@ -50,16 +50,21 @@ def number_keys(values: NDArray[Any]) -> Keys:
 
 def label_keys(texts: Sequence[str], match_case: bool = False) -> Keys:
     """Spellings that would be one level of a category have one key."""
-    if isinstance(texts, Texts) and compiling.pays(_CELLS_PER_TEXT * len(texts)):
+    if not (isinstance(texts, Texts) and compiling.pays(_CELLS_PER_TEXT * len(texts))):
+        return _without_blanks(_hashed(texts, match_case), match_case)
+    if match_case not in texts.keys:
         from gradfit.backends.key_kernels import hash_plain_texts
         from gradfit.tables.arrow import to_bytes
 
         keys = np.empty(len(texts), np.int64)
         is_left = hash_plain_texts(*to_bytes(texts.strings), match_case, keys.view(np.uint64))
-        left = np.flatnonzero(is_left)
-        keys[left] = _hashed(texts_at(texts, left), match_case)
-    else:
-        keys = _hashed(texts, match_case)
+        if len(left := np.flatnonzero(is_left)):
+            keys[left] = _hashed(texts_at(texts, left), match_case)
+        texts.keys[match_case] = _without_blanks(keys, match_case)
+    return texts.keys[match_case]
+
+
+def _without_blanks(keys: Keys, match_case: bool) -> Keys:
     keys[np.isin(keys, _hashed(_BLANKS, match_case))] = MISSING
     return keys
 

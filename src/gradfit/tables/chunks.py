@@ -84,6 +84,8 @@ class Texts(Sequence[str]):
 
     def __init__(self, strings: Any) -> None:
         self.strings = strings
+        self.keys: dict[bool, NDArray[np.int64]] = {}
+        """Their keys, by whether case counts, since several roles may ask for them."""
 
     @cached_property
     def _listed(self) -> list[str]:
