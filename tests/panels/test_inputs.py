@@ -95,6 +95,7 @@ def test_a_column_may_be_absorbed_and_used_elsewhere(table, tmp_path):
 def test_absorbed_columns_are_no_default_features_or_target(table):
     rows = table[["x", "y", "firm", "year"]]
     assert gradfit.fit(rows, absorb="firm:YEAR").equation().startswith("y = ")
+    assert gradfit.fit(rows, absorb="firm", exclude=["firm", "year"]).terms == ("x",)
     assert gradfit.fit(rows, formula="y ~ . | firm + year").terms == ("x",)
 
 

@@ -67,6 +67,11 @@ def test_levels_with_one_row_change_no_coefficient(model, table):
     assert any(note.startswith("Levels with only one row") for note in found.notes)
 
 
+def test_a_rate_that_is_too_large_diverges_as_in_any_fit(table):
+    with pytest.raises(gradfit.DivergenceError):
+        gradfit.fit(table, formula=FORMULA, learning_rate=5)
+
+
 def test_a_target_that_the_effects_explain(table):
     model = gradfit.fit(table.assign(y=np.sqrt(table["firm"])), formula=FORMULA)
     assert (model.r2, model.coef.tolist()) == (1, [0, 0])

@@ -66,7 +66,7 @@ def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
         for name in feature
         for column in columns_of(formula.variables.get(name, name))
     }
-    _refuse_conflicts(used | grouping, response, exclude, categorical)
+    _refuse_conflicts(used | (grouping - exclude), response, exclude, categorical)
     columns = table.describe([name for name in names if name in used], categorical)
     features = Features.of(formula, columns, products=options.features is not None)
     baselines = _baselines(options, features, names)
