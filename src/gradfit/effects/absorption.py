@@ -73,9 +73,7 @@ class Absorption:
         else:
             blocks = within.of(Parts.of(tally.kept), scan.rows.sparse).kept()
         compiled = compiling.pays(scan.rows.n_cells, loading_anyway=True)
-        left = blocks.reduce(
-            partial(full_moments, compiled=compiled), Message("Sweeping")
-        )
+        left = blocks.reduce(partial(full_moments, compiled=compiled), Message("Sweeping"))
         assert left is not None
         mean = np.abs(moments.shift + moments.offset)
         noise = _EXPLAINED * np.sqrt(moments.squares / moments.weight) + 4 * EPSILON * mean
