@@ -10,7 +10,7 @@ demo: .venv/installed
 	@echo "Open build/report.html in a browser."
 
 test: .venv/installed-test
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from gradfit.backends import compiling
+from gradfit.backends.kernels import compiling
 from gradfit.inputs import matrices
 
 

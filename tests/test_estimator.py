@@ -125,7 +125,7 @@ def test_a_forked_worker_fits_after_its_parent_has():
 def test_kernels_compile_where_nothing_is_writable(monkeypatch):
     from numba.core import caching
 
-    from gradfit.backends.compiling import kernel
+    from gradfit.backends.kernels.compiling import kernel
 
     monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
     assert kernel()(lambda value: 2 * value)(21) == 42

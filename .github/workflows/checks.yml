@@ -31,6 +31,7 @@ jobs:
     runs-on: ${{ matrix.os }}
     env:
       CI: "" # The browser tests may skip here. The job above requires them.
+      SCIPY_ARRAY_API: "1" # The test helpers of scikit-learn 1.6 do not import without it.
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

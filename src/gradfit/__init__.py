@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from gradfit.model import Model, load
     from gradfit.table import Table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 # GDRegressor is left out so that `import *` works without scikit-learn.
 __all__ = [
     "Comparison",

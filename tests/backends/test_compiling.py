@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gradfit.backends.blocks import Block
-from gradfit.backends.compiling import kernel
+from gradfit.backends.kernels.compiling import kernel
 from gradfit.backends.sums import sums_of
 
 

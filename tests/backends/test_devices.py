@@ -36,7 +36,8 @@ def test_an_array_on_a_device_gives_the_local_answer(kind, options, to_device):
     assert (type(predicted), predicted.device) == (type(to_device(y)), to_device(y).device)
     assert_allclose(to_host(predicted), model.predict(X), rtol=1e-12)
     if model.inference:
-        assert_allclose(to_host(model.interval(to_device(X))), model.interval(X), rtol=1e-12)
+        there, here = (model.interval(each, kind="mean") for each in (to_device(X), X))
+        assert_allclose(to_host(there), here, rtol=1e-12)
 
 
 @pytest.mark.parametrize(

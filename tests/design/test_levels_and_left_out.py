@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 
 import gradfit
 from gradfit import DataError, DataWarning
-from gradfit.design import levels, unusable
+from gradfit.design import levels
+from gradfit.design.choosing import unusable
 
 ROWS = np.arange(60)
 X = np.sin(ROWS)

@@ -148,7 +148,7 @@ def test_a_level_only_in_rows_left_out_is_no_level():
 
 def test_identifiers_are_left_out_but_too_many_levels_are_refused(monkeypatch):
     monkeypatch.setattr(levels, "_MOST_SPELLINGS", 2000)
-    monkeypatch.setattr("gradfit.design.categories.MOST_LEVELS", 1000)
+    monkeypatch.setattr("gradfit.design.choosing.categories.MOST_LEVELS", 1000)
     rows = np.arange(150_000)
     table = {"x": rows % 7, "y": rows % 5}
     model = gradfit.fit({"id": "k" + rows.astype(str).astype(object), **table})

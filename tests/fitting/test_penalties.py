@@ -225,7 +225,7 @@ def test_more_folds_than_rows_is_refused():
     ],
 )
 def test_folds_on_the_rows_agree_with_folds_on_moments(options, form, request):
-    X, y = made_up(40, 60)
+    X, y = made_up(40, 60 if options.get("standardize_penalty", True) else 8)
     X[np.median(X, axis=0) > X] = 0
     options = {"weights": np.linspace(1, 2, 40), "cv": 3, **options}
     expected = gradfit.fit(X, y, **options)

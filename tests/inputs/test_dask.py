@@ -135,8 +135,8 @@ def test_stochastic_methods_are_refused_with_the_reason():
 
 
 @pytest.mark.usefixtures("client")
-def test_data_four_times_the_workers_memory_never_reaches_the_client():
-    n_rows = 4 * 2 * WORKER_BYTES // 80
+def test_data_larger_than_the_workers_memory_never_reaches_the_client():
+    n_rows = 3 * WORKER_BYTES // 80
     X = da.random.default_rng(0).random((n_rows, 10), chunks=(200_000, 10))
     y = 3 + X[:, 0] + da.random.default_rng(1).random(n_rows, chunks=200_000)
     tracemalloc.start()

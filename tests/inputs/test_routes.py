@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import gradfit
 from gradfit import DataError
-from gradfit.design import survey
+from gradfit.design.choosing import survey
 
 pytestmark = pytest.mark.filterwarnings("ignore::gradfit.DataWarning")
 RNG = np.random.default_rng(0)

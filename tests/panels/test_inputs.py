@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from panels.made_up import panel
 
 import gradfit
-from gradfit.backends import compiling, regressors
+from gradfit.backends import regressors
+from gradfit.backends.kernels import compiling
 from gradfit.effects import system, tally
 from gradfit.effects.numbering import Numbering
 from gradfit.inputs.keys import label_keys

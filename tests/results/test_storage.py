@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from gradfit import DataError
 from gradfit.results import storage
 
 SAVED = ROOT / "tests" / "saved_models"
+FORMAT_2, N_FUZZED = sorted((SAVED / "format_2").glob("*.json")), 40
 pytestmark = pytest.mark.filterwarnings("ignore::gradfit.DataWarning")
 
 
@@ -62,6 +64,43 @@ def test_models_saved_in_format_1_still_predict(name):
     if "interval" in expected[name]:
         assert_allclose(model.interval(expected["rows"]), expected[name]["interval"], rtol=1e-9)
     assert model.target in str(model.summary())
+
+
+@pytest.mark.parametrize("path", FORMAT_2, ids=lambda path: path.stem)
+def test_models_saved_in_format_2_open_whole(path):
+    """They were fitted to a made-up table, and are never regenerated."""
+    saved = json.loads((SAVED / "format_2.json").read_text("utf-8"))
+    model, rows, expected = gradfit.load(path), saved["rows"], saved[path.stem]
+    found = {"prediction": model.predict(rows)}
+    if "stderr" in expected:
+        found["stderr"] = model.stderr[:5]
+    if "interval" in expected:
+        found["interval"] = model.interval(rows)
+    for name, values in found.items():
+        assert_allclose(values, np.array(expected[name], float), rtol=1e-9)
+    assert model.equation() == expected["equation"]
+    assert json.loads(storage.encoded(model)).keys() >= json.loads(path.read_bytes()).keys()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("path", FORMAT_2, ids=lambda path: path.stem)
+def test_any_kind_of_file_with_one_wrong_value_works_or_is_refused(path, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = json.loads((SAVED / "format_2.json").read_text("utf-8"))["rows"]
+    junk = [None, [], {}, "", "nan", "x", 0, -1, 10**30, 1e308, True, [[1]], [0], ["x"], {"x": 1}]
+    for _ in range(N_FUZZED):
+        document = json.loads(path.read_bytes())
+        found = list(places(document))
+        node, key = found[rng.integers(len(found))]
+        node[key] = junk[rng.integers(len(junk))]
+        (tmp_path / "model.json").write_text(json.dumps(document))
+        with suppress(DataError):
+            model = gradfit.load(tmp_path / "model.json")
+            assert str(model.summary())
+            assert json.dumps(model.to_dict(), allow_nan=False)
+            assert model.predict(rows).shape == (5,)
+            assert len(model.drivers())
+            assert model.interval(rows, kind="mean").shape == (5, 2)
 
 
 @pytest.mark.parametrize(

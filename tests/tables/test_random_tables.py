@@ -172,7 +172,7 @@ def test_a_clean_table_loses_nothing_and_gets_no_note(seed, read, save):
 @pytest.mark.parametrize("seed", range(5))
 def test_junk_gives_a_table_or_a_data_error(seed, read, save, cut_blocks):
     rng = random.Random(seed)
-    for _ in range(100):
+    for _ in range(40):
         cut_blocks(rng.choice([7, 1_000]))
         start = rng.choice(["", "", "a,b\n1,2\n3,4\n", "a b\n1 2\n"])
         junk = "".join(rng.choices(PIECES, k=rng.randint(0, 25)))

@@ -37,6 +37,13 @@ def is_host_float64(array: Array) -> bool:
     return not is_on_device(array) and array.dtype == np.float64
 
 
+def dot(left: Array, right: Array) -> Array:
+    """`left @ right`. NumPy's operator keeps other threads waiting if the result is small."""
+    if type(left) is type(right) is np.ndarray and left.flags.forc and right.flags.forc:
+        return left.dot(right)
+    return left @ right
+
+
 def namespace(array: Array) -> Any:
     """The module whose functions work on this array."""
     if not is_on_device(array):

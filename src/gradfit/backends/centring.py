@@ -10,6 +10,7 @@ from gradfit.backends.arrays import (
     Floats,
     as_float,
     asarray_like,
+    dot,
     is_on_device,
     is_sparse,
     namespace,
@@ -32,10 +33,10 @@ class Shifted:
         self._X, self._origin = X, origin
 
     def __matmul__(self, right: Floats) -> Array:
-        return self._X @ right - self._origin @ right
+        return dot(self._X, right) - self._origin @ right
 
     def __rmatmul__(self, left: Floats) -> Array:
-        return left @ self._X - namespace(left).sum(left, axis=-1, keepdims=True) * self._origin
+        return dot(left, self._X) - namespace(left).sum(left, axis=-1, keepdims=True) * self._origin
 
 
 def centred_blocks(block: Block, origin: Floats, n_products: int = 1) -> Iterator[Block]:
@@ -87,4 +88,4 @@ def values(part: Block, centred: Array) -> Array:
 
 def residuals(part: Block, centred: Array) -> Array:
     """Prediction less target. The level and the target, which may be large, cancel first."""
-    return part.X @ centred[1:] + (centred[0] - part.y)
+    return dot(part.X, centred[1:]) + (centred[0] - part.y)

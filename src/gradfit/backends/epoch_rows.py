@@ -7,7 +7,7 @@ import numpy as np
 
 from gradfit.backends.arrays import Array, Floats, dense, is_sparse, row_range
 from gradfit.backends.blocks import Block
-from gradfit.backends.compiling import compilable, csr_arrays
+from gradfit.backends.kernels.compiling import compilable, csr_arrays
 
 
 class EpochRows(NamedTuple):
@@ -38,7 +38,7 @@ class EpochRows(NamedTuple):
     def descend(
         self, pace: tuple[Any, ...], ridge: Floats, state: Floats, centre: Floats, factor: Floats
     ) -> None:
-        from gradfit.backends.epoch_kernels import dense_steps, sparse_steps
+        from gradfit.backends.kernels.epoch_kernels import dense_steps, sparse_steps
 
         shared: Any = self.y, self.weights, tuple(pace), ridge, state, centre[1:], factor[1:]
         if is_sparse(self.X):

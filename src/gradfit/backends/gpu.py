@@ -49,7 +49,7 @@ def fused_products(block: Block, shift: Floats) -> tuple[Floats, Floats, Floats]
     """The lower triangle of AᵀWA for A = [y − shift, X − shift, 1], and the range of [y, X]."""
     import torch
 
-    from gradfit.backends.gpu_kernel import pair_products
+    from gradfit.backends.kernels.gpu_kernel import pair_products
 
     X, y, size = block.X, block.y.contiguous(), len(shift) + 1
     # The fastest shapes found on an H200.

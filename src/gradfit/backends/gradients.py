@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from gradfit.backends.arrays import Array, Floats, asarray_like, is_sparse, namespace, to_host
+from gradfit.backends.arrays import Array, Floats, asarray_like, dot, is_sparse, namespace, to_host
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import Shifted, residuals, summed_centred, values, weighted
-from gradfit.backends.compiling import compilable, csr_arrays, or_empty
+from gradfit.backends.kernels.compiling import compilable, csr_arrays, or_empty
 
 
 def gradient_sums(
@@ -24,7 +24,7 @@ def gradient_sums(
             squares, sums[0], sums[1:] = summed_centred(plain, origin, [centred], block)
         return float(squares), sums
 
-    from gradfit.backends.row_kernels import dense_gradient, sparse_gradient
+    from gradfit.backends.kernels.row_kernels import dense_gradient, sparse_gradient
 
     vectors = or_empty(block.y if target else None), or_empty(block.weights)
     level, coef = centred[0], centred[1:]
@@ -40,4 +40,4 @@ def gradient_sums(
 def _plain_sums(target: bool, part: Block, centred: Array) -> tuple[Array, Array, Array]:
     residual = residuals(part, centred) if target else values(part, centred)
     scores = weighted(residual, part)
-    return scores @ residual, namespace(scores).sum(scores), scores @ part.X
+    return scores @ residual, namespace(scores).sum(scores), dot(scores, part.X)

@@ -13,6 +13,7 @@ from gradfit.backends.arrays import (
     Floats,
     as_float,
     asarray_like,
+    dot,
     is_on_device,
     is_sparse,
     namespace,
@@ -107,10 +108,10 @@ def like_rows(rows: Floats, neighbour: Array) -> Array:
 def gram(matrix: Array) -> Array:
     """matrixᵀ·matrix on the host. It is sparse if the matrix is, unless that would be slower."""
     if not is_sparse(matrix):
-        return to_host(matrix.T @ matrix)
+        return to_host(dot(matrix.T, matrix))
     n_rows, width = matrix.shape
     if matrix.nnz <= _SPARSE_SHARE * n_rows * width:
-        return matrix.T @ matrix
+        return dot(matrix.T, matrix)
     height = max(1, _LARGE_CELLS // width)
     return sum(gram(matrix[at : at + height].toarray()) for at in range(0, n_rows, height))
 
@@ -141,7 +142,7 @@ def sums_by_group(pieces: Sequence[Array], groups: NDArray[np.integer[Any]], siz
         members = csr_array((np.ones(len(groups)), (groups, rows)), (size, len(groups)))
         return members @ stack_rows(pieces)
     if "numba" in sys.modules and len(groups) * pieces[0].shape[1] > _CACHED_CELLS:
-        from gradfit.backends.key_kernels import add_by_group
+        from gradfit.backends.kernels.key_kernels import add_by_group
 
         sums, start = np.zeros((size, pieces[0].shape[1])), 0
         for piece in pieces:

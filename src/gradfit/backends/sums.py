@@ -11,14 +11,15 @@ from gradfit.backends.arrays import (
     Floats,
     as_float,
     asarray_like,
+    dot,
     is_on_device,
     is_sparse,
     namespace,
     to_host,
 )
 from gradfit.backends.blocks import Block
-from gradfit.backends.compiling import compilable, csr_arrays, or_empty
 from gradfit.backends.gpu import fusable, fused_products
+from gradfit.backends.kernels.compiling import compilable, csr_arrays, or_empty
 
 _GUESS_ROWS = 64
 _SMALL_CELLS, _CACHED_CELLS = 1 << 16, 100_000
@@ -110,7 +111,7 @@ def _buffered(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Su
         rows = buffer[: len(part)]
         rows[:, 0], rows[:, -1] = part.y, 1.0
         if compiled:
-            from gradfit.backends.row_kernels import shifted_rows
+            from gradfit.backends.kernels.row_kernels import shifted_rows
 
             shifted_rows(part.X, shift[1:], low[1:], high[1:], rows)
         else:
@@ -123,9 +124,9 @@ def _buffered(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Su
         if part.weights is not None:
             rows *= np.sqrt(part.weights)[:, None]
         if diagonal:
-            products += np.stack([np.einsum("ij,ij->j", rows, rows), rows[:, -1] @ rows])
+            products += np.stack([np.einsum("ij,ij->j", rows, rows), dot(rows[:, -1], rows)])
         else:
-            products += rows.T @ rows
+            products += dot(rows.T, rows)
     if diagonal:
         return Sums(float(products[1, -1]), products[1, :-1], products[0, :-1], low, high)
     return _bordered(products, low, high)
@@ -134,8 +135,9 @@ def _buffered(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Su
 def _folded(block: Block, shift: Floats) -> Sums:
     """Without Numba. Several short rows are read as one long one, on which NumPy is faster."""
     n_columns = block.X.shape[1]
-    fold = 512 // n_columns
-    height = _CACHED_CELLS // (fold * n_columns) * fold
+    # NumPy hands the GIL over for any call on more than 500 numbers, so calls are few and large.
+    fold = 500 // n_columns
+    height = 2 * _CACHED_CELLS // (fold * n_columns) * fold
     buffer, border = np.empty(height * n_columns), np.ones((2, height))
     origin, (low, high) = np.tile(shift[1:], fold), _empty_range(fold * n_columns)
     products = np.zeros((n_columns + 2, n_columns + 2))  # Of [y, X, 1].
@@ -151,12 +153,8 @@ def _folded(block: Block, shift: Floats) -> Sums:
         if part.weights is not None:
             sides[0] *= np.sqrt(part.weights, out=sides[1])
             rows *= sides[1][:, None]
-        if n_columns < 32:  # BLAS's general product, which unequal shapes get, is then the faster.
-            inner[1:] += rows[:, 1:].T @ rows
-            inner[0, 0] += rows[:, 0] @ rows[:, 0]
-        else:
-            inner += rows.T @ rows
-        products[ends, 1:-1] += sides @ rows
+        inner += dot(rows.T, rows)
+        products[ends, 1:-1] += dot(sides, rows)
         products[ends, ends] += np.vecdot(sides[:, None], sides)
     products[1:-1, 0] = products[0, 1:-1]
     low, high = low.reshape(fold, -1).min(axis=0), high.reshape(fold, -1).max(axis=0)
@@ -164,7 +162,7 @@ def _folded(block: Block, shift: Floats) -> Sums:
 
 
 def _tiled(block: Block, shift: Floats) -> Sums:
-    from gradfit.backends.row_kernels import tiled_products
+    from gradfit.backends.kernels.row_kernels import tiled_products
 
     X, y = block.X, or_empty(block.y)
     flat = X.reshape(-1) if X.flags.c_contiguous else np.empty(0, X.dtype)
@@ -191,7 +189,7 @@ def _beside_target(target: Sums, columns: Floats) -> Sums:
 
 
 def _compiled_diagonal(block: Block, shift: Floats) -> Sums:
-    from gradfit.backends.row_kernels import dense_column_sums
+    from gradfit.backends.kernels.row_kernels import dense_column_sums
 
     columns = np.zeros((4, len(shift) - 1))
     columns[2:] = _empty_range(len(shift) - 1)
@@ -200,7 +198,7 @@ def _compiled_diagonal(block: Block, shift: Floats) -> Sums:
 
 
 def _sparse_diagonal(block: Block, shift: Floats) -> Sums:
-    from gradfit.backends.row_kernels import sparse_column_sums
+    from gradfit.backends.kernels.row_kernels import sparse_column_sums
 
     target = _target_alone(block, shift)
     stored = np.zeros((len(shift) - 1, 6))

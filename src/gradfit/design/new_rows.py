@@ -9,8 +9,8 @@ import numpy as np
 
 from gradfit.backends.arrays import namespace
 from gradfit.backends.parts import Parts
+from gradfit.design.choosing.planning import columns_to_read
 from gradfit.design.design import Design
-from gradfit.design.planning import columns_to_read
 from gradfit.design.training import TableRows, Training, cut_for_encoding
 from gradfit.errors import DataError
 from gradfit.inputs import matrices, vectors

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.backends.arrays import to_host
 from gradfit.backends.extent import Extent
+from gradfit.cached import cached_property
 from gradfit.design.design import Design
 from gradfit.errors import DataError
 from gradfit.inputs.entries import not_finite
@@ -78,6 +78,8 @@ class RowCounts:
 
     def notes(self) -> list[Message]:
         """Each that tells of rows left out is a `Caution`."""
+        if self.n_kept == self.n_read and not (self.remarks or self.left_out or self.filled):
+            return [*self._skipped_notes]
         notes = [*self.remarks, *self._skipped_notes, *self.losses()]
         if columns := _by_column(self.filled):
             notes.append(

@@ -7,9 +7,9 @@ from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from gradfit.backends.parts import Parts
+from gradfit.design.choosing.planning import Plan, columns_to_read, plan
+from gradfit.design.choosing.survey import complete
 from gradfit.design.design import Design
-from gradfit.design.planning import Plan, columns_to_read, plan
-from gradfit.design.survey import complete
 from gradfit.design.training import TableRows, Training, cut_for_encoding
 from gradfit.errors import DataError
 from gradfit.inputs import matrices, vectors

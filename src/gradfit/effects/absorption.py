@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.backends import compiling
 from gradfit.backends.arrays import EPSILON, Floats
 from gradfit.backends.blocks import Block
+from gradfit.backends.kernels import compiling
 from gradfit.backends.parts import Parts
 from gradfit.design.absorbed import Absorbed, spelt
 from gradfit.effects.descent import column_effects

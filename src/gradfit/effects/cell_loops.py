@@ -7,8 +7,8 @@ Cells are grouped by their level of the swept factor: group g is `starts[g]` to 
 import numpy as np
 
 from gradfit.backends.arrays import Array, Floats
-from gradfit.backends.compiling import kernel
-from gradfit.backends.numba_support import prefetch
+from gradfit.backends.kernels.compiling import kernel
+from gradfit.backends.kernels.numba_support import prefetch
 from gradfit.effects.lanes import LANES, add, load, store, zeros
 
 _LARGEST_CLIQUE = 5

@@ -7,7 +7,7 @@ and is padded to a multiple of `LANES`.
 import numpy as np
 
 from gradfit.backends.arrays import Array, Floats
-from gradfit.backends.compiling import kernel
+from gradfit.backends.kernels.compiling import kernel
 from gradfit.effects.lanes import LANES, add, load, store, zeros
 
 _TILE = 128

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,8 +35,7 @@ _MOST_PASSES = 10_000
 _REFERENCE_TOLERANCE, _FOLD_TOLERANCE = 1e-11, 1e-8
 
 
-@dataclass(frozen=True)
-class Descent:
+class Descent(NamedTuple):
     """A finished run, and what it ran on."""
 
     run: Run

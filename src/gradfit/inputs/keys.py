@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.backends import compiling
+from gradfit.backends.kernels import compiling
 from gradfit.errors import DataError
 from gradfit.inputs.names import level_key
 from gradfit.tables.chunks import Chunk, Texts, texts_at
@@ -53,7 +53,7 @@ def label_keys(texts: Sequence[str], match_case: bool = False) -> Keys:
     if not (isinstance(texts, Texts) and compiling.pays(_CELLS_PER_TEXT * len(texts))):
         return _without_blanks(_hashed(texts, match_case), match_case)
     if match_case not in texts.keys:
-        from gradfit.backends.key_kernels import hash_plain_texts
+        from gradfit.backends.kernels.key_kernels import hash_plain_texts
         from gradfit.tables.arrow import to_bytes
 
         keys = np.empty(len(texts), np.int64)

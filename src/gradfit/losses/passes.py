@@ -12,6 +12,7 @@ from gradfit.backends.arrays import (
     Array,
     Floats,
     asarray_like,
+    dot,
     entries_per_row,
     is_host_float64,
     namespace,
@@ -115,5 +116,5 @@ def total(values: Array, rows: Block) -> float:
 def row_sums(multipliers: Array, rows: Block, X: Array) -> Floats:
     """Σ weight·multiplier·[1, x − origin]."""
     multipliers = weighted(asarray_like(multipliers, rows.y), rows)
-    sums = to_host(multipliers @ X)
+    sums = to_host(dot(multipliers, X))
     return np.concatenate([[float(namespace(multipliers).sum(multipliers))], sums])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.backends.arrays import Array, Floats, take_columns
+from gradfit.backends.arrays import Array, Floats, dot, take_columns
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import summed_centred, values, weighted
 from gradfit.backends.gradients import gradient_sums
@@ -83,4 +83,4 @@ def _unless_empty(function: Callable[[Block], Any], block: Block) -> Any:
 def _project(part: Block, centred: Array) -> tuple[Array, Array]:
     predictions = values(part, centred)
     left = weighted(predictions, part).T
-    return left @ part.X, left @ predictions
+    return dot(left, part.X), dot(left, predictions)

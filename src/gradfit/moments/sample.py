@@ -25,8 +25,12 @@ class Sample:
     def bounded(self) -> "Sample":
         """At most a few thousand rows, in memory of their own, which the caller cannot change."""
         rows, size = self.rows, _capacity(self.rows)
-        kept = _drawn(rows, size, self.n_drawn_from) if len(rows) > size else rows
-        return Sample(kept.apply(lambda array: on_host(array).copy()), self.n_drawn_from)
+        kept = (
+            _drawn(rows, size, self.n_drawn_from).apply(on_host)
+            if len(rows) > size
+            else rows.apply(lambda array: on_host(array).copy())
+        )
+        return Sample(kept, self.n_drawn_from)
 
     def __add__(self, other: "Sample") -> "Sample":
         n_rows = self.n_drawn_from + other.n_drawn_from

@@ -8,9 +8,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from gradfit.backends import compiling
 from gradfit.backends.arrays import namespace
 from gradfit.backends.blocks import Block
+from gradfit.backends.kernels import compiling
 from gradfit.backends.parts import combine
 from gradfit.design.design import Design
 from gradfit.design.screening import RowCounts, screen
@@ -63,13 +63,14 @@ def scan(
     compiled = compiling.pays(n_cells, loading_anyway=needs_numba)
     kind = DiagonalMoments if diagonal else FullMoments
     take_moments = partial(moments_of, kind, compiled=compiled)
-    scanner = _Scanner(design, options.missing, take_moments, records.remote, gather)
+    # A matrix is sampled afterwards, which copies only the rows that end up in the sample.
+    matrix = training.whole if design.plain else None
+    scanner = _Scanner(design, options.missing, take_moments, records.remote, gather, not matrix)
     gathered = None
     moments: Any
     sample: Any
-    if known and training.whole and design.plain and not (options.folds or diagonal or gather):
+    if known and matrix and not (options.folds or diagonal or gather):
         row_counts, moments = RowCounts(known.n_rows), known
-        sample = Sample(training.whole, known.n_rows)
     elif options.folds and not isinstance(options.cv, list):
         dealer = Dealer(options.folds, options.seed)
         numbered = records.map(scanner.screened).numbered(_n_kept)
@@ -95,7 +96,13 @@ def scan(
 
     clean = row_counts.n_kept == row_counts.n_read
     blocks = records.map(design.encode if clean else scanner.block)
-    whole = training.whole if clean and design.plain else None
+    whole = matrix if clean else None
+    if matrix:
+        sample = (
+            Sample(whole, len(whole))
+            if whole
+            else blocks.reduce(replace(scanner, samples=True).sample)
+        )
     n_cells = int(moments.n_rows * training.entries_per_row)
     rows = Rows(blocks, moments, n_cells, training.sparse, compiled, whole, whole is not None)
     return Scan(moments, row_counts, sample.bounded(), rows, folds, gathered=gathered)
@@ -110,6 +117,7 @@ class _Scanner:
     moments: Callable[[Block], Moments | None]
     remote: bool
     gather: Gather | None
+    samples: bool
 
     def screened(self, records: Records) -> tuple[Block, RowCounts]:
         kept, row_counts = screen(self.design, self.missing, records)
@@ -127,10 +135,10 @@ class _Scanner:
             moments = self.moments(block)
             if moments and math.isfinite(np.add.reduce(moments.squares + moments.shift)):
                 row_counts = RowCounts.all_kept(records)
-                return row_counts, moments, self._sample(block), self._gathered(records, block)
+                return row_counts, moments, self.sample(block), self._gathered(records, block)
         kept, row_counts = screen(self.design, self.missing, records)
         block = self.design.encode(kept)
-        return row_counts, self.moments(block), self._sample(block), self._gathered(kept, block)
+        return row_counts, self.moments(block), self.sample(block), self._gathered(kept, block)
 
     def _gathered(self, records: Records, block: Block) -> Any:
         return self.gather(records, block) if self.gather and len(block) else None
@@ -140,7 +148,7 @@ class _Scanner:
     ) -> tuple[RowCounts, tuple[Moments | None, ...], Sample | None]:
         first_row, (block, row_counts) = numbered
         found = dealer.by_fold([self.moments] * dealer.n_folds, (first_row, block))
-        return row_counts, found, self._sample(block)
+        return row_counts, found, self.sample(block)
 
     def given_folds(self, whole: Block | None, listed: Sequence[Any]) -> GivenFolds:
         if whole is None:
@@ -159,8 +167,8 @@ class _Scanner:
             raise DataError("Each split in cv must be two lists of row numbers, neither empty.")
         return GivenFolds(pairs, splits)
 
-    def _sample(self, block: Block) -> Sample | None:
-        if not len(block):
+    def sample(self, block: Block) -> Sample | None:
+        if not (self.samples and len(block)):
             return None
         sample = Sample(block, len(block))
         return sample if self.design.plain and not self.remote else sample.bounded()

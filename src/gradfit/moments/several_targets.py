@@ -4,9 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from gradfit.backends import compiling, threads
+from gradfit.backends import threads
 from gradfit.backends.arrays import Array, entries_per_row, stack_columns
 from gradfit.backends.blocks import Block
+from gradfit.backends.kernels import compiling
 from gradfit.backends.parts import Parts, combine
 from gradfit.moments.moments import FullMoments, full_moments
 

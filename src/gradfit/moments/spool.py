@@ -11,9 +11,10 @@ from typing import IO
 
 import numpy as np
 
-from gradfit.backends import compiling, threads
+from gradfit.backends import threads
 from gradfit.backends.arrays import entries_per_row
 from gradfit.backends.blocks import Block
+from gradfit.backends.kernels import compiling
 from gradfit.backends.parts import Parts
 from gradfit.errors import DataError
 from gradfit.inputs import matrices

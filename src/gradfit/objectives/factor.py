@@ -63,14 +63,16 @@ def factorise(
     remeasure: "Remeasure | None" = None,
 ) -> Factor:
     """Factorise the `free` rows and columns, by Cholesky's method if inflation is moderate."""
-    all_free = np.count_nonzero(free) == len(free)
-    if not all_free:
-        hessian = hessian * free * free[:, None] + np.diag(~free)
+    entries = free.nonzero()[0]
+    all_free = len(entries) == len(free)
+    part = hessian if all_free else hessian.take(entries, axis=0).take(entries, axis=1)
     with suppress(np.linalg.LinAlgError):
-        root = np.linalg.cholesky(hessian).T.astype(np.float64, copy=False)
+        root = np.linalg.cholesky(part).T.astype(np.float64, copy=False)
         whitener = _inverse_of_upper(root)
         if not all_free:
-            root, whitener = root[free], whitener[:, free]
+            embedded = np.zeros((2, len(free), len(entries)))
+            embedded[0, entries], embedded[1, entries] = root.T, whitener
+            root, whitener = embedded[0].T, embedded[1]
         inflation = np.vecdot(whitener, whitener)
         relative = (inflation * hessian.diagonal()).tolist()
         if sum(relative) < math.inf and max(relative) < most_inflation:

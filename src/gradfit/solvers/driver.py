@@ -25,8 +25,7 @@ _STAGE = Message("Descending")
 _PLAIN_GROWTH, _PLAIN_STEPS, _VAST_GROWTH = 100, 10, 1e12
 
 
-@dataclass(frozen=True)
-class Stopping:
+class Stopping(NamedTuple):
     tol: float
     max_iter: int
     unit: float

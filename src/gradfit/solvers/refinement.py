@@ -5,7 +5,7 @@ Both the direct solution and the default descent end with these, each from its o
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,7 @@ _PRECISE_SHARE = 2.0**-20
 """Of a float64 pass's rounding error, what a precise pass leaves."""
 
 
-@dataclass(frozen=True)
-class Face:
+class Face(NamedTuple):
     """The parameters in use, with their signs fixed. Over them, even a lasso is quadratic."""
 
     equations: NormalEquations

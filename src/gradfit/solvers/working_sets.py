@@ -36,6 +36,7 @@ class WorkingSets:
     def __init__(self, refine: bool = True) -> None:
         """Without `refine`, meeting the optimality conditions is enough, as it is along a path."""
         self._refine, self._entries = refine, np.empty(0, np.intp)
+        self._equations: NormalEquations | None = None
 
     def steps(self, objective: OnRows, beta: Floats, tolerance: float) -> Iterator[Steps]:
         """Each solves on the set, and reads all columns to see if another wants to come in."""
@@ -44,6 +45,8 @@ class WorkingSets:
             excess = _excess(objective, beta)
             n_used, n_wanted = int(np.count_nonzero(beta)), int(np.count_nonzero(excess > 0))
             has_all = np.count_nonzero(excess[self._entries] > 0) == n_wanted
+            if has_all and error is not None and error < math.inf and self._refine:
+                beta, error = self._refined(beta, error)
             if error is not None:
                 gap = error if has_all else math.inf
                 if (slack := objective.duality_gap(beta) or 0) > 1e-10 * standardization.y_variance:
@@ -78,21 +81,28 @@ class WorkingSets:
         penalty, standardization = penalty.narrowed(self._entries), self._standardization
         rows, rough = self._rows, math.isinf(tolerance)
         if not isinstance(rows.moments, FullMoments):
+            self._equations = None
             return _by_products(OnRows(standardization, penalty, rows), beta, tolerance)
-        equations = NormalEquations(
+        self._equations = equations = NormalEquations(
             standardization, rows.moments, penalty, rows, tolerance, all_digits=False
         )
         all_steps = lasso_steps(equations.gram, penalty, standardization.nonconstant, beta)
         for steps in islice(all_steps, 1 if rough else None):
             beta = steps.beta[-1]
-        if rough or not self._refine:
-            return beta, tolerance
-        face = Face.at(equations, beta)
-        found, errors = face.by_moments(beta)
-        if face.needs_rows(found, errors):
-            *_, found = face.refined(beta, found.mean_square)
-            return found.beta, found.error
-        return beta, found.error + float(standardization.gap(face.step(beta)))
+        return beta, tolerance
+
+    def _refined(self, beta: Floats, error: float) -> tuple[Floats, float]:
+        """With a true gap, and with steps on the rows if the moments are too coarse."""
+        if self._equations is None:
+            return beta, error
+        face, own = Face.at(self._equations, beta[self._entries]), beta[self._entries]
+        found, errors = face.by_moments(own)
+        if not face.needs_rows(found, errors):
+            return beta, found.error + float(self._standardization.gap(face.step(own)))
+        *_, found = face.refined(own, found.mean_square)
+        beta = np.zeros(len(beta))
+        beta[self._entries] = found.beta
+        return beta, found.error
 
 
 def _excess(objective: OnRows, beta: Floats) -> Floats:

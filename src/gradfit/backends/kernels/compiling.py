@@ -38,7 +38,7 @@ def kernel(*, fastmath: bool | None = None) -> Callable[[Kernel], Kernel]:
     """Compile a serial kernel that releases the GIL. By default it may reorder sums, no more."""
     import numba
 
-    from gradfit.backends.numba_support import with_cache
+    from gradfit.backends.kernels.numba_support import with_cache
 
     def compiled(function: Kernel) -> Kernel:
         if numba.config.DISABLE_JIT:

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
+from gradfit.design.choosing.factors import absorbed_factors, absorbed_of
+from gradfit.design.choosing.features import Features, requested
+from gradfit.design.choosing.unusable import unusable
 from gradfit.design.design import NUMBER, Design
-from gradfit.design.factors import absorbed_factors, absorbed_of
-from gradfit.design.features import Features, requested
-from gradfit.design.unusable import unusable
 from gradfit.errors import DataError
 from gradfit.inputs import expressions
 from gradfit.inputs.expressions import Formula, columns_of

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from gradfit.design.choosing.planning import Plan
+from gradfit.design.choosing.unusable import mostly_distinct
 from gradfit.design.design import MOST_COMBINATIONS, Design
 from gradfit.design.levels import MOST_LEVELS, Level, LevelCounts, LevelIndex
-from gradfit.design.planning import Plan
-from gradfit.design.unusable import mostly_distinct
 from gradfit.errors import DataError
 from gradfit.inputs.names import ambiguous_case, is_short_code
 from gradfit.messages import Message, Private

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gradfit.backends.arrays import Array, Floats
-from gradfit.backends.compiling import kernel
+from gradfit.backends.kernels.compiling import kernel
 
 _SPACE, _DOT, _ZERO, _A, _Z = b" .0AZ"
 

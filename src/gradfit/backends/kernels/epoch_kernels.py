@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from gradfit.backends.arrays import Floats
-from gradfit.backends.compiling import kernel
-from gradfit.backends.numba_support import CACHE_LINE, prefetch
+from gradfit.backends.kernels.compiling import kernel
+from gradfit.backends.kernels.numba_support import CACHE_LINE, prefetch
 
 _AHEAD = 12  # Rows. A shuffled row takes about as long to arrive as this many take to use.
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from gradfit.backends.arrays import Floats
-from gradfit.backends.compiling import kernel
-from gradfit.backends.numba_support import CACHE_LINE, prefetch
+from gradfit.backends.kernels.compiling import kernel
+from gradfit.backends.kernels.numba_support import CACHE_LINE, prefetch
 
 _TILE_ROWS = 128
 

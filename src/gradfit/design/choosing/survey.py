@@ -12,10 +12,10 @@ import numpy as np
 
 from gradfit.backends.extent import Extent
 from gradfit.backends.parts import Parts
-from gradfit.design.categories import with_levels
+from gradfit.design.choosing.categories import with_levels
+from gradfit.design.choosing.planning import Plan
 from gradfit.design.design import MOST_COMBINATIONS, Design
 from gradfit.design.levels import LevelCounts
-from gradfit.design.planning import Plan
 from gradfit.design.powers import Powers
 from gradfit.design.screening import RowCounts, screen
 from gradfit.errors import DataError
