@@ -30,3 +30,8 @@ def small_parts(monkeypatch):
 def on_rows(monkeypatch):
     """Treat any data as too wide for moments."""
     monkeypatch.setattr("gradfit.fitting.route.MOST_MOMENT_TERMS", 0)
+
+
+def pytest_make_parametrize_id(val):
+    """Compressed bytes hold the time, and parallel workers must give a test the same name."""
+    return "bytes" if isinstance(val, bytes) else None
