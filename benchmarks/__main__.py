@@ -12,19 +12,23 @@ def seconds(value):
     return f"{value * 1000:.3g} ms" if value < 0.9995 else f"{value:.3g} s"
 
 
+def times(ratio):
+    return f"{float(format(ratio, '.3g')):,g}×"
+
+
 def chart(rows, path):
     """The rows that have a target."""
     from matplotlib.figure import Figure
 
-    rows = [(name, row) for name, row in rows if row.target and "gradfit" not in row.peer]
+    rows = [
+        (name, row) for name, row in rows if (row.target or 0) >= 1 and "gradfit" not in row.peer
+    ]
     figure = Figure(figsize=(9, 1.2 + 0.27 * len(rows)), layout="constrained")
     axes, places = figure.subplots(), range(len(rows))
     ratios = [row.ratio for _, row in rows]
     axes.barh(places, [ratio - 1 for ratio in ratios], left=1, color="#2a6fb0")
     for place, (_, row) in enumerate(rows):
-        axes.text(
-            1.08 * max(row.ratio, row.target), place, f"{row.ratio:.3g}×", va="center", size=8
-        )
+        axes.text(1.08 * max(row.ratio, row.target), place, times(row.ratio), va="center", size=8)
     axes.plot(
         [row.target for _, row in rows],
         places,
@@ -37,7 +41,11 @@ def chart(rows, path):
     axes.set_yticks(
         places, [f"{name}: {row.work}".replace("`", "") for name, row in rows], fontsize=8
     )
-    axes.set(xscale="log", xlim=(0.7, 2 * max(ratios)), ylim=(len(rows) - 0.4, -0.6))
+    axes.set(
+        xscale="log",
+        xlim=(min(0.7, 0.8 * min(ratios)), 2 * max(ratios)),
+        ylim=(len(rows) - 0.4, -0.6),
+    )
     axes.set_xlabel("the peer's time divided by gradfit's")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
@@ -63,7 +71,7 @@ def main():
         for row in CASES[name]():
             rows.append((name, row))
             verdict = (
-                f"{row.target:g}×, {'met' if row.ratio >= row.target else '**missed**'}"
+                f"{row.target:.3g}×, {'met' if row.ratio >= row.target else '**missed**'}"
                 if row.target
                 else ""
             )
@@ -71,7 +79,7 @@ def main():
                 seconds(row.ours),
                 row.peer,
                 seconds(row.theirs),
-                f"{row.ratio:.3g}×",
+                times(row.ratio),
                 verdict,
             ]
             print("|", " | ".join([name, row.work, *figures, row.remark]), "|", flush=True)

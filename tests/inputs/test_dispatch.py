@@ -151,3 +151,14 @@ def test_an_interval_follows_the_weight_however_it_is_given():
     )
     with pytest.raises(DataError, match="weight in row 1 "):
         named.interval(table.assign(w=-1))
+
+
+@pytest.mark.usefixtures("either_kernel")
+def test_one_far_row_among_many_is_warned_of():
+    X = np.random.default_rng(0).random((1001, 3))
+    model = gradfit.fit(X, X.sum(axis=1))
+    with warnings.catch_warnings(action="error"):
+        model.predict(X)
+    X[-1, 2], X[3, 0] = 5, np.nan
+    with pytest.warns(gradfit.DataWarning, match='"x3" is far outside'):
+        model.predict(X)

@@ -159,7 +159,9 @@ def _candidates(design: Design, scan: Scan, options: Options) -> Iterator[_Candi
             is_far = False
             if is_round[side, j] and len(others := column[column != end]):
                 low, high = (value + (each - end) * scale for each in (others.min(), others.max()))
-                is_far = low < high and _is_placeholder(round(value, 1), low, high, 0)
+                # The sample's deviation is lowered, since it may be too high by chance.
+                sd = 0.85 * float(others.std()) * scale
+                is_far = low < high and _is_placeholder(round(value, 1), low, high, sd)
             if is_far or dominates[side, j]:
                 middle = value + (mean[j] - end) * scale
                 yield _Candidate(int(variable[j]), value, middle, moments.squares[j] * scale**2)

@@ -14,6 +14,7 @@ from gradfit.backends.arrays import (
     namespace,
     to_host,
 )
+from gradfit.backends.kernels import compiling
 
 Indices = NDArray[np.integer[Any]]
 
@@ -50,12 +51,23 @@ def outside(matrix: Array, low: Floats, high: Floats) -> tuple[Indices, Indices]
 
     A sparse matrix has none: most of its columns are too thinly filled to have a known range.
     """
-    if not is_sparse(matrix):
+    if not is_sparse(matrix) and _may_be_outside(matrix, low, high):
         xp = namespace(matrix)
         matrix = matrix if xp is np else as_float(matrix)
         found = matrix < asarray_like(low, matrix)
         found |= matrix > asarray_like(high, matrix)
-        if xp.any(found):
+        if found.any() if xp is np else xp.any(found):
             rows, columns = np.nonzero(to_host(found & xp.isfinite(matrix)))
             return rows, columns
     return np.empty(0, np.intp), np.empty(0, np.intp)
+
+
+def _may_be_outside(matrix: Array, low: Floats, high: Floats) -> bool:
+    """On much data, one compiled pass rules it out, where NumPy would take four."""
+    is_flat = compiling.compilable(matrix) and matrix.flags.c_contiguous
+    if not (is_flat and compiling.pays(matrix.size)):
+        return True
+    from gradfit.backends.kernels.row_kernels import any_outside
+
+    fold = max(1, 256 // len(low))
+    return any_outside(matrix.reshape(-1), np.tile(low, fold), np.tile(high, fold))

@@ -37,6 +37,8 @@ Doubt = tuple[NDArray[np.integer[Any]], Message]
 def idle_features(result: Result, interval: Interval | None = None) -> list[str]:
     """Those whose coefficients are all zero. An interval can do only without constant ones."""
     predictor = result.predictor
+    if np.count_nonzero(predictor.coef) == len(predictor.coef):
+        return []
     matters = predictor.coef != 0
     if interval is not None:
         matters |= predictor.low != predictor.high
@@ -76,7 +78,8 @@ def open_rows(
             "weights only affect the prediction interval of a model that was fitted with weights. "
             "Leave them unset."
         )
-    optional = design.inputs.keys() - required(result, interval)
+    has_idle = bool(idle_features(result, interval))
+    optional = design.inputs.keys() - required(result, interval) if has_idle else set()
     return open_new(
         design, new, reading, optional=optional, weighted=weighted, weights=weights, cells=cells
     )
@@ -85,7 +88,7 @@ def open_rows(
 def encoded(result: Result, records: Records, interval: Interval | None = None) -> Block:
     """Rows of `X`, in which a gap that makes no difference has its term's usual value."""
     block = result.design.encode(records)
-    if result.predictor.coef.all() or not len(not_finite(block.X)[0]):
+    if not idle_features(result) or not len(not_finite(block.X)[0]):
         return block
     usual = np.full(len(result.predictor.coef), np.nan)
     for name in idle_features(result, interval):
@@ -154,6 +157,9 @@ def _failures(
 def extrapolations(result: Result, records: Records, margin: float = 0) -> Iterator[Doubt]:
     """The rows in which a number lies outside what training saw, by `margin` times its range."""
     design, predictor, numbers = result.design, result.predictor, records.numbers
+    if design.plain and records.indirect is None and not idle_features(result):
+        yield from _outside(design.numeric, numbers, predictor.low, predictor.high, margin)
+        return
     needed = set(required(result)) if records.indirect is not None else set()
     ranges = {name: each for name, each in design.ranges.items() if name in needed}
     if ranges:
@@ -183,7 +189,7 @@ def _outside(
     """A column whose bounds are NaN is not checked."""
     reach = margin * (high - low)
     rows, columns = outside(numbers, low - reach, high + reach)
-    for column in np.unique(columns).tolist():
+    for column in np.unique(columns).tolist() if len(columns) else ():
         reason = Message("{name:q} is outside the training range", name=names[column])
         if margin:
             reason = Message("{name:q} is far outside the training range", name=names[column])

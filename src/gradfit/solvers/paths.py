@@ -1,9 +1,11 @@
 """The optima along a list of penalties, which share most of their work."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import numpy as np
 
+from gradfit.backends import threads
 from gradfit.backends.arrays import Floats
 from gradfit.moments.moments import FullMoments
 from gradfit.objectives.factor import factorise
@@ -32,13 +34,15 @@ def path_on_moments(
             shrunk = (linear[moving] / unit) @ vectors / np.add.outer(shares, values)
             betas[:, 0], betas[:, moving] = linear[0], shrunk @ vectors.T / unit
             return betas
-    for at, penalty in enumerate(penalties):
-        np.fill_diagonal(hessian, diagonal + penalty.ridge)
-        if penalty.smooth:
-            betas[at] = factorise(hessian, free, 1e12).solve(linear)
-        else:
-            start = continued(betas, penalties, at)
-            betas[at] = active_set.minimise(Gram(hessian, linear), penalty, free, start)
+    # On hundreds of small systems, BLAS's threads cost more time than they save.
+    with threads.serial_blas.held() if len(linear) <= 500 else nullcontext():
+        for at, penalty in enumerate(penalties):
+            np.fill_diagonal(hessian, diagonal + penalty.ridge)
+            if penalty.smooth:
+                betas[at] = factorise(hessian, free, 1e12).solve(linear)
+            else:
+                start = continued(betas, penalties, at)
+                betas[at] = active_set.minimise(Gram(hessian, linear), penalty, free, start)
     return betas
 
 

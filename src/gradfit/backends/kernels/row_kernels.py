@@ -217,3 +217,14 @@ def sparse_gradient(
         for entry in range(indptr[i], indptr[i + 1]):
             out[indices[entry]] += score * data[entry]
     return squares, total
+
+
+@kernel(fastmath=False)
+def any_outside(values: Any, low: Floats, high: Floats) -> bool:
+    """`values` are rows laid end to end, and the bounds are those of several rows."""
+    count = 0
+    for start in range(0, len(values), len(low)):
+        run = values[start : start + len(low)]
+        for k in range(len(run)):
+            count += (run[k] < low[k]) | (run[k] > high[k])
+    return count > 0
