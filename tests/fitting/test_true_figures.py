@@ -171,6 +171,15 @@ def test_a_flat_direction_on_the_rows_is_found(closeness):
     assert model.gap <= 1e-5 / closeness
 
 
+@pytest.mark.usefixtures("on_rows")
+@pytest.mark.filterwarnings("ignore::gradfit.ConvergenceWarning")
+@pytest.mark.parametrize("seed", [2, 4, 5, 55, 128, 197, 199, 269])
+def test_a_flat_direction_beside_nearly_flat_ones_is_not_taken_for_a_redundancy(seed):
+    X, y = conditioned(np.random.default_rng(seed), 10.0 ** (8 + seed % 3))
+    model = gradfit.fit(X, y)
+    assert gap_between(model.theta, exact_fit(X, y), X, y) <= model.gap
+
+
 @pytest.mark.parametrize("coefficients", [[1] * 6, [1, 0.1, 0.01, 1e-3, 1e-4, 1e-5]])
 def test_wamplers_polynomials_to_thirteen_digits(coefficients):
     x = np.arange(21)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gradfit import progress
-from gradfit.backends.arrays import EPSILON, Floats
+from gradfit.backends.arrays import Floats
 from gradfit.messages import Message
 from gradfit.objectives.on_rows import OnRows
 from gradfit.objectives.scaling import Scaling
@@ -22,9 +22,11 @@ from gradfit.solvers.steps import Steps
 
 _USEFUL_RIDGE = 1e-7
 # Each direction starts at about 1, so one that the probe has not resolved is this small by a
-# chance of one in three hundred.
-_RESOLVED = 0.004
+# chance of one in a hundred thousand.
+_RESOLVED = 1e-5
 _MOST_FLAT_STEPS = 6
+_REDUNDANT = 1e-24
+"""The curvature below which a direction is redundant, as it is for `factorise`."""
 
 
 class Probe(NamedTuple):
@@ -68,12 +70,17 @@ def probe(objective: OnRows, most_steps: int, seed: int = 0) -> Probe:
         if theta @ theta < _RESOLVED**2:
             break
     else:
-        # What is left is redundant if it changes the predictions by no more than rounding would.
-        finished = gradient @ gradient <= 1e-24 * len(theta)
-        noise = 100 * (gradient @ gradient / flattest + EPSILON**2 * (theta @ theta)) * finished
-        flat = scaling.beta(theta)
-        flat = flat if objective.along(flat)[0] > max(float(noise), 1e-24) else None
+        # A fresh cycle removes the rounding that the first left in the resolved directions.
+        if _changes_cost(objective, scaling.beta(theta)):
+            again = conjugate_cycle(curvature, theta, curvature(theta), 1e-4, flattest / 10)
+            for theta, _ in islice(again, most_steps):  # noqa: B007
+                pass
+            flat = scaling.beta(theta) if _changes_cost(objective, scaling.beta(theta)) else None
     return Probe(bound(scaling.scale, 1 / flattest), flattest, flat)
+
+
+def _changes_cost(objective: OnRows, direction: Floats) -> bool:
+    return objective.along(direction)[0] > _REDUNDANT * float(direction @ direction)
 
 
 def on_rows(
