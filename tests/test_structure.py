@@ -52,3 +52,8 @@ def test_a_type_checker_knows_the_options_of_fit(tmp_path):
     assert {line.split(".py:")[1][0] for line in printed.splitlines() if "error:" in line} == {
         *"34"
     }
+
+
+def test_no_file_name_stands_for_two_things():
+    counts = Counter(path.name for path in SOURCE.rglob("*.py"))
+    assert [name for name, count in counts.items() if count > 1] == ["__init__.py"]

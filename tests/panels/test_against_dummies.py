@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from panels.made_up import on_dummies, panel
 
 import gradfit
-from gradfit.effects import descent, preconditioner
+from gradfit.effects import column_effects, preconditioner
 
 KINDS = ["mixed", "disconnected", "nested", "sticky"]
 FEATURES = ["x", "z"]
@@ -104,7 +104,7 @@ def test_a_sparse_factor_shortens_the_descent_where_few_rows_link_the_levels(cha
 
 def test_the_gap_covers_a_descent_that_was_cut_short(chain, monkeypatch):
     table, theirs = chain
-    monkeypatch.setattr(descent, "_MOST_STEPS", 3)
+    monkeypatch.setattr(column_effects, "_MOST_STEPS", 3)
     with pytest.warns(gradfit.ConvergenceWarning, match="descent on the effects"):
         model = fit(table, ["worker", "firm", "year"])
     y = theirs.within @ theirs.coef + theirs.residuals

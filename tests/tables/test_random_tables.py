@@ -9,7 +9,7 @@ import pytest
 
 from gradfit.errors import DataError
 from gradfit.tables import Column
-from gradfit.tables.text import parsing
+from gradfit.tables.text import arrow_csv
 
 KINDS = ["plain", "money", "whole", "text", "date"]
 LABELS = ["north", "a,b;c", 'say "hi"', "two\nlines", "北京", "None", "x|y", "São Paulo"]
@@ -38,7 +38,7 @@ def random_cell(rng, kind, mark, may_be_missing):
 @pytest.mark.parametrize("seed", range(80))
 def test_random_dialects_read_back(seed, read, save, cut_blocks, monkeypatch):
     rng = random.Random(seed)
-    monkeypatch.setattr(parsing, "MOST_SEPARATE", 1 + 1_000 * (seed % 2))
+    monkeypatch.setattr(arrow_csv, "MOST_SEPARATE", 1 + 1_000 * (seed % 2))
     cut_blocks(rng.choice([40, 200, 1_000, 100_000]))
     kinds = [
         "plain",

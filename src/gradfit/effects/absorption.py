@@ -12,7 +12,7 @@ from gradfit.backends.blocks import Block
 from gradfit.backends.kernels import compiling
 from gradfit.backends.parts import Parts
 from gradfit.design.absorbed import Absorbed, spelt
-from gradfit.effects.descent import column_effects
+from gradfit.effects.column_effects import column_effects
 from gradfit.effects.fitted import FixedEffects
 from gradfit.effects.system import ReducedSystem
 from gradfit.effects.tally import Tally

@@ -14,8 +14,8 @@ from gradfit.backends.blocks import Block
 from gradfit.backends.centring import summed_centred, values, weighted
 from gradfit.fitting.methods import optima
 from gradfit.fitting.problem import Problem, Validation
-from gradfit.losses.descent import solutions, without_terms
 from gradfit.losses.interface import Loss
+from gradfit.losses.solving import solutions, without_terms
 from gradfit.messages import Message
 from gradfit.moments.moments import FullMoments
 from gradfit.moments.rows import Rows

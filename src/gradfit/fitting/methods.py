@@ -13,8 +13,8 @@ from gradfit.backends.arrays import Floats
 from gradfit.fitting.problem import Problem
 from gradfit.fitting.route import steps_on_rows
 from gradfit.fitting.start import start_of
-from gradfit.losses.descent import solve, steps_of
 from gradfit.losses.regression import Solution
+from gradfit.losses.solving import solve, steps_of
 from gradfit.moments.moments import FullMoments
 from gradfit.objectives.on_rows import OnRows
 from gradfit.objectives.quadratic import Quadratic

@@ -17,11 +17,11 @@ from gradfit.tables import arrow
 from gradfit.tables.cells import Cells, spelling
 from gradfit.tables.skipped import MOST_NAMED, Reason, Skipped
 from gradfit.tables.source import Hint, LabelFinder, RawBlock
+from gradfit.tables.text.arrow_csv import parse
 from gradfit.tables.text.delimited_file import DelimitedFile
 from gradfit.tables.text.dialect import Bytes
 from gradfit.tables.text.edge_rows import Row
 from gradfit.tables.text.layout import Layout
-from gradfit.tables.text.parsing import parse
 
 
 @dataclass(frozen=True)

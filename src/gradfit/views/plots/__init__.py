@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from gradfit.errors import DataError
 from gradfit.messages import Message
 from gradfit.results.result import Result
-from gradfit.views.plots import cost, drivers, fit, influence, penalty, residuals, surface
+from gradfit.views.plots import cost, fit, importance, leverage, penalty_choice, residuals, surface
 from gradfit.views.plots.fonts import legibly
 from gradfit.views.plots.style import LegendEntries, StyledFigure, legend, make_text_literal, styled
 
@@ -22,9 +22,9 @@ PANELS: dict[str, tuple[Callable[[Axes, Result], None], ...]] = {
     "path": (surface.draw_path,),
     "surface": (surface.draw_surface,),
     "residuals": (residuals.draw_against_fitted, residuals.draw_quantiles),
-    "influence": (influence.draw_influence,),
-    "drivers": (drivers.draw_drivers,),
-    "penalty": (penalty.draw_error, penalty.draw_coefficients),
+    "influence": (leverage.draw_influence,),
+    "drivers": (importance.draw_drivers,),
+    "penalty": (penalty_choice.draw_error, penalty_choice.draw_coefficients),
 }
 """What each kind of plot has, from left to right."""
 
