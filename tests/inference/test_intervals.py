@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from oracles import made_up
 
 import gradfit
-from gradfit.results.intervals import breaks_redundancy
+from gradfit.results.fitted_values import breaks_redundancy
 
 
 def test_an_interval_follows_the_rows_weight():

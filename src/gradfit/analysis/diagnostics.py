@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.analysis.influence import Influence, Reference, bread_of
-from gradfit.analysis.observed import open_observed, summed, warn_of
+from gradfit.analysis.observed import open_observed, summed
 from gradfit.analysis.residual_checks import Residuals, ResidualSums, checks_of
 from gradfit.backends.arrays import Floats, to_host
 from gradfit.backends.blocks import Block
@@ -20,7 +20,8 @@ from gradfit.errors import DataError
 from gradfit.inputs.records import Records
 from gradfit.language import Worded, in_own_language
 from gradfit.messages import Message
-from gradfit.results.intervals import centres, stopped_short
+from gradfit.results.fitted_values import optimum_values, stopped_short
+from gradfit.results.prediction import warn_of
 from gradfit.results.result import Result
 from gradfit.table import Table
 from gradfit.tables import Reading
@@ -229,7 +230,7 @@ def _worst(
     found = reference.influence(result, block)
     chosen = _largest(found.cooks, top)
     rows = block.take(chosen)
-    actual, fitted = to_host(rows.y), to_host(centres(result, rows))
+    actual, fitted = to_host(rows.y), to_host(optimum_values(result, rows))
     if result.design.log_target:
         # Fourteen digits undo the rounding in exp(log(y)), and give the user's own number back.
         actual, fitted = np.array([float(f"{y:.14g}") for y in np.exp(actual)]), np.exp(fitted)

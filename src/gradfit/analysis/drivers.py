@@ -16,8 +16,9 @@ from gradfit.errors import DataError
 from gradfit.inputs.records import Records
 from gradfit.messages import Message
 from gradfit.moments.moments import FullMoments, Moments
-from gradfit.results.prediction import encoded, open_rows
+from gradfit.results.prediction import open_rows
 from gradfit.results.result import Result
+from gradfit.results.unused import encoded
 from gradfit.table import Table
 from gradfit.tables import Reading
 

@@ -16,7 +16,8 @@ from gradfit.inference.null_space import NEGLIGIBLE
 from gradfit.inference.sampling_distribution import Inference, as_thetas
 from gradfit.language import Worded, in_own_language
 from gradfit.messages import Message
-from gradfit.results.intervals import centred_optimum, inference_of, stopped_short
+from gradfit.results.fitted_values import centred_optimum, stopped_short
+from gradfit.results.intervals import inference_of
 from gradfit.results.result import Result, checked_level
 from gradfit.table import Table, strict_json
 from gradfit.wording import encodable

@@ -12,7 +12,7 @@ from gradfit.backends.blocks import Block
 from gradfit.backends.regressors import squared_norms, times
 from gradfit.errors import DataError
 from gradfit.inference.covariances import FULL_LEVERAGE
-from gradfit.results.intervals import breaks_redundancy
+from gradfit.results.fitted_values import breaks_redundancy
 from gradfit.results.result import Result
 
 

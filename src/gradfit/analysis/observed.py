@@ -9,9 +9,9 @@ from gradfit.design.design import Design
 from gradfit.design.new_rows import open_with_target
 from gradfit.design.screening import RowCounts, screen
 from gradfit.design.training import Training
-from gradfit.errors import DataError, DataWarning, warn
+from gradfit.errors import DataError
 from gradfit.inputs.records import Records
-from gradfit.messages import Caution, Message, sentences
+from gradfit.messages import Message, sentences
 from gradfit.results.result import Result
 from gradfit.tables import Reading
 
@@ -39,8 +39,3 @@ def _of_part(
 ) -> tuple[RowCounts, T | None]:
     kept, counts = screen(design, "drop" if design.fill is None else "mean", records)
     return counts, function(kept, design.encode(kept)) if len(kept) else None
-
-
-def warn_of(notes: list[Message]) -> None:
-    if cautions := [note for note in notes if isinstance(note, Caution)]:
-        warn(sentences(cautions), DataWarning)

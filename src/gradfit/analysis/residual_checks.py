@@ -11,7 +11,7 @@ from gradfit.backends.blocks import Block
 from gradfit.backends.regressors import densified, gram, regressors, scale_rows
 from gradfit.inference.coordinates import Coordinates, pivoted_cholesky
 from gradfit.messages import Message
-from gradfit.results.intervals import centred_optimum
+from gradfit.results.fitted_values import centred_optimum
 from gradfit.results.result import Result
 from gradfit.table import Table
 

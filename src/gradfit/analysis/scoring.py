@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gradfit.analysis.median import Histogram, median
-from gradfit.analysis.observed import open_observed, summed, warn_of
+from gradfit.analysis.observed import open_observed, summed
 from gradfit.backends.arrays import Floats, to_host
 from gradfit.backends.blocks import Block
 from gradfit.grid import Grid
@@ -16,14 +16,9 @@ from gradfit.inputs.records import Records
 from gradfit.language import Worded, in_own_language
 from gradfit.messages import Message
 from gradfit.moments.moments import DiagonalMoments, Moments, moments_of
-from gradfit.results.intervals import (
-    Interval,
-    centres,
-    fitted,
-    half_widths,
-    has_intervals,
-    relative_weights,
-)
+from gradfit.results.fitted_values import fitted, optimum_values
+from gradfit.results.intervals import Interval, half_widths, relative_weights
+from gradfit.results.prediction import warn_of
 from gradfit.results.result import Result
 from gradfit.table import strict_json
 from gradfit.tables import Reading
@@ -85,7 +80,7 @@ def score(result: Result, data: Any, y: Any, reading: Reading) -> Score:
         math.sqrt(squares / n_rows),
         absolutes / n_rows,
         100 * ratio,
-        n_covered / n_rows if has_intervals(result) else None,
+        n_covered / n_rows if result.has_prediction_intervals else None,
         tuple(notes),
     )
 
@@ -115,9 +110,9 @@ def _sums(result: Result, _: Records, block: Block) -> tuple[Moments, float, flo
 
 
 def _n_covered(result: Result, block: Block) -> int:
-    if (inference := result.inference) is None or not has_intervals(result):
+    if (inference := result.inference) is None or not result.has_prediction_intervals:
         return 0
-    interval, distances = Interval(), np.abs(to_host(block.y - centres(result, block)))
+    interval, distances = Interval(), np.abs(to_host(block.y - optimum_values(result, block)))
     # The noise alone covers most rows, which spares the product of each with the covariance.
     noise = inference.sigma / np.sqrt(to_host(relative_weights(inference, block)))
     beyond = np.flatnonzero(distances > inference.critical(interval.level) * noise)

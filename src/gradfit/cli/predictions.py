@@ -1,7 +1,7 @@
 """The output of `predict`: the user's own cells, then the prediction, as a stream of CSV."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from gradfit.errors import DataError
 from gradfit.inputs.names import match_column
 from gradfit.inputs.records import Records
 from gradfit.messages import Message
+from gradfit.results.doubts import PredictionNotes, notes_on
 from gradfit.results.intervals import Interval
-from gradfit.results.prediction import Doubt, Failures, forecast, notes_on, required
+from gradfit.results.prediction import forecast
 from gradfit.results.result import Result
-from gradfit.tables import Skipped
+from gradfit.results.unused import encoded, required
 from gradfit.tables.writing import csv_bytes
 
 
@@ -52,44 +53,29 @@ def write(
     header = csv_bytes(
         [(name, []) for name in (*rows.names, *added)], True, terminal=output.terminal
     )
-    failures, notes, skipped = Failures(), list(rows.notes), Skipped()
-    for lines in rows.records.map(_Renderer(result, interval, explain, output.terminal)):
-        # The header waits until the first rows have proved sound.
-        output.write(header + lines.text if header else lines.text)
+    notes, render = PredictionNotes([*rows.notes]), partial(_lines, result, interval, explain)
+    for lines, of_part in rows.records.map(partial(render, output.terminal)):
+        output.write(header + lines)  # So that an error in the first rows leaves no output.
         header = b""
-        failures.add(lines.n_rows, lines.failures)
-        notes, skipped = [*notes, *lines.notes], skipped + lines.skipped
+        notes.add(of_part)
     output.write(header)
     if explain and result.design.log_target:
-        notes.append(Message("The parts add up to the logarithm of the prediction."))
-    return [*notes, *skipped.notes(), *filter(None, [failures.sentence()])]
+        notes.reading.append(Message("The parts add up to the logarithm of the prediction."))
+    return [*notes.on_reading(), *notes.on_failures()]
 
 
-@dataclass(frozen=True)
-class _Lines:
-    text: bytes
-    n_rows: int
-    failures: list[Doubt]
-    notes: tuple[Message, ...]
-    skipped: Skipped
-
-
-@dataclass(frozen=True)
-class _Renderer:
-    result: Result
-    interval: Interval | None
-    explain: bool
-    terminal: bool
-
-    def __call__(self, records: Records) -> _Lines:
-        values, bounds, failures = forecast(self.result, self.interval, records)
-        notes = np.full(len(records), "", dtype=object)
-        for rows, reason in (*failures, *notes_on(self.result, records)):
-            before = notes[rows]
-            notes[rows] = np.where(before == "", before, before + "; ") + reason.replace('"', "")
-        columns: list[Any] = [*records.cells.columns, values, *([] if bounds is None else bounds.T)]
-        if self.explain:
-            columns += drivers.parts(self.result, records).values()
-        unnamed = [("", column) for column in (*columns, notes.tolist())]
-        text = csv_bytes(unnamed, header=False, terminal=self.terminal)
-        return _Lines(text, len(records), failures, records.notes, records.skipped)
+def _lines(
+    result: Result, interval: Interval | None, explain: bool, terminal: bool, records: Records
+) -> tuple[bytes, PredictionNotes]:
+    block = encoded(result, records, interval)
+    values, bounds, failures = forecast(result, interval, records, block)
+    notes = np.full(len(records), "", dtype=object)
+    for rows, reason in (*failures, *notes_on(result, records, block)):
+        before = notes[rows]
+        notes[rows] = np.where(before == "", before, before + "; ") + reason.replace('"', "")
+    columns: list[Any] = [*records.cells.columns, values, *([] if bounds is None else bounds.T)]
+    if explain:
+        columns += drivers.parts(result, records).values()
+    unnamed = [("", column) for column in (*columns, notes.tolist())]
+    lines = csv_bytes(unnamed, header=False, terminal=terminal)
+    return lines, PredictionNotes.of(records, failures)

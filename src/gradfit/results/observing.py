@@ -19,7 +19,7 @@ from gradfit.moments.moments import Moments
 from gradfit.moments.scan import scan
 from gradfit.objectives.standardization import Standardization
 from gradfit.options import Options
-from gradfit.results.intervals import fitted
+from gradfit.results.fitted_values import fitted
 from gradfit.results.result import Result, TrainingSample
 from gradfit.tables import Reading
 

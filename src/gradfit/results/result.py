@@ -63,7 +63,7 @@ class Predictor:
 
 
 def _optional() -> Any:
-    """A default of None that is no class attribute, which would hide the field from `deferring`."""
+    """A default of None. As a class attribute, it would be found before a deferred value."""
     return field(default_factory=lambda: None)
 
 
@@ -89,7 +89,7 @@ class Result:
     """The mean held-out loss, if that is not the squared one."""
     loss: str
     loss_figures: Mapping[str, float] | None = None
-    """Those that suit a loss other than the squared one, such as `mean_loss`."""
+    """The figures of a loss other than the squared one, such as `mean_loss`."""
     l1: float
     l2: float
     standardize_penalty: bool
@@ -131,7 +131,7 @@ class Result:
 
     @classmethod
     def deferring(cls, known: dict[str, Any], rest: Callable[[], dict[str, Any]]) -> Self:
-        """Some fields now, and the `rest` when one of them is first read."""
+        """With the `known` fields. `rest` gives the others, when one of them is first read."""
         result = cls.__new__(cls)
         vars(result).update(known, _rest=rest)
         frozen(result.theta)
@@ -256,7 +256,7 @@ class Result:
 
     @property
     def within_r2(self) -> float | None:
-        """The share of what absorbed effects leave of the target that the features explain."""
+        """The R² of the features on the rows less their absorbed effects."""
         return self.fixed_effects.within_r2 if self.fixed_effects else None
 
     @in_own_language
@@ -304,10 +304,10 @@ class Result:
     def bic(self) -> float | None:
         return self._criterion(math.log(self.n_rows))
 
-    def _criterion(self, price: float) -> float | None:
+    def _criterion(self, per_parameter: float) -> float | None:
         if self.inference is None or self.loss != "squared":
             return None
-        return price * self.inference.n_parameters - 2 * self.inference.log_likelihood
+        return per_parameter * self.inference.n_parameters - 2 * self.inference.log_likelihood
 
 
 _FIELDS = {each.name for each in fields(Result)}

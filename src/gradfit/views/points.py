@@ -11,7 +11,8 @@ from gradfit.backends.blocks import Block
 from gradfit.backends.centring import centred_blocks
 from gradfit.inputs.records import Records
 from gradfit.messages import Message
-from gradfit.results.intervals import Interval, bounds_of, fitted
+from gradfit.results.fitted_values import fitted
+from gradfit.results.intervals import Interval, bounds_of
 from gradfit.results.observing import training_sample_of
 from gradfit.results.result import Result
 

@@ -9,7 +9,7 @@ from html import escape
 from gradfit.grid import Grid
 from gradfit.language import in_own_language
 from gradfit.messages import Caution, Message
-from gradfit.results.intervals import stopped_short
+from gradfit.results.fitted_values import stopped_short
 from gradfit.results.result import Result
 from gradfit.views import descent_words
 from gradfit.views.coefficient_rows import CoefficientRow, coefficient_rows

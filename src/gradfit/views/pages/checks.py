@@ -8,7 +8,7 @@ from gradfit.analysis.diagnostics import diagnose_block
 from gradfit.errors import DataError
 from gradfit.grid import Grid
 from gradfit.messages import Message, sentences
-from gradfit.results.intervals import fitted
+from gradfit.results.fitted_values import fitted
 from gradfit.results.observing import training_sample_of
 from gradfit.results.result import Result
 from gradfit.views.labels import grouped, p_value, quantile_of

@@ -13,7 +13,7 @@ from gradfit.design.levels import value_of
 from gradfit.inputs.expressions import Term
 from gradfit.inputs.names import level_key
 from gradfit.messages import LANGUAGES, Message, current_language
-from gradfit.results.intervals import centred_optimum, redundancy_vectors
+from gradfit.results.fitted_values import centred_optimum, redundancy_vectors
 from gradfit.results.result import Result
 from gradfit.views.labels import quantile_of, shortened, with_unit
 from gradfit.views.pages.form_fields import LONGEST_LABEL, MOST_LEVELS, Field, field_of

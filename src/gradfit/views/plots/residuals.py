@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from gradfit.backends.arrays import Floats
 from gradfit.messages import Message
-from gradfit.results.intervals import fitted
+from gradfit.results.fitted_values import fitted
 from gradfit.results.observing import training_sample_of
 from gradfit.results.result import Result
 from gradfit.views.labels import shortened
