@@ -10,7 +10,7 @@ from gradfit.analysis.refitting import refit_options
 from gradfit.atomic import AnyPath
 from gradfit.backends.arrays import Array, Floats
 from gradfit.errors import DataError
-from gradfit.inputs.dispatch import paths_of, reading_of
+from gradfit.inputs.dispatch import reading_of
 from gradfit.language import Method, in_own_language, speaking
 from gradfit.messages import Message
 from gradfit.options import Options
@@ -18,7 +18,7 @@ from gradfit.results import prediction, storage
 from gradfit.results.intervals import Interval
 from gradfit.results.result import Result
 from gradfit.table import Table
-from gradfit.tables import Reading
+from gradfit.tables import Reading, paths_of
 from gradfit.views.equation import equation
 from gradfit.views.json_data import to_dict
 from gradfit.views.notebook import Embedded

@@ -21,13 +21,8 @@ class Result:
     bad_rows: list
 
 
-def find_totals(texts):
-    texts = texts.to_pylist() if hasattr(texts, "to_pylist") else texts
-    return [at for at, text in enumerate(texts) if text in ("Total", "合计")]
-
-
 def _read(data, expect=None, wanted=None, **options):
-    table = open_table(data, Reading(**options), expect, find_totals)
+    table = open_table(data, Reading(**options), expect)
     columns = wanted or table.describe(table.names)
     values, notes = {name: [] for name in columns}, list(table.notes)
     captions, bad_rows, skipped, start = {}, [], Skipped(), 0

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from gradfit.backends.blocks import Block
 from gradfit.design.design import Design
+from gradfit.design.encoding import encode
 from gradfit.design.new_rows import open_with_target
 from gradfit.design.screening import RowCounts, screen
 from gradfit.design.training import Training
@@ -38,4 +39,4 @@ def _of_part(
     design: Design, function: Callable[[Records, Block], T], records: Records
 ) -> tuple[RowCounts, T | None]:
     kept, counts = screen(design, "drop" if design.fill is None else "mean", records)
-    return counts, function(kept, design.encode(kept)) if len(kept) else None
+    return counts, function(kept, encode(design, kept)) if len(kept) else None

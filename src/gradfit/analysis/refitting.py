@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from gradfit.errors import DataError
-from gradfit.inputs.dispatch import paths_of
 from gradfit.results.result import Result
+from gradfit.tables import paths_of
 
 _IN_A_FORMULA = ("target", "features", "exclude", "fit_intercept", "absorb")
 _OF_FILES = ("encoding", "separator", "header", "sheet")

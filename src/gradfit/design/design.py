@@ -1,4 +1,4 @@
-"""What a model learnt about its columns, and the encoding that follows from it.
+"""What a model learnt about its columns, and the terms that follow from it.
 
 A variable is a number or a category that each row has: a column, or something worked out from
 columns. A feature is one variable, or an interaction of several. It has one or more terms, which
@@ -14,20 +14,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.backends.arrays import Array, Floats, filled, namespace
-from gradfit.backends.blocks import Block
+from gradfit.backends.arrays import Floats
 from gradfit.backends.extent import Extent
 from gradfit.cached import cached_property
 from gradfit.design.absorbed import Absorbed
-from gradfit.design.coding import UNSEEN, Coder, Coding
-from gradfit.design.levels import LevelIndex, labels_of
+from gradfit.design.coding import Coder, Coding
+from gradfit.design.levels import LevelIndex
 from gradfit.design.powers import Powers
 from gradfit.inputs import expressions
-from gradfit.inputs.records import Records
-from gradfit.tables.chunks import Chunk, Column
+from gradfit.tables.chunks import Column
 
 MOST_COMBINATIONS = 1_000_000
-"""Of levels, in all of a model's interactions together."""
+"""The limit on combinations of levels, in all of a model's interactions together."""
 # With more indicator columns than this, a block is sparse, so that levels cost no memory.
 _MOST_DENSE_INDICATORS = 32
 NUMBER = Column("number")
@@ -45,6 +43,7 @@ class Design:
     layout: Sequence[str] = ()
     """All columns of the training table, to match a file without a header by position."""
     named: bool = False
+    """Whether the training columns had names, and so are not matched by position."""
     response: str | None = None
     """The target's column, if it came from the table."""
     log_target: bool = False
@@ -54,13 +53,13 @@ class Design:
     interactions: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The variables of each feature that has several."""
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Those of each variable that is a category, with the baseline first."""
+    """The levels of each variable that is a category, with the baseline first."""
     unseen_combinations: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    """By interaction, those that no training row had, numbered as in `Coding.offsets`."""
+    """By interaction, the combinations that no training row had, as indexes of `Coding.offsets`."""
     match_case: bool | None = None
     powers: Powers | None = None
     fill: Floats | None = None
-    """What stands in for a missing number in training, for each of `numeric`."""
+    """For each of `numeric`, the mean that replaces a missing number."""
     ranges: Mapping[str, Floats] = field(default_factory=dict)
     """The lowest, mean and highest value in training of each of `indirect`, where known."""
     absorbed: Absorbed | None = None
@@ -120,7 +119,7 @@ class Design:
 
     @cached_property
     def groups(self) -> Mapping[str, Sequence[str]]:
-        """The features by their names, except that the functions of one number go by its name."""
+        """Each feature alone, but terms of one column, such as x and log(x), as one group."""
         by_number: dict[str, list[str]] = {}
         for name in self.features if {*self.features} - {*self.inputs} else ():
             if name not in self.codings and len(columns := self.columns_of([name])) == 1:
@@ -171,7 +170,7 @@ class Design:
 
     @property
     def n_combinations(self) -> int:
-        """How many the interactions have. It is known before any term is built."""
+        """The combinations of levels in all interactions, counted without building any term."""
         return sum(
             math.prod(len(self.levels[name]) for name in variables if name in self.levels)
             for variables in self.interactions.values()
@@ -179,7 +178,7 @@ class Design:
 
     @cached_property
     def codings(self) -> Mapping[str, Coding]:
-        """Those of the categories and interactions. Any other feature is a plain number."""
+        """The coding of each category and interaction. Any other feature is a plain number."""
         if not self.levels and not self.interactions:
             return {}
         coded = [name for name in self.features if name in self.levels or name in self.interactions]
@@ -268,115 +267,15 @@ class Design:
             return len(self.terms)
         return (len(self.features) - len(self.codings)) * self.degree + len(self.codings)
 
-    def records(self, chunk: Chunk) -> Records:
-        """Work out the variables of a chunk. Without the target's column, `y` is zero."""
-        numbers = np.empty((chunk.n_rows, len(self.formulas)), order="F")
-        for position, formula in enumerate(self.formulas):
-            numbers[:, position] = expressions.evaluate(formula, chunk.numbers, chunk.labels)
-        labels = {**chunk.labels}
-        labels |= {
-            name: labels_of(source, chunk, self.columns) for name, source in self.sources.items()
-        }
-        y, weights = np.zeros(chunk.n_rows), None
-        if self.response is not None and self.response in chunk.numbers:
-            target = ("log", self.response) if self.log_target else self.response
-            y = np.asarray(expressions.evaluate(target, chunk.numbers), dtype=np.float64)
-        if self.weights is not None and self.weights in chunk.numbers:
-            weights = np.asarray(chunk.numbers[self.weights], dtype=np.float64)
-        behind = [chunk.numbers[name] for name in self.indirect]
-        indirect = np.array(behind, dtype=np.float64).T if behind else None
-        records = Records(
-            numbers, y, weights, chunk.locate, labels, chunk.notes, chunk.cells, indirect=indirect
-        )
-        return self.absorbed.keyed(records, chunk) if self.absorbed else records
-
-    def unseen(self, records: Records) -> dict[str, NDArray[np.bool_]]:
-        """By category, the rows with a new level; by interaction, those with a new combination."""
-        positions = self._positions(records)
-        unseen = {name: found < 0 for name, found in positions.items()}
-        for feature in self.unseen_combinations:
-            coding = self.codings[feature]
-            known = ~np.any([unseen[name] for name in coding.categories], axis=0)
-            unseen[feature] = known & (coding.offsets_of(positions) == UNSEEN)
-        if self.absorbed:
-            pairs = zip(self.absorbed.names, self.absorbed.positions(records.roles), strict=True)
-            unseen |= {name: (found < 0) | unseen.get(name, False) for name, found in pairs}
-        return unseen
-
-    def _positions(self, records: Records) -> dict[str, NDArray[Any]]:
-        return {name: index.positions(records.labels[name]) for name, index in self.indexes.items()}
-
-    def encode(self, records: Records, *, fill: bool = True) -> Block:
-        """The rows of `X`. A row with an unseen level, or combination of levels, has NaN in it."""
-        numbers = records.numbers
-        if fill and self.fill is not None:
-            numbers = filled(numbers, self.fill)
-        if self.codings:
-            entries = self._entries(numbers, records)
-            X = (self._sparse_rows if self.sparse else self._dense_rows)(len(records), entries)
-        elif self.powers:
-            xp = namespace(numbers)
-            X = xp.stack(self.powers.of(numbers), axis=2)
-            X = xp.reshape(X, (len(records), len(self.terms)))
-        else:
-            X = numbers
-        return Block(X, records.y, records.weights, records.roles)
-
-    def _entries(self, numbers: Floats, records: Records) -> Iterator[tuple[int, int, Any, Any]]:
-        """Groups of terms, of which a row has at most one that is not zero.
-
-        Each is its first term, its size, and for each row the offset of that term and its value.
-        """
-        powers = self.powers.of(numbers) if self.powers else [numbers]
-        place = {name: at for at, name in enumerate(self.numeric)}
-        positions = self._positions(records)
-        for feature, start in self.starts.items():
-            if (coding := self.codings.get(feature)) is None:
-                yield from ((start + k, 1, 0, x[:, place[feature]]) for k, x in enumerate(powers))
-                continue
-            offset = coding.offsets_of(positions)
-            value = np.where(offset == UNSEEN, np.nan, offset >= 0)
-            for name in coding.numbers:
-                with np.errstate(all="ignore"):
-                    value = value * numbers[:, place[name]]
-            yield start, coding.n_terms, np.maximum(offset, 0), value
-
-    def _dense_rows(self, n_rows: int, entries: Iterator[tuple[int, int, Any, Any]]) -> Array:
-        X = np.empty((n_rows, len(self.terms)), order="F")
-        for start, size, offset, value in entries:
-            for each in range(size):
-                X[:, start + each] = value if size == 1 else np.where(offset == each, value, 0)
-        return X
-
-    def _sparse_rows(self, n_rows: int, entries: Iterator[tuple[int, int, Any, Any]]) -> Array:
-        from scipy.sparse import csr_array
-
-        width = self.entries_per_row
-        indices, data = np.empty((n_rows, width), dtype=np.int32), np.empty((n_rows, width))
-        for slot, (start, _, offset, value) in enumerate(entries):
-            indices[:, slot], data[:, slot] = start + offset, value
-        bounds = np.arange(n_rows + 1, dtype=np.int32) * width
-        return csr_array((data.ravel(), indices.ravel(), bounds), shape=(n_rows, len(self.terms)))
-
     def expand(self, theta: NDArray[Any]) -> NDArray[Any]:
         """Turn parameters of `X`'s columns into those of ordinary powers, along the first axis.
 
         The arithmetic is that of `theta`: floats, or exact fractions.
         """
-        return self._rebased(theta, inverse=False)
+        return self.powers.rebased(theta, self.numeric_starts) if self.powers else theta
 
     def contract(self, theta: Floats) -> Floats:
         """The inverse of `expand`."""
-        return self._rebased(theta, inverse=True)
-
-    def _rebased(self, theta: NDArray[Any], inverse: bool) -> NDArray[Any]:
         if self.powers is None:
             return theta
-        rebased = theta.copy()
-        for variable in np.flatnonzero(self.numeric_starts >= 0).tolist():
-            first = self.numeric_starts[variable] + 1
-            span = slice(first, first + self.degree)
-            expansion = self.powers.expansion(variable, inverse).astype(theta.dtype)
-            rebased[0] += expansion[0, 1:] @ theta[span]
-            rebased[span] = expansion[1:, 1:] @ theta[span]
-        return rebased
+        return self.powers.rebased(theta, self.numeric_starts, inverse=True)

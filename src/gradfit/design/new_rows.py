@@ -11,6 +11,7 @@ from gradfit.backends.arrays import namespace
 from gradfit.backends.parts import Parts
 from gradfit.design.choosing.planning import columns_to_read
 from gradfit.design.design import Design
+from gradfit.design.encoding import to_records, unseen_rows
 from gradfit.design.training import TableRows, Training, cut_for_encoding
 from gradfit.errors import DataError
 from gradfit.inputs import matrices, vectors
@@ -199,7 +200,7 @@ def _records(design: Design, found: Mapping[str, str], chunk: Chunk) -> Records:
             labels[name] = Labels(np.zeros(chunk.n_rows, np.int32), [""])
         else:
             numbers[name] = np.full(chunk.n_rows, np.nan)
-    records = design.records(replace(chunk, numbers=numbers, labels={**chunk.labels, **labels}))
+    records = to_records(design, replace(chunk, numbers=numbers, labels={**chunk.labels, **labels}))
     bad = [*chunk.bad_rows, *chunk.excused]
     unread = np.isin(np.arange(chunk.n_rows), bad) if bad else None
     return with_given(replace(records, skipped=chunk.skipped, unread=unread), chunk)
@@ -210,6 +211,6 @@ def _usable(design: Design, take_log: bool, records: Records) -> Records:
     if take_log:
         xp, y = namespace(records.y), records.y
         records = replace(records, y=xp.where(y <= 0, xp.inf, xp.log(y)))
-    if not (unseen := list(design.unseen(records).values())):
+    if not (unseen := list(unseen_rows(design, records).values())):
         return records
     return records.only(~np.any(unseen, axis=0), "unseen")

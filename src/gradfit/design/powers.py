@@ -41,7 +41,22 @@ class Powers:
             powers.append(powers[-1] * powers[0])
         return powers
 
-    def expansion(self, feature: int, inverse: bool) -> NDArray[Any]:
+    def rebased(
+        self, theta: NDArray[Any], starts: NDArray[np.intp], inverse: bool = False
+    ) -> NDArray[Any]:
+        """Parameters of this basis as those of ordinary powers, or the reverse if `inverse`.
+
+        `starts` has each feature's first term, or −1 if it has no term of its own.
+        """
+        rebased = theta.copy()
+        for feature in np.flatnonzero(starts >= 0).tolist():
+            span = slice(starts[feature] + 1, starts[feature] + 1 + self.degree)
+            expansion = self._expansion(feature, inverse).astype(theta.dtype)
+            rebased[0] += expansion[0, 1:] @ theta[span]
+            rebased[span] = expansion[1:, 1:] @ theta[span]
+        return rebased
+
+    def _expansion(self, feature: int, inverse: bool) -> NDArray[Any]:
         """Exact fractions: entry (i, k) is the coefficient of xⁱ in the basis's power k.
 
         If `inverse`, it is that of the basis's power i in xᵏ.

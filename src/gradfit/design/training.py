@@ -36,7 +36,7 @@ class Training:
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The columns of each role that was given by name."""
     identifier: str | None = None
-    """A column among the records' labels that tells the rows apart, if one was asked for."""
+    """A column of the records' labels that names each row, if one was asked for."""
 
     @property
     def entries_per_row(self) -> float:
@@ -57,7 +57,7 @@ class TableRows:
     """The target's name among a chunk's numbers."""
 
     def watched(self) -> "TableRows":
-        """A pass over these raises `SummaryRowsSuspectedError` if some row may have to go."""
+        """The same rows. A pass over them stops with `SummaryRowsSuspectedError` at a candidate."""
         return replace(self, chunks=self.chunks.map(partial(summary_rows.watch, self.target)))
 
     def summary_rows(self) -> SummaryRows:
@@ -72,7 +72,7 @@ class TableRows:
         return True
 
     def without(self, summaries: SummaryRows | None, numbered: bool = False) -> Parts[Records]:
-        """If `numbered`, each row has its number in the role `row`."""
+        """The records of the other rows. If `numbered`, the role `row` has each one's number."""
         if not numbered and (summaries is None or not len(summaries.rows)):
             return self.chunks.map(partial(self.selection.records, self.build))
         convert = partial(_records, self.selection, self.build, summaries, numbered)
@@ -107,6 +107,7 @@ def _records(
 
 
 def _levels_in(term: "Term | None") -> Iterator[str]:
+    """The levels that a condition names."""
     match term:
         case ("level", _, _, *levels):
             yield from levels

@@ -10,6 +10,7 @@ from gradfit.backends.parts import Parts
 from gradfit.design.choosing.planning import Plan, columns_to_read, plan
 from gradfit.design.choosing.survey import complete
 from gradfit.design.design import Design
+from gradfit.design.encoding import to_records
 from gradfit.design.training import TableRows, Training, cut_for_encoding
 from gradfit.errors import DataError
 from gradfit.inputs import matrices, vectors
@@ -37,9 +38,9 @@ def open_training(data: Any, y: Any, options: Options, *, identify: bool = False
 
 
 def with_training(data: Any, y: Any, options: Options, first_pass: Callable[[Training], T]) -> T:
-    """Open the data and make a whole pass over it, which watches for summary rows as it goes.
+    """Open the data and call `first_pass` on it, looking for summary rows during that pass.
 
-    If it meets a candidate, it is abandoned, and made again once the candidates are judged.
+    If a row may be one, the pass is abandoned, and made again once such rows are judged.
     """
     return _start(data, y, options, first_pass, True, False)
 
@@ -68,7 +69,7 @@ def _start(
             return use(_from_matrix(source, design, given, options, identify))
         source = source.as_table(names, reading)
     late: dict[str, Any] = {}
-    while True:  # Each repeat settles one more column.
+    while True:  # Each repeat knows the units of one more column.
         try:
             table = source.with_late_units(late)
             return _use_table(table, given, options, named, use, watch, identify)
@@ -86,7 +87,7 @@ def _use_table(
     identify: bool,
 ) -> T:
     y = given.get("y")
-    # A worker may do the planning, and needs none of the arrays.
+    # The options may be sent to a Dask worker for planning, so their arrays are left out.
     unset: dict[str, Any] = dict.fromkeys(given.keys() - {"y"})
     target = None if y is None else vectors.target_name(y)
     planned, selection = source.inspect(
@@ -97,7 +98,7 @@ def _use_table(
     if y is not None and options.na_values:
         chunks = chunks.map(partial(vectors.with_missing_target, reading_of(options).na_values))
     response = planned.design.response or vectors.column_of("y")
-    rows = TableRows(chunks, selection, planned.design.records, response)
+    rows = TableRows(chunks, selection, partial(to_records, planned.design), response)
     training = partial(_from_table, planned, selection, options, n_rows, source.paths)
     if options.totals == "keep" and not watch:
         chunks.reduce(vectors.length)  # Any `LateUnitError` must be raised before this returns.

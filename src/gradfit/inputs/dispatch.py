@@ -18,10 +18,9 @@ from gradfit.backends.parts import Parts
 from gradfit.errors import DataError
 from gradfit.inputs import matrices, vectors
 from gradfit.inputs.records import Records
-from gradfit.inputs.summary_labels import find_labels
 from gradfit.inputs.vectors import Vectors
 from gradfit.options import Options
-from gradfit.tables import Chunk, Column, InputTable, Reading
+from gradfit.tables import Chunk, Column, InputTable, Reading, paths_of
 
 T = TypeVar("T")
 Columns = Mapping[str, Column]
@@ -36,14 +35,6 @@ _NONE_GIVEN = _reading_options(NO_READING)
 def reading_of(options: Options) -> Reading:
     given = _reading_options(options)
     return NO_READING if given == _NONE_GIVEN else Reading(*given)
-
-
-def paths_of(data: Any) -> list[str]:
-    """The files that `data` names, if it does."""
-    given = data if isinstance(data, list | tuple) else [data]
-    if all(isinstance(each, str | os.PathLike) for each in given):
-        return [os.fspath(path) for path in given]
-    return []
 
 
 def is_elsewhere(data: Any) -> bool:
@@ -87,7 +78,7 @@ class MatrixInput:
             return ranges.map(partial(_range_records, convert)), None
         whole = convert(0, self.X, given)
         records = matrices.in_parts(whole, growth)
-        if whole.roles:  # Like the parts, it must be without the rows that lack a label.
+        if whole.roles:  # Rows without a cluster label are left out, as they are from the parts.
             kept = matrices.records_of(whole)
             whole = Block(kept.numbers, kept.y, kept.weights, kept.roles)
         return records, whole
@@ -133,7 +124,7 @@ class TableInput:
         return Parts(partial(self.table.tasks, wanted, cells=cells))
 
     def chunks(self, wanted: Columns) -> tuple[Parts[Chunk], int | None]:
-        """For several passes. They come with the number of rows, if all are in memory."""
+        """Chunks for several passes, and the number of rows if all of them are in memory."""
         if not self.is_local:
             return self.stream(wanted), None
         if self.table.n_bytes is None:
@@ -187,9 +178,9 @@ def open_input(
     may_be_cells: bool = False,
     on_workers: bool = False,
 ) -> MatrixInput | TableInput:
-    """`expect` has a model's columns, when the rows are new.
+    """`expect` has a model's columns, if the rows are new to that model.
 
-    If a list of strings `may_be_cells` of one column, it names files only if they all exist.
+    With `may_be_cells`, a list of strings is one column of text unless they all name files.
     """
     paths = [] if type(data) is np.ndarray else paths_of(data)
     is_cells = may_be_cells and isinstance(data, list | tuple) and not all(map(_is_file, data))
@@ -200,13 +191,13 @@ def open_input(
                 "make a distributed.Client, and leave scheduler unset."
             )
         whole = tuple(map(os.path.abspath, paths))
-        return _WorkerFiles(partial(tables.open_table, whole, reading, None, find_labels), whole)
+        return _WorkerFiles(partial(tables.open_table, whole, reading), whole)
     if isinstance(data, matrices.Named):
         return MatrixInput(matrices.as_matrix(data.matrix), data.names)
     if is_dask(data) and hasattr(type(data), "columns") and data.ndim == 2:
         from gradfit.inputs import remote
 
-        table = tables.open_partitions(partial(remote.heads, data), reading, expect, find_labels)
+        table = tables.open_partitions(partial(remote.heads, data), reading, expect)
         return _DaskFrame(table, frame=data)
     if expect and _is_one_row(data, expect):
         return _local({name: [cell] for name, cell in data.items()}, reading, expect)
@@ -216,7 +207,7 @@ def open_input(
 
 
 def _local(data: Any, reading: Reading, expect: Columns | None) -> TableInput:
-    table = tables.open_table(data, reading, expect, find_labels)
+    table = tables.open_table(data, reading, expect)
     return TableInput(table, tuple(map(os.path.abspath, paths_of(data))))
 
 

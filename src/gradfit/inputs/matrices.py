@@ -118,7 +118,7 @@ def _as_array(data: Any, name: str) -> Array:
 
 
 def _holds_float64(array: Array) -> bool:
-    """Apple's GPUs refuse it, and JAX by default gives float32 in its place."""
+    """Apple's GPUs refuse float64, and JAX by default gives float32 in its place."""
     xp = namespace(array)
     if array.dtype == xp.float64:
         return True
@@ -152,7 +152,7 @@ def records_of(block: Block, first_row: int = 0) -> Records:
 
 
 def with_all_keys(records: Records) -> Records:
-    """Without the rows that belong to no group."""
+    """Leave out the rows whose label for a role, such as their cluster, is missing."""
     for role in records.roles:
         records = records.only((to_host(records.roles[role]) != MISSING).all(axis=1), role)
     return records
@@ -169,7 +169,7 @@ def in_parts(block: Block, growth: int = 1) -> Parts[Records]:
     if cells < 2 * _LEAST_PART_CELLS or is_on_device(block.X):
         return Parts.of([records_of(block)])
     workers = threads.count()
-    # Each part returns up to a number for every pair of columns, so it must be taller than wide.
+    # A part's moments have a number for each pair of columns, so it must be taller than wide.
     rounds = max(1, min(-(-cells // _MOST_PART_CELLS), n_rows // (8 * n_columns)) // workers)
     height = -(-n_rows // min(rounds * workers, cells // _LEAST_PART_CELLS))
     starts = range(0, n_rows, height)

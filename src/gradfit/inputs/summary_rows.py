@@ -18,9 +18,9 @@ from gradfit.backends.arrays import Floats
 from gradfit.backends.parts import Parts
 from gradfit.errors import DataError
 from gradfit.inputs.names import level_key
-from gradfit.inputs.summary_labels import Label, find_labels, label_of
 from gradfit.messages import Caution, Message, Private
 from gradfit.tables import Chunk
+from gradfit.tables.cells.summary_labels import Label, label_of, labelled_rows
 
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
@@ -64,10 +64,8 @@ def _labelled_rows(chunk: Chunk) -> Iterator[tuple[str, dict[int, str]]]:
     if chunk.captions:
         yield "", dict(chunk.captions)
     for name, column in chunk.labels.items():
-        if codes := find_labels(column.levels):
-            rows = np.flatnonzero(np.isin(column.codes, codes))
-            texts = (column.levels[code] for code in column.codes[rows].tolist())
-            yield name, dict(zip(rows.tolist(), texts, strict=True))
+        if found := labelled_rows(column):
+            yield name, found
 
 
 def _labels(chunk: Chunk, ignored: Collection[str]) -> tuple[dict[int, str], Counter[str]]:

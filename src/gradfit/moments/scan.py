@@ -13,6 +13,7 @@ from gradfit.backends.blocks import Block
 from gradfit.backends.kernels import compiling
 from gradfit.backends.parts import combine
 from gradfit.design.design import Design
+from gradfit.design.encoding import encode
 from gradfit.design.screening import RowCounts, screen
 from gradfit.design.training import Training
 from gradfit.errors import DataError
@@ -95,7 +96,7 @@ def scan(
         folds = scanner.given_folds(training.whole, options.cv)
 
     clean = row_counts.n_kept == row_counts.n_read
-    blocks = records.map(design.encode if clean else scanner.block)
+    blocks = records.map(partial(encode, design) if clean else scanner.block)
     whole = matrix if clean else None
     if matrix:
         sample = (
@@ -121,7 +122,7 @@ class _Scanner:
 
     def screened(self, records: Records) -> tuple[Block, RowCounts]:
         kept, row_counts = screen(self.design, self.missing, records)
-        return self.design.encode(kept), row_counts
+        return encode(self.design, kept), row_counts
 
     def block(self, records: Records) -> Block:
         return self.screened(records)[0]
@@ -131,13 +132,13 @@ class _Scanner:
         is_weighty = len(records) and (weights is None or namespace(weights).min(weights) > 0)
         if self.design.plain and is_weighty:
             # Any value that is not finite spoils the moments, so clean data needs no other check.
-            block = self.design.encode(records)
+            block = encode(self.design, records)
             moments = self.moments(block)
             if moments and math.isfinite(np.add.reduce(moments.squares + moments.shift)):
                 row_counts = RowCounts.all_kept(records)
                 return row_counts, moments, self.sample(block), self._gathered(records, block)
         kept, row_counts = screen(self.design, self.missing, records)
-        block = self.design.encode(kept)
+        block = encode(self.design, kept)
         return row_counts, self.moments(block), self.sample(block), self._gathered(kept, block)
 
     def _gathered(self, records: Records, block: Block) -> Any:

@@ -15,6 +15,7 @@ from gradfit.backends.arrays import (
 )
 from gradfit.backends.blocks import Block
 from gradfit.design.design import Design
+from gradfit.design.encoding import unseen_rows
 from gradfit.design.screening import infinite_value
 from gradfit.inputs import expressions
 from gradfit.inputs.entries import not_finite, outside
@@ -52,7 +53,7 @@ def failures(
         yield undefined, Message("{name:q} is undefined", name=name)
         if design.fill is None:
             yield rows[here & np.isnan(values)], Message("{name:q} is missing", name=name)
-    for name, unseen in design.unseen(records).items():
+    for name, unseen in unseen_rows(design, records).items():
         if name in active:
             reason = Message("{name:q} has a level not seen in training", name=name)
             yield np.flatnonzero(unseen & failed), reason

@@ -51,7 +51,7 @@ class TrainingSample:
 class Predictor:
     """The fit in the form that predicts without cancellation: level + (x − origin)·coef.
 
-    `x` is a row as `Design.encode` gives it, and each vector here has an entry for each column.
+    `x` is a row as `encode` gives it, and each vector here has an entry for each column.
     """
 
     level: float

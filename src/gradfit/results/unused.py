@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gradfit.backends.blocks import Block
+from gradfit.design.encoding import encode
 from gradfit.inputs.entries import made_finite, not_finite
 from gradfit.inputs.records import Records
 from gradfit.results.intervals import Interval
@@ -38,7 +39,7 @@ def required(result: Result, interval: Interval | None = None) -> list[str]:
 
 def encoded(result: Result, records: Records, interval: Interval | None = None) -> Block:
     """Rows of `X`, with the gaps of unused features filled in."""
-    block = result.design.encode(records)
+    block = encode(result.design, records)
     if not unused_features(result) or not len(not_finite(block.X)[0]):
         return block
     usual = np.full(len(result.predictor.coef), np.nan)

@@ -2,7 +2,7 @@
 
 from gradfit.tables.cells.values import as_days
 from gradfit.tables.chunks import Chunk, Column, InputTable, Labels, Reading
-from gradfit.tables.opening import is_table, open_table
+from gradfit.tables.opening import is_table, open_table, paths_of
 from gradfit.tables.partitions import open_partitions
 from gradfit.tables.skipped import Skipped
 from gradfit.tables.source import LateUnitError
@@ -19,4 +19,5 @@ __all__ = [
     "is_table",
     "open_partitions",
     "open_table",
+    "paths_of",
 ]

@@ -11,7 +11,7 @@ from gradfit.messages import Message
 from gradfit.tables.chunks import Column, Reading
 from gradfit.tables.formats.frames import FrameSource, is_frame
 from gradfit.tables.reader import Reader
-from gradfit.tables.source import LabelFinder, Request, TableSource, refuse_for_typed
+from gradfit.tables.source import Request, TableSource, refuse_for_typed
 
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", r"\t": "\t", "bar": "|"}
 _SEPARATOR_NAMES |= {"space": " ", r"\s+": " "}
@@ -19,24 +19,18 @@ _SEPARATOR_NAMES |= {"space": " ", r"\s+": " "}
 
 def is_table(data: object) -> bool:
     """Whether `open_table` takes this."""
-    return _paths(data) is not None or is_frame(data)
+    return bool(paths_of(data)) or is_frame(data)
 
 
-def open_table(
-    data: Any,
-    reading: Reading,
-    expect: Mapping[str, Column] | None = None,
-    is_label: LabelFinder | None = None,
-) -> Reader:
+def open_table(data: Any, reading: Reading, expect: Mapping[str, Column] | None = None) -> Reader:
     """Open a path, a list of paths, a dict of columns, a list of rows or a frame.
 
     `expect` has a model's columns, in order, when the rows are new to it. It settles what a few
     rows cannot show by themselves, such as their decimal mark or whether the first is a header.
-    A cell that `is_label` finds is no error among numbers: see `Chunk.captions`.
     """
-    request = Request(checked(reading), expect, is_label)
+    request = Request(checked(reading), expect)
     sources: list[TableSource]
-    if paths := _paths(data):
+    if paths := paths_of(data):
         from gradfit.tables.formats.files import open_files
 
         sources = open_files(paths, request)
@@ -57,11 +51,11 @@ def open_table(
     return table
 
 
-def _paths(data: object) -> list[str] | None:
+def paths_of(data: object) -> list[str]:
+    """The files that `data` names, if it does."""
     items: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
-    if items and all(isinstance(item, str | os.PathLike) for item in items):
-        return [os.fsdecode(item) for item in items]
-    return None
+    are_paths = all(isinstance(item, str | os.PathLike) for item in items)
+    return [os.fsdecode(item) for item in items] if are_paths else []
 
 
 def checked(reading: Reading) -> Reading:

@@ -11,7 +11,7 @@ from gradfit.tables.chunks import Chunk, Column, Reading
 from gradfit.tables.formats.frames import FrameSource
 from gradfit.tables.opening import checked
 from gradfit.tables.reader import Reader
-from gradfit.tables.source import LabelFinder, LazyBlock, Pace, Request, refuse_for_typed
+from gradfit.tables.source import LazyBlock, Pace, Request, refuse_for_typed
 
 Heads = Callable[[int], Iterable[Any]]
 """Yields so many first rows of each partition."""
@@ -65,10 +65,7 @@ class Partitions(Reader):
 
 
 def open_partitions(
-    heads: Heads,
-    reading: Reading,
-    expect: Mapping[str, Column] | None = None,
-    is_label: LabelFinder | None = None,
+    heads: Heads, reading: Reading, expect: Mapping[str, Column] | None = None
 ) -> Partitions:
     """The heads of partitions after the first are fetched only in doubt."""
     reading = checked(reading)
@@ -76,7 +73,7 @@ def open_partitions(
         raise DataError("transpose needs the whole table in memory. Call compute() on the frame.")
     source = _Heads(heads, _HEAD_ROWS, reading)
     refuse_for_typed(reading, source.outline)
-    table = Partitions([source], Request(reading, expect, is_label))
+    table = Partitions([source], Request(reading, expect))
     table.check_date_format()
     return table
 

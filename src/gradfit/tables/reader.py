@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from gradfit import progress
 from gradfit.messages import Message, Private
 from gradfit.tables.cells import Cells, faults, spelling
+from gradfit.tables.cells.summary_labels import find_labels, labelled_rows
 from gradfit.tables.cells.values import PACKED, are_packed_dates, numpy_numbers
 from gradfit.tables.chunks import Chunk, Column, Kind, Labels
 from gradfit.tables.skipped import MOST_NAMED, Example, Skipped
@@ -87,9 +88,7 @@ class Reader:
             cells = [*{*first}]
             has_numbers = any(map(spelling.is_number, cells))
             is_likely = not has_numbers and (len(cells) <= _MOST_GROUPS or not found)
-            if is_likely or self._find_labels(
-                [cell for cell in cells if cell.strip("-.,0123456789")]
-            ):
+            if is_likely or find_labels([cell for cell in cells if cell.strip("-.,0123456789")]):
                 found.append(name)
         return found
 
@@ -251,10 +250,10 @@ class Reader:
         written = {name: _labels(texts[name]) for name in strays}
         captions = dict(chunk.captions)
         for name, rows in strays.items():
-            found = self._labelled(written[name])
+            found = labelled_rows(written[name])
             captions = {row: found[row] for row in rows.tolist() if row in found} | captions
         # A summary row may hold anything, such as "12 shops" in a column of numbers.
-        labelled = {*captions}.union(*map(self._labelled, chunk.labels.values()))
+        labelled = {*captions}.union(*map(labelled_rows, chunk.labels.values()))
         # A frame that was read from files joined end to end has their headers among its rows.
         headers = reduce(np.intersect1d, strays.values())
         for name, column in {**chunk.labels, **written}.items():
@@ -287,14 +286,6 @@ class Reader:
             chunk, captions=captions, bad_rows=bad_rows, skipped=skipped, excused=excused
         )
 
-    def _find_labels(self, texts: Any) -> Sequence[int]:
-        return self._request.find_labels(texts) if self._request.find_labels else ()
-
-    def _labelled(self, column: Labels) -> dict[int, str]:
-        """The rows whose text could name a summary."""
-        rows = np.flatnonzero(np.isin(column.codes, self._find_labels(column.levels)))
-        return {int(row): column.levels[column.codes[row]] for row in rows}
-
     def _captions(self, cells: Cells) -> dict[int, str]:
         """The same for a column that is not needed, which may have a million different texts."""
         if _typed(cells, "number") is not None or _typed(cells, "date") is not None:
@@ -302,7 +293,7 @@ class Reader:
         from gradfit.tables.cells.typed import as_text
 
         texts = as_text(cells)
-        rows = self._find_labels(texts if len(texts) > _FIRST_ROWS else texts.to_pylist())
+        rows = find_labels(texts if len(texts) > _FIRST_ROWS else texts.to_pylist())
         return {row: spelling.trimmed(texts[row].as_py()) for row in rows}
 
     def _numbers(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,9 +26,6 @@ A source that has to parse its cells may use this to save time. "text" asks for 
 Pace = Literal["sample", "stream", "portable"]
 """Which parts to cut: small ones, ones that suit a thread, or large ones that hold no rows."""
 
-LabelFinder = Callable[[Any], Sequence[int]]
-"""The positions, in a list or an Arrow array of texts, of those that could name a summary row."""
-
 
 class LateUnitError(DataError):
     """Ends a pass that met a unit which the column's first rows lacked. No user sees it."""
@@ -42,7 +39,6 @@ class Request(NamedTuple):
     reading: Reading
     expect: Mapping[str, Column] | None = None
     """A model's columns, in order, if the rows are new to that model."""
-    find_labels: LabelFinder | None = None
     late_units: Mapping[str, Mapping[str, Usage]] | None = None
     """By column, the units that reading has met below the rows from which it was described.
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gradfit.backends.arrays import Floats
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import centred_blocks
+from gradfit.design.encoding import encode
 from gradfit.inputs.records import Records
 from gradfit.messages import Message
 from gradfit.results.fitted_values import fitted
@@ -94,7 +95,7 @@ class FitPoints:
         if self.feature is None:
             return self.rows
         records = Records(self.x[:, None], np.zeros(len(self.x)), None, _nowhere)
-        return self.result.design.encode(records, fill=False)
+        return encode(self.result.design, records, fill=False)
 
     def heights(self) -> Floats:
         """The model's value at each `x`."""

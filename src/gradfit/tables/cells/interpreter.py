@@ -35,7 +35,7 @@ class Interpreter:
     def __init__(self, sources: Sequence[TableSource], request: Request) -> None:
         self.reading, self._is_new = request.reading, request.expect is not None
         self._late_units = request.late_units
-        self.samplers = [Sampler(source, request) for source in sources]
+        self.samplers = [Sampler(source, self.reading) for source in sources]
         self.notes: dict[Message, None] = {}
         self._described: set[str] = set()
         self._currencies: dict[str, str] = {}

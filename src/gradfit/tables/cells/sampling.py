@@ -19,8 +19,10 @@ from gradfit.tables.cells import Strings, spelling, units
 from gradfit.tables.cells.dates import read_dates
 from gradfit.tables.cells.judging import ColumnSample, judge, judge_bare, unit_usage
 from gradfit.tables.cells.shapes import Shapes
+from gradfit.tables.cells.summary_labels import find_labels
 from gradfit.tables.cells.typed import without
-from gradfit.tables.source import Hint, LazyBlock, RawBlock, Request, TableSource
+from gradfit.tables.chunks import Reading
+from gradfit.tables.source import Hint, LazyBlock, RawBlock, TableSource
 
 SAMPLE_ROWS = 1_000
 _SAMPLE_CELLS = 100_000
@@ -41,8 +43,8 @@ class Finding:
 class Sampler:
     """Questions about a source. Each is answered once, by reading no further than it takes."""
 
-    def __init__(self, source: TableSource, request: Request) -> None:
-        self.source, self.reading, self._find_labels = source, request.reading, request.find_labels
+    def __init__(self, source: TableSource, reading: Reading) -> None:
+        self.source, self.reading = source, reading
         self._samples: dict[str, ColumnSample] = {}
         self._marks: dict[str, Finding] = {}
         self._orders: dict[str, Finding] = {}
@@ -73,7 +75,7 @@ class Sampler:
         """Labels such as `Total` do not count against the numbers or dates above them."""
         sample = judge(texts, self.reading.date_format)
         words = [*{*texts}] if sample.kind == "text" and not sample.mostly_distinct else texts[-50:]
-        if sample.kind == "text" and self._find_labels and (found := self._find_labels(words)):
+        if sample.kind == "text" and (found := find_labels(words)):
             labels = {words[at] for at in found}
             others = [text for text in texts if text not in labels]
             if (rest := judge(others, self.reading.date_format)).kind in ("number", "date"):

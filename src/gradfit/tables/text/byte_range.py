@@ -16,7 +16,7 @@ from gradfit.messages import Message
 from gradfit.tables import arrow
 from gradfit.tables.cells import Cells, spelling
 from gradfit.tables.skipped import MOST_NAMED, Reason, Skipped
-from gradfit.tables.source import Hint, LabelFinder, RawBlock
+from gradfit.tables.source import Hint, RawBlock
 from gradfit.tables.text.arrow_csv import parse
 from gradfit.tables.text.delimited_file import DelimitedFile
 from gradfit.tables.text.dialect import Bytes
@@ -33,12 +33,6 @@ class Body:
     keeps_gaps: bool
     """Whether an empty line is a row: a missing value, in a single column to predict from."""
     skips_bad_rows: bool
-    find_labels: LabelFinder | None
-
-    def is_summary(self, row: Row) -> bool:
-        """Whether a row has values, and a label such as `Total`."""
-        finder = self.find_labels
-        return bool(finder and len(finder(row.filled[:8])) and "value" in row.natures)
 
 
 class _Tidied(NamedTuple):
@@ -178,7 +172,7 @@ class ByteRange:
             return "comment"
         if len(row.cells) >= needed and not any(map(spelling.trimmed, row.cells[layout.width :])):
             return None
-        if body.is_summary(row):
+        if row.may_be_summary:
             return "summary"
         if not body.skips_bad_rows:
             raise body.delimited.ragged(row, needed, self._where(data, row.offset))

@@ -141,7 +141,7 @@ def _without_footer(body: Body, offset: int, data: bytes) -> ByteRange:
         body.delimited.row(offset + start + at, cells)
         for at, cells in body.delimited.dialect.rows(data[start:stop])
     ]
-    end, notes = footer.find_footer(rows, body.layout, body.delimited.where, body.is_summary)
+    end, notes = footer.find_footer(rows, body.layout, body.delimited.where)
     if end is not None:
         data = data[: end - offset]
     if body.keeps_gaps:

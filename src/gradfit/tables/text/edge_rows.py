@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from gradfit.tables.cells import spelling
 from gradfit.tables.cells.dates import match_date
+from gradfit.tables.cells.summary_labels import find_labels
 
 Nature = Literal["blank", "missing", "value", "text"]
 
@@ -88,6 +89,11 @@ class Row:
         """Whether this is a drawn line, as under the header of a Markdown table."""
         is_drawn = all(re.fullmatch(r"[-=_:+|─]+", text) for text in self.filled)
         return is_drawn and any(len(text) > 2 for text in self.filled)
+
+    @property
+    def may_be_summary(self) -> bool:
+        """Whether the row has values, and a label such as `Total`."""
+        return "value" in self.natures and bool(find_labels(self.filled[:8]))
 
     @property
     def excerpt(self) -> str:

@@ -17,10 +17,7 @@ _FOOTNOTE = (
 
 
 def find_footer(
-    rows: Sequence[Row],
-    layout: Layout,
-    where: Callable[[int], Message],
-    is_summary: Callable[[Row], bool],
+    rows: Sequence[Row], layout: Layout, where: Callable[[int], Message]
 ) -> tuple[int | None, list[Message]]:
     """The offset among a file's last rows at which the data stops, and a note on what follows."""
     filled = [row for row in rows if row.filled]
@@ -32,7 +29,7 @@ def find_footer(
             break
         is_bare_label = len(row.filled[0].split()) == 1 and not _is_misplaced(row, layout)
         stands_apart = row.offset in after_gap and not is_bare_label
-        stands_apart |= at > 0 and is_summary(filled[at - 1])
+        stands_apart |= at > 0 and filled[at - 1].may_be_summary
         if (stands_apart and len(layout.positions) > 1) or _reads_as_note(row, layout):
             stop = at
     footnotes = [row for row in filled[stop:] if not row.is_rule]

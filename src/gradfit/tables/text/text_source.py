@@ -47,7 +47,7 @@ class TextSource:
         layout = _first_of_several(rows, lay_out, delimited, offset, head)
         layout = layout or lay_out(rows, offset + len(head), is_whole)
         keeps_gaps = expect is not None and layout.width == 1
-        self._body = Body(delimited, layout, keeps_gaps, reading.skip_bad_rows, request.find_labels)
+        self._body = Body(delimited, layout, keeps_gaps, reading.skip_bad_rows)
         self.positions = layout.positions
         self.outline = Outline(
             text.file.title,

@@ -119,7 +119,7 @@ def _words() -> dict[str, Message]:
 
 @dataclass
 class _Encoder:
-    """What form.js needs to turn the fields into a row of `X`, as `Design.encode` does."""
+    """What form.js needs to turn the fields into a row of `X`, as `encode` does."""
 
     result: Result
     fields: Mapping[str, Field]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gradfit.tables.chunks import Texts
+from gradfit.tables.chunks import Labels, Texts, texts_at
 
 # For each statistic: its names in alphabets, and in scripts that put no space between words.
 _NAMES = {
@@ -85,3 +85,11 @@ def find_labels(texts: Sequence[str] | Any) -> list[int]:
     if not re.search(_ANYWHERE, "\n".join(texts).casefold(), re.ASCII):
         return []
     return [at for at, text in enumerate(texts) if label_of(text)]
+
+
+def labelled_rows(column: Labels) -> dict[int, str]:
+    """The rows of a text column that have a label, with their text."""
+    if not (codes := find_labels(column.levels)):
+        return {}
+    rows = np.flatnonzero(np.isin(column.codes, codes))
+    return dict(zip(rows.tolist(), texts_at(column.levels, column.codes[rows]), strict=True))
