@@ -7,6 +7,7 @@ import sys
 import numba
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gradfit.backends.blocks import Block
@@ -55,3 +56,20 @@ def test_long_blocks_have_the_same_sums_by_every_kernel(n_columns, kind, weighte
         assert_allclose(found.total, weights @ shifted, rtol=1e-9)
         assert_allclose(found.products, shifted.T * weights @ shifted, rtol=1e-9)
         assert_array_equal([found.low, found.high], [both.min(axis=0), both.max(axis=0)])
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("compiled", [False, True])
+def test_diagonal_sums_are_the_first_row_and_the_diagonal_of_the_products(form, compiled):
+    rng = np.random.default_rng(0)
+    X, y = (
+        rng.normal(9, 1, (203, 7)) * (rng.random((203, 7)) < np.linspace(0, 1, 7)),
+        rng.random(203),
+    )
+    both, weights = np.column_stack([y, X]), rng.uniform(1, 2, 203)
+    shift = both.mean(axis=0) * (np.arange(8) % 3 != 2) * 1.1
+    products = (both - shift).T * weights @ (both - shift)
+    found = sums_of(Block(form(X), y, weights), shift, True, compiled)
+    assert_allclose(found.total, weights @ (both - shift))
+    assert_allclose(found.products, [products[0], products.diagonal()])
+    assert_array_equal([found.low, found.high], [both.min(axis=0), both.max(axis=0)])

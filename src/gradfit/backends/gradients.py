@@ -24,14 +24,16 @@ def gradient_sums(
             squares, sums[0], sums[1:] = summed_centred(plain, origin, [centred], block)
         return float(squares), sums
 
-    from gradfit.backends.kernels.row_kernels import dense_gradient, sparse_gradient
+    from gradfit.backends.kernels.row_kernels import dense_gradient
+    from gradfit.backends.kernels.sparse_kernels import column_table, sparse_gradient
 
     vectors = or_empty(block.y if target else None), or_empty(block.weights)
     level, coef = centred[0], centred[1:]
     if is_sparse(X):
-        level -= origin @ coef
-        square, sums[0] = sparse_gradient(*csr_arrays(X), *vectors, level, coef, sums[1:])
-        sums[1:] -= sums[0] * origin
+        table = column_table(len(coef), 2)
+        table[:, 0] = coef
+        square, sums[0] = sparse_gradient(*csr_arrays(X), *vectors, level - origin @ coef, table)
+        np.subtract(table[:, 1], sums[0] * origin, out=sums[1:])
     else:
         square, sums[0] = dense_gradient(X, *vectors, origin, level, coef, sums[1:])
     return square, sums

@@ -28,7 +28,10 @@ _MOST_TILED_COLUMNS = 200  # Past this, BLAS multiplies faster than our own tile
 
 
 class Sums(NamedTuple):
-    """For A = [y, X] − shift: the total weight, Aᵀw, AᵀWA or its diagonal, and [y, X]'s range."""
+    """For A = [y, X] − shift: the total weight, Aᵀw, AᵀWA, and [y, X]'s range.
+
+    In the diagonal form, `products` holds only the first row of AᵀWA, and then its diagonal.
+    """
 
     weight: float
     total: Floats
@@ -106,7 +109,7 @@ def _buffered(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Su
     by_rows = compiled or (width > _MOST_TILED_COLUMNS and block.X.flags.c_contiguous)
     buffer = np.empty((height, width), order="C" if by_rows else "F")
     low, high = _empty_range(width - 1)
-    products = np.zeros((2 if diagonal else width, width))
+    products = np.zeros((3 if diagonal else width, width))
     for part in block.split(height):
         rows = buffer[: len(part)]
         rows[:, 0], rows[:, -1] = part.y, 1.0
@@ -124,11 +127,12 @@ def _buffered(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Su
         if part.weights is not None:
             rows *= np.sqrt(part.weights)[:, None]
         if diagonal:
-            products += np.stack([np.einsum("ij,ij->j", rows, rows), dot(rows[:, -1], rows)])
+            products[::2] += dot(rows[:, [0, -1]].T, rows)
+            products[1] += np.einsum("ij,ij->j", rows, rows)
         else:
             products += dot(rows.T, rows)
     if diagonal:
-        return Sums(float(products[1, -1]), products[1, :-1], products[0, :-1], low, high)
+        return Sums(float(products[2, -1]), products[2, :-1], products[:2, :-1], low, high)
     return _bordered(products, low, high)
 
 
@@ -184,33 +188,38 @@ def _target_alone(block: Block, shift: Floats) -> Sums:
 
 
 def _beside_target(target: Sums, columns: Floats) -> Sums:
-    """Join the target's sums to the columns' total, squares, low and high."""
-    return Sums(target.weight, *(np.r_[a, b] for a, b in zip(target[1:], columns, strict=True)))
+    """Join the target's sums to the columns' total, two rows of products, low and high."""
+    joined = np.hstack([np.vstack(target[1:]), columns])
+    return Sums(target.weight, joined[0], joined[1:3], joined[3], joined[4])
 
 
 def _compiled_diagonal(block: Block, shift: Floats) -> Sums:
     from gradfit.backends.kernels.row_kernels import dense_column_sums
 
-    columns = np.zeros((4, len(shift) - 1))
-    columns[2:] = _empty_range(len(shift) - 1)
-    dense_column_sums(block.X, or_empty(block.weights), shift[1:], columns)
+    columns = np.zeros((5, len(shift) - 1))
+    columns[3:] = _empty_range(len(shift) - 1)
+    dense_column_sums(block.X, block.y - shift[0], or_empty(block.weights), shift[1:], columns)
     return _beside_target(_target_alone(block, shift), columns)
 
 
 def _sparse_diagonal(block: Block, shift: Floats) -> Sums:
-    from gradfit.backends.kernels.row_kernels import sparse_column_sums
+    from gradfit.backends.kernels.sparse_kernels import column_table, sparse_column_sums
 
-    target = _target_alone(block, shift)
-    stored = np.zeros((len(shift) - 1, 6))
-    stored[:, 2], stored[:, 3] = _empty_range(len(shift) - 1)
-    sparse_column_sums(*csr_arrays(block.X), or_empty(block.weights), shift[1:], stored)
-    total, squares, low, high, weight, count = stored.T
-    has_zeros = count < len(block)
-    unstored = has_zeros * (target.weight - weight) * shift[1:]
-    low[has_zeros], high[has_zeros] = np.minimum(low[has_zeros], 0), np.maximum(high[has_zeros], 0)
-    return _beside_target(
-        target, np.array([total - unstored, squares + unstored * shift[1:], low, high])
-    )
+    target, stored = _target_alone(block, shift), column_table(len(shift) - 1, 8)
+    stored[:, 3], stored[:, 4] = _empty_range(len(shift) - 1)
+    vectors = block.y - shift[0], or_empty(block.weights), shift[1:]
+    sparse_column_sums(*csr_arrays(block.X), *vectors, stored)
+    sums = _beside_target(target, stored.T[:5])
+    has_zeros = stored[:, 7] < len(block)
+    np.minimum(sums.low[1:], 0, out=sums.low[1:], where=has_zeros)
+    np.maximum(sums.high[1:], 0, out=sums.high[1:], where=has_zeros)
+    # Where a column has a shift, its zeros also add to the sums.
+    at = np.flatnonzero(has_zeros & (shift[1:] != 0))
+    weight, weighted_y = target.weight - stored[at, 5], target.total[0] - stored[at, 6]
+    zero = -shift[at + 1]
+    sums.total[at + 1] += weight * zero
+    sums.products[:, at + 1] += [weighted_y * zero, weight * zero * zero]
+    return sums
 
 
 def _sparse(block: Block, shift: Floats, compiled: bool) -> Sums:
@@ -250,8 +259,11 @@ def _on_device(block: Block, shift: Floats, diagonal: bool) -> Sums:
         weighted = rows if part.weights is None else rows * part.weights[:, None]
         weight = weight + (len(part) if part.weights is None else xp.sum(part.weights))
         total = total + _down_columns(xp.sum, weighted)
-        found = _down_columns(xp.sum, weighted * rows) if diagonal else weighted.T @ rows
-        products = products + found
+        if diagonal:
+            squares = _down_columns(xp.sum, weighted * rows)
+            products = products + xp.stack([rows[:, 0] @ weighted, squares])
+        else:
+            products = products + weighted.T @ rows
     low, high = xp.min(xp.stack(lows), axis=0), xp.max(xp.stack(highs), axis=0)
     return Sums(float(weight), *(np.array(to_host(each)) for each in (total, products, low, high)))
 

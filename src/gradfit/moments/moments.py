@@ -21,6 +21,7 @@ class Moments:
     offset: Floats
     """The mean is `shift + offset`. One float is too coarse for the mean of timestamps."""
     cross: Floats
+    """In either type, its first row is Σ w (y − mean)(a − mean) for each column a."""
     low: Floats
     high: Floats
     heaviest: float = 1.0
@@ -39,7 +40,8 @@ class Moments:
     def narrowed(self, columns: Array) -> "DiagonalMoments":
         """Of the target and these columns of X."""
         kept = np.concatenate([[0], columns + 1])
-        return DiagonalMoments(**{**self._at(kept), "cross": self.squares[kept]})
+        cross = np.array([self.cross[0, kept], self.squares[kept]])
+        return DiagonalMoments(**{**self._at(kept), "cross": cross})
 
     def _at(self, places: Array) -> dict[str, Any]:
         own = vars(self)
@@ -88,15 +90,15 @@ class FullMoments(Moments):
 
 
 class DiagonalMoments(Moments):
-    """`cross` is only that matrix's diagonal, for data that is too wide for more."""
+    """`cross` is that matrix's first row and its diagonal, for data that is too wide for more."""
 
     @property
     def squares(self) -> Floats:
-        return self.cross
+        return self.cross[1]  # type: ignore[no-any-return]
 
     @staticmethod
     def product(left: Floats, right: Floats) -> Floats:
-        return left * right
+        return np.array([left[0] * right, left * right])
 
 
 M = TypeVar("M", bound=Moments)
@@ -114,7 +116,7 @@ def moments_of(kind: type[M], block: Block, *, compiled: bool = False) -> M | No
     for attempts_left in (2, 1, 0):
         weight, total, cross, low, high = sums_of(block, shift, diagonal, compiled)
         offset = total / weight
-        squares = cross if diagonal else cross.diagonal()
+        squares = cross[1] if diagonal else cross.diagonal()
         varies = low != high
         poor = (total * offset > 0.9 * squares) & varies
         if not (attempts_left and np.count_nonzero(poor)):

@@ -24,12 +24,20 @@ class OnRows:
         levelled = beta.copy()
         levelled[0] = standardization.y_mean * standardization.intercept
         if not (self._last and np.array_equal(self._last[0][0], levelled)):
-            centred = standardization.centred(levelled)
-            self._last[:] = [(levelled, *self.rows.gradient(standardization.origin[1:], centred))]
-        _, mean_square, sums = self._last[0]
-        gradient = standardization.gradient(sums) + self.penalty.ridge * beta
+            self._last[:] = [(levelled, *self._unpenalised(levelled))]
+        _, mean_square, unpenalised = self._last[0]
+        gradient = unpenalised + self.penalty.ridge * beta
         gradient[0] = beta[0] - levelled[0]
         return mean_square + float(gradient[0]) ** 2, gradient
+
+    def _unpenalised(self, beta: Floats) -> tuple[float, Floats]:
+        standardization = self.standardization
+        if not beta[1:].any():  # Here, where most descents start, the first pass has the answer.
+            products = standardization.target_products(self.rows.moments)
+            return float(products[0]), -products
+        origin, centred = standardization.origin[1:], standardization.centred(beta)
+        mean_square, sums = self.rows.gradient(origin, centred)
+        return mean_square, standardization.gradient(sums)
 
     def cost(self, beta: Floats) -> float:
         return self.evaluate(beta)[0] / 2 + self.penalty.total(beta)

@@ -123,12 +123,23 @@ class Standardization:
     def products(self, moments: FullMoments) -> Floats:
         """Mean products of [y, X] about the origin, with X in units of its scale."""
         products = moments.cross / moments.weight
-        apart = ((moments.shift - self.origin) - self.drift) + moments.offset
-        apart[0] = (moments.shift[0] - self.intercept * self.y_mean) + moments.offset[0]
+        apart = self._apart(moments)
         products += apart[:, None] * apart
         products /= self.scale
         products /= self.scale[:, None]
         return products
+
+    def target_products(self, moments: Moments) -> Floats:
+        """The first row of `products`, which either type of moments gives."""
+        apart = self._apart(moments)
+        products: Floats = (moments.cross[0] / moments.weight + apart[0] * apart) / self.scale
+        return products
+
+    def _apart(self, moments: Moments) -> Floats:
+        """The means of [y, X], less the origin."""
+        apart = ((moments.shift - self.origin) - self.drift) + moments.offset
+        apart[0] = (moments.shift[0] - self.intercept * self.y_mean) + moments.offset[0]
+        return apart
 
     def normal_equations(self, moments: FullMoments) -> tuple[Floats, Floats]:
         """H and c such that the gradient of the unpenalised cost is H·beta − c."""

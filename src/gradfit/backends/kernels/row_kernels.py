@@ -1,4 +1,4 @@
-"""Compiled passes over rows. Tests compare each with its twin in `sums` or `gradients`."""
+"""Compiled passes over dense rows. Tests compare each with its twin in `sums` or `gradients`."""
 
 from typing import Any
 
@@ -117,34 +117,35 @@ def shifted_rows(X: Any, shift: Floats, low: Floats, high: Floats, out: Floats) 
 
 
 @kernel()
-def dense_column_sums(X: Any, weights: Floats, shift: Floats, out: Floats) -> None:
-    """Gather, in the rows of `out`: Σw(x − shift), Σw(x − shift)², the least and the greatest."""
-    total, squares, low, high = out[0], out[1], out[2], out[3]
-    for i in range(len(X)):
-        weight = weights[i] if len(weights) else 1.0
+def dense_column_sums(X: Any, y: Floats, weights: Floats, shift: Floats, out: Floats) -> None:
+    """With a = x − shift, gather in the rows of `out`: Σwa, Σway, Σwa², and the range of x."""
+    total, products, squares, low, high = out[0], out[1], out[2], out[3], out[4]
+    w = np.zeros(4)
+    # Four rows at a time share their loads and stores of the sums. Rows past the end repeat the
+    # last, with a weight of 0.
+    for i0 in range(0, len(X), 4):
+        i1, i2, i3 = min(i0 + 1, len(X) - 1), min(i0 + 2, len(X) - 1), min(i0 + 3, len(X) - 1)
+        w[:] = 0.0
+        for k in range(min(4, len(X) - i0)):
+            w[k] = weights[i0 + k] if len(weights) else 1.0
+        x0, x1, x2, x3, w0, w1, w2, w3 = X[i0], X[i1], X[i2], X[i3], w[0], w[1], w[2], w[3]
+        y0, y1, y2, y3 = y[i0], y[i1], y[i2], y[i3]
         for j in range(len(shift)):
-            value = np.float64(X[i, j])
-            shifted = _less(value, shift[j])
-            total[j] += weight * shifted
-            squares[j] += weight * shifted * shifted
-            low[j], high[j] = min(low[j], value), max(high[j], value)
+            v0, v1, v2, v3 = x0[j], x1[j], x2[j], x3[j]
+            at = shift[j]
+            a0, a1, a2, a3 = _less(v0, at), _less(v1, at), _less(v2, at), _less(v3, at)
+            b0, b1, b2, b3 = w0 * a0, w1 * a1, w2 * a2, w3 * a3
+            total[j] += b0 + b1 + b2 + b3
+            products[j] += b0 * y0 + b1 * y1 + b2 * y2 + b3 * y3
+            squares[j] += b0 * a0 + b1 * a1 + b2 * a2 + b3 * a3
+        _widen_by_four(x0, x1, x2, x3, low, high)
 
 
-@kernel()
-def sparse_column_sums(
-    data: Any, indices: Any, indptr: Any, weights: Floats, shift: Floats, out: Floats
-) -> None:
-    """As `dense_column_sums` but transposed, over stored entries, with their weight and count."""
-    for i in range(len(indptr) - 1):
-        weight = weights[i] if len(weights) else 1.0
-        for entry in range(indptr[i], indptr[i + 1]):
-            j, value = indices[entry], np.float64(data[entry])
-            shifted = _less(value, shift[j])
-            out[j, 0] += weight * shifted
-            out[j, 1] += weight * shifted * shifted
-            out[j, 2], out[j, 3] = min(out[j, 2], value), max(out[j, 3], value)
-            out[j, 4] += weight
-            out[j, 5] += 1.0
+@kernel(fastmath=True)
+def _widen_by_four(x0: Any, x1: Any, x2: Any, x3: Any, low: Floats, high: Floats) -> None:
+    for j in range(len(low)):
+        v0, v1, v2, v3 = np.float64(x0[j]), np.float64(x1[j]), np.float64(x2[j]), np.float64(x3[j])
+        low[j], high[j] = min(low[j], v0, v1, v2, v3), max(high[j], v0, v1, v2, v3)
 
 
 @kernel()
@@ -153,16 +154,18 @@ def dense_gradient(
 ) -> tuple[float, float]:
     """With r = level + (X − origin)·coef − y, add (X − origin)ᵀWr to `out`; give Σwr² and Σwr.
 
-    Each row is read from memory once. `y` is empty to stand for zero.
+    Each row is read from memory once, or not at all if its weight is zero. `y` is empty to stand
+    for zero.
     """
-    n_rows = len(X)
+    rows = np.flatnonzero(weights) if len(weights) else np.arange(len(X))
+    n_rows = len(rows)
     squares = total = 0.0
     scores = np.zeros(4)
     # Four rows at a time share their loads of origin, coef and out. Rows past the end repeat
     # the last, with a score of 0.
     for start in range(0, n_rows, 4):
-        i0, i1 = start, min(start + 1, n_rows - 1)
-        i2, i3 = min(start + 2, n_rows - 1), min(start + 3, n_rows - 1)
+        i0, i1 = rows[start], rows[min(start + 1, n_rows - 1)]
+        i2, i3 = rows[min(start + 2, n_rows - 1)], rows[min(start + 3, n_rows - 1)]
         x0, x1, x2, x3 = X[i0], X[i1], X[i2], X[i3]
         d0 = d1 = d2 = d3 = 0.0
         for j in range(len(coef)):
@@ -172,8 +175,9 @@ def dense_gradient(
         dots = (d0, d1, d2, d3)
         scores[:] = 0.0
         for k in range(min(4, n_rows - start)):
-            residual = dots[k] + (_less(level, y[start + k]) if len(y) else level)
-            scores[k] = residual * (weights[start + k] if len(weights) else 1.0)
+            i = rows[start + k]
+            residual = dots[k] + (_less(level, y[i]) if len(y) else level)
+            scores[k] = residual * (weights[i] if len(weights) else 1.0)
             squares += scores[k] * residual
             total += scores[k]
         p0, p1, p2, p3 = scores[0], scores[1], scores[2], scores[3]
@@ -192,31 +196,6 @@ def dense_gradient(
 def _less(value: float, origin: float) -> float:
     """A subtraction that the compiler may not move, as it is what keeps a large origin harmless."""
     return value - origin
-
-
-@kernel()
-def sparse_gradient(
-    data: Any,
-    indices: Any,
-    indptr: Any,
-    y: Floats,
-    weights: Floats,
-    level: float,
-    coef: Floats,
-    out: Floats,
-) -> tuple[float, float]:
-    """As `dense_gradient`, with the origin at zero."""
-    squares = total = 0.0
-    for i in range(len(indptr) - 1):
-        residual = level - y[i] if len(y) else level
-        for entry in range(indptr[i], indptr[i + 1]):
-            residual += data[entry] * coef[indices[entry]]
-        score = residual * weights[i] if len(weights) else residual
-        squares += score * residual
-        total += score
-        for entry in range(indptr[i], indptr[i + 1]):
-            out[indices[entry]] += score * data[entry]
-    return squares, total
 
 
 @kernel(fastmath=False)
