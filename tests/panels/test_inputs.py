@@ -12,7 +12,7 @@ from panels.made_up import panel
 import gradfit
 from gradfit.backends import regressors
 from gradfit.backends.kernels import compiling
-from gradfit.effects import system, tally
+from gradfit.effects import level_sums, system
 from gradfit.effects.numbering import Numbering
 from gradfit.inputs.keys import label_keys
 from gradfit.tables import arrow
@@ -40,8 +40,8 @@ def assert_same(model, table):
 def test_in_many_parts_and_shards(table, monkeypatch, kept_cells):
     with monkeypatch.context() as patched:
         patched.setattr("gradfit.tables.formats.frames.CHUNK_ROWS", 97)
-        patched.setattr(tally, "_MOST_KEPT_CELLS", kept_cells)
-        patched.setattr(tally, "_WAITING_CELLS", 200)
+        patched.setattr(level_sums, "_MOST_KEPT_CELLS", kept_cells)
+        patched.setattr(level_sums, "_WAITING_CELLS", 200)
         patched.setattr(system, "_LEAST_SHARD_CELLS", 1)
         patched.setattr(system, "_CELLS_PER_LEVEL", 1)
         model = gradfit.fit(table, **OPTIONS)
@@ -101,7 +101,7 @@ def test_absorbed_columns_are_no_default_features_or_target(table):
 
 
 def test_too_many_levels_are_refused_at_the_first_part(table, monkeypatch):
-    monkeypatch.setattr(tally, "MOST_LEVELS", 100)
+    monkeypatch.setattr(level_sums, "MOST_LEVELS", 100)
     with pytest.raises(gradfit.DataError, match='"worker" has more than 100 levels'):
         gradfit.fit(table, formula=FORMULA)
 

@@ -1,4 +1,4 @@
-"""From a first pass's tally to the columns' effects, the rows without them, and what that spent."""
+"""From the sums by level to the effects on each column, and to the rows less those effects."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,10 +14,10 @@ from gradfit.backends.parts import Parts
 from gradfit.design.absorbed import Absorbed, spelt
 from gradfit.effects.column_effects import column_effects
 from gradfit.effects.fitted import FixedEffects
+from gradfit.effects.level_sums import LevelSums
 from gradfit.effects.system import ReducedSystem
-from gradfit.effects.tally import Tally
 from gradfit.effects.within import Within, nested_in_clusters
-from gradfit.inference.least_squares import Spent
+from gradfit.inference.least_squares import AbsorbedParameters
 from gradfit.messages import Message
 from gradfit.moments.moments import FullMoments, Moments, full_moments
 from gradfit.moments.scan import Scan
@@ -40,38 +40,40 @@ class Absorption:
     errors: Floats
     """Estimates of the root mean square error in the rows less their effects."""
     run: Run
-    spent: Spent
+    n_absorbed: AbsorbedParameters
     sets: Sequence[NDArray[np.int64]] | None
     notes: Sequence[Message]
 
     @classmethod
     def of(
-        cls, tally: Tally, scan: Scan, options: Options, clusters: Sequence[str]
+        cls, by_level: LevelSums, scan: Scan, options: Options, clusters: Sequence[str]
     ) -> tuple["Absorption", Parts[Block], FullMoments]:
-        """With the rows less their effects, and their moments. It uses the tally up.
+        """With the rows less their effects, and their moments. It uses `by_level` up.
 
         `clusters` has the names of the cluster columns, if they were given by name.
         """
-        moments, factors = scan.moments, range(len(tally.numberings))
-        absorbed = replace(tally.absorbed, levels=[tally.levels(each) for each in factors])
-        n_single = [int(np.count_nonzero(tally.counts(each) == 1)) for each in factors]
+        moments, factors = scan.moments, range(len(by_level.numberings))
+        absorbed = replace(by_level.absorbed, levels=[by_level.levels(each) for each in factors])
+        n_single = [int(np.count_nonzero(by_level.counts(each) == 1)) for each in factors]
         notes, ask = list[Message](), options.match_case is None
         for name, levels, each in zip(
-            absorbed.names, absorbed.levels, tally.spellings, strict=True
+            absorbed.names, absorbed.levels, by_level.spellings, strict=True
         ):
             notes += each.notes(name, partial(spelt, levels), ask)
-        level_weights = [sums[:, len(tally.shift)].copy() for sums in tally.sums]
-        system = ReducedSystem.of(tally)
-        tables, errors, run = column_effects(tally, system, moments)
+        level_weights = [sums[:, len(by_level.shift)].copy() for sums in by_level.sums]
+        system = ReducedSystem.of(by_level)
+        tables, errors, run = column_effects(by_level, system, moments)
 
         cluster_factors = [_factor_of(absorbed, name) for name in clusters]
-        within = Within(tally.absorbed, tally.numberings, tally.shift, tables, cluster_factors)
+        within = Within(
+            by_level.absorbed, by_level.numberings, by_level.shift, tables, cluster_factors
+        )
         if options.errors == "hc3":
             within = replace(within, leverages=1 / level_weights[0] - 1 / moments.weight)
-        if tally.kept is None:
+        if by_level.kept is None:
             blocks = within.of(scan.rows.blocks.map(within.numbered), scan.rows.sparse)
         else:
-            blocks = within.of(Parts.of(tally.kept), scan.rows.sparse).kept()
+            blocks = within.of(Parts.of(by_level.kept), scan.rows.sparse).kept()
         compiled = compiling.pays(scan.rows.n_cells, loading_anyway=True)
         left = blocks.reduce(partial(full_moments, compiled=compiled), Message("Sweeping"))
         assert left is not None
@@ -88,10 +90,10 @@ class Absorption:
             if set(clusters) & set(absorbed.factors[factor])
             or any(nested_in_clusters(blocks, system.sizes[at], factor, x) for x in columns)
         ]
-        spent = Spent(system.n_parameters(factors), system.n_parameters(nested))
+        n_absorbed = AbsorbedParameters(system.n_parameters(factors), system.n_parameters(nested))
         notes += _notes(absorbed, system, n_single)
         sets = system.connected_sets()
-        found = cls(absorbed, moments, within, level_weights, errors, run, spent, sets, notes)
+        found = cls(absorbed, moments, within, level_weights, errors, run, n_absorbed, sets, notes)
         return found, blocks, left
 
     @property
@@ -143,10 +145,10 @@ def _notes(absorbed: Absorbed, system: ReducedSystem, n_single: Sequence[int]) -
             counts=[Message("{n} in {name:q}", n=n, name=name) for name, n in pairs if n],
         )
     everything = range(len(names))
-    if idle := [names[at] for at in everything[1:] if not system.n_added(at, everything)]:
+    if determined := [names[at] for at in everything[1:] if not system.n_added(at, everything)]:
         yield Message(
             "Another absorbed factor determines {names:q}, whose effects are therefore zero.",
-            names=idle,
+            names=determined,
         )
     if system.connected_sets() is not None:
         yield Message(

@@ -50,7 +50,7 @@ class Category:
 
 @dataclass(frozen=True, eq=False)
 class LevelMeans:
-    """They give each level's term, once the other coefficients are known."""
+    """The means in each level. With the other coefficients, they give the levels' own."""
 
     category: Category
     origin: Floats
@@ -67,10 +67,10 @@ class LevelMeans:
         X = means[:, 1:size] + (shift[1:size] - origin[category.others])
         return cls(category, origin, means[:, 0] + shift[0], X, absorption.level_weights[0][order])
 
-    def lifted(self, coefs: Floats, target: Floats | float = 1.0) -> Floats:
+    def with_levels(self, coefs: Floats, target: Floats | float = 1.0) -> Floats:
         """A centred vector of the whole design for each column of the other coefficients.
 
-        With a `target` of 0, it is the change that goes with a change in those.
+        With a `target` of 0, it maps a change in those to the change in the whole vector.
         """
         others, span = self.category.others, self.category.span
         levels = self.y[:, None] * target - self.X @ coefs[: len(others)]

@@ -9,7 +9,7 @@ import numpy as np
 from gradfit.backends.arrays import Array, Floats
 from gradfit.backends.kernels.compiling import kernel
 from gradfit.backends.kernels.numba_support import prefetch
-from gradfit.effects.lanes import LANES, add, load, store, zeros
+from gradfit.effects.simd import VECTOR_SIZE, add, load, store, zeros
 
 _LARGEST_CLIQUE = 5
 _AHEAD = np.uint64(24)
@@ -57,30 +57,30 @@ def sweep(
     final, stride = np.uint64(len(others) - 1), effects.strides[0]
     for group in range(len(starts) - 1):
         first, last = np.uint64(starts[group]), np.uint64(starts[group + 1])
-        for lane in range(0, effects.shape[1], LANES):
+        for at in range(0, effects.shape[1], VECTOR_SIZE):
             total, group_weight = zeros(), 0.0
             for cell in range(first, last):
                 # The rows of the first factor, which has the most levels, may not fit the cache.
-                ahead = others[min(cell + _AHEAD, final), 0] * stride + 8 * lane
+                ahead = others[min(cell + _AHEAD, final), 0] * stride + 8 * at
                 prefetch(read + ahead)
                 prefetch(written + ahead)
-                value = load(effects, others[cell, 0], lane)
+                value = load(effects, others[cell, 0], at)
                 for other in range(1, len(offsets)):
                     level = offsets[other] + others[cell, other]
-                    value = add(value, 1.0, load(effects, level, lane))
+                    value = add(value, 1.0, load(effects, level, at))
                 weight = weights[cell] if len(weights) else 1.0
                 total, group_weight = add(total, weight, value), group_weight + weight
-            own = add(load(means, group, lane) if len(means) else zeros(), -1 / group_weight, total)
+            own = add(load(means, group, at) if len(means) else zeros(), -1 / group_weight, total)
             if len(swept):
-                store(swept, group, lane, own)
+                store(swept, group, at, own)
             for cell in range(first, last):
                 value, weight = own, weights[cell] if len(weights) else 1.0
                 for other in range(len(offsets)):
                     level = offsets[other] + others[cell, other]
-                    value = add(value, 1.0, load(effects, level, lane))
+                    value = add(value, 1.0, load(effects, level, at))
                 for other in range(len(offsets)):
                     level = offsets[other] + others[cell, other]
-                    store(sums, level, lane, add(load(sums, level, lane), weight, value))
+                    store(sums, level, at, add(load(sums, level, at), weight, value))
 
 
 @kernel()

@@ -14,7 +14,7 @@ Solve = Callable[[Floats], Floats]
 # Among so few levels, conjugate gradient needs few steps whatever their links.
 _FEW_LEVELS = 16
 _MOST_LINKS = 1 << 23
-# Limits on a sparse factor: what any problem may spend, and more for each cell.
+# The most entries and operations of a sparse factor: a fixed allowance, and more for each cell.
 _ENTRIES, _ENTRIES_PER_CELL, _WORK, _WORK_PER_CELL = 1 << 21, 2, 1 << 28, 400
 
 

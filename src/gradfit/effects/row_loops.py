@@ -1,14 +1,14 @@
 """Numba kernels over rows: number their levels, add them up by level, and subtract effects.
 
 `columns` is X transposed. A table by level has the target, the columns and the weight in each row,
-and is padded to a multiple of `LANES`.
+and is padded to a multiple of `VECTOR_SIZE`.
 """
 
 import numpy as np
 
 from gradfit.backends.arrays import Array, Floats
 from gradfit.backends.kernels.compiling import kernel
-from gradfit.effects.lanes import LANES, add, load, store, zeros
+from gradfit.effects.simd import VECTOR_SIZE, add, load, store, zeros
 
 _TILE = 128
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -78,11 +78,11 @@ def add_by_level(
                 tile[row, column] = values[row] - centre
         for factor in range(len(sums)):
             table, levels = sums[factor], codes[factor, start:stop]
-            for lane in range(0, width, LANES):
+            for at in range(0, width, VECTOR_SIZE):
                 for row in range(len(levels)):
                     weight, level = weights[start + row] if len(weights) else 1.0, levels[row]
-                    total = add(load(table, level, lane), weight, load(tile, row, lane))
-                    store(table, level, lane, total)
+                    total = add(load(table, level, at), weight, load(tile, row, at))
+                    store(table, level, at, total)
 
 
 @kernel(fastmath=False)
@@ -96,10 +96,10 @@ def subtract_effects(
         stop = min(start + _TILE, len(y))
         for factor in range(len(effects)):
             table, levels = effects[factor], codes[factor, start:stop]
-            for lane in range(0, width, LANES):
+            for at in range(0, width, VECTOR_SIZE):
                 for row in range(len(levels)):
-                    before = load(tile, row, lane) if factor else zeros()
-                    store(tile, row, lane, add(before, 1.0, load(table, levels[row], lane)))
+                    before = load(tile, row, at) if factor else zeros()
+                    store(tile, row, at, add(before, 1.0, load(table, levels[row], at)))
         for column in range(len(shift)):
             values, centre = (columns[column - 1] if column else y)[start:stop], shift[column]
             for row in range(len(values)):

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from gradfit.backends.arrays import Floats
 from gradfit.backends.parts import Parts
 from gradfit.effects import cell_loops
+from gradfit.effects.level_sums import LevelSums
 from gradfit.effects.numbering import Codes
-from gradfit.effects.tally import Tally, table
+from gradfit.effects.simd import padded_zeros
 
 _LEAST_SHARD_CELLS, _MOST_SHARDS = 1 << 18, 16
 # A shard has sums of its own for every level, so it must have many more cells than that.
@@ -37,19 +38,19 @@ class ReducedSystem:
     """These three are the cells, as `cell_loops` describes them."""
 
     @classmethod
-    def of(cls, tally: Tally) -> "ReducedSystem":
-        """It takes the tally's cells away, so that they are not held twice."""
-        sizes = [len(each) for each in tally.numberings]
+    def of(cls, by_level: LevelSums) -> "ReducedSystem":
+        """It takes the cells of `by_level` away, so that they are not held twice."""
+        sizes = [len(each) for each in by_level.numberings]
         order = tuple(sorted(range(len(sizes)), key=lambda factor: -sizes[factor]))
-        starts = np.zeros(sizes[order[0]] + 1 if tally.cells else 1, np.int64)
-        for each in tally.cells:
+        starts = np.zeros(sizes[order[0]] + 1 if by_level.cells else 1, np.int64)
+        for each in by_level.cells:
             cell_loops.count(each.codes[order[0]], starts[1:])
         np.cumsum(starts, out=starts)
         others = np.empty((starts[-1], len(order) - 1), np.int32)
-        weights = np.empty(len(others) * any(len(each.weights) for each in tally.cells))
+        weights = np.empty(len(others) * any(len(each.weights) for each in by_level.cells))
         cursors = starts.copy()
-        while tally.cells:
-            codes, own = tally.cells.pop(0)
+        while by_level.cells:
+            codes, own = by_level.cells.pop(0)
             cell_loops.place(np.ascontiguousarray(codes), own, order, cursors, others, weights)
         return cls(order, tuple(sizes[factor] for factor in order), starts, others, weights)
 
@@ -77,7 +78,7 @@ class ReducedSystem:
         return list(pairwise(bounds.tolist()))
 
     def _sweep(self, effects: Floats, means: Floats, swept: Floats, start: int, end: int) -> Floats:
-        sums, offsets = table(*effects.shape), tuple(span.start for span in self.spans)
+        sums, offsets = padded_zeros(*effects.shape), tuple(span.start for span in self.spans)
         cells = self.starts[start : end + 1], self.others, self.weights
         cell_loops.sweep(*cells, offsets, effects, means[start:end], swept[start:end], sums)
         return sums
@@ -92,7 +93,7 @@ class ReducedSystem:
         return found
 
     def connected_sets(self) -> list[NDArray[Any]] | None:
-        """As `FixedEffects.sets`. A factor that the larger determines needs no links."""
+        """As `FixedEffects.sets`. None also if the largest factor determines the second."""
         if len(self.sizes) < 2 or not (second := self.components[0, 1]).any():
             return None
         if not self.n_added(1, [0]):

@@ -10,7 +10,7 @@ from gradfit.analysis.drivers import importances
 from gradfit.backends.arrays import EPSILON, Floats
 from gradfit.design.design import Design
 from gradfit.effects.absorption import Absorption
-from gradfit.effects.tally import Untallied
+from gradfit.effects.level_sums import PartRows
 from gradfit.fitting.problem import Problem
 from gradfit.fitting.route import is_untuned
 from gradfit.messages import Message
@@ -21,16 +21,16 @@ from gradfit.options import Options
 from gradfit.results.result import Predictor
 from gradfit.solvers.history import History
 
-# Where rounding ends the descent on the effects, this share of error still counts as converged.
+# If rounding stalls the descent on the effects, a relative error below this counts as converged.
 _NEAR_EFFECTS = 1e-6
 
 
 def absorbed(problem: Problem) -> Problem:
     """The problem of the rows less their effects."""
     found, training = problem.scan, problem.training
-    tally = found.gathered.tally() if isinstance(found.gathered, Untallied) else found.gathered
+    by_level = found.gathered.summed() if isinstance(found.gathered, PartRows) else found.gathered
     clusters = training.roles.get("cluster", ())
-    absorption, blocks, moments = Absorption.of(tally, found, problem.options, clusters)
+    absorption, blocks, moments = Absorption.of(by_level, found, problem.options, clusters)
     n_cells = moments.n_rows * len(training.design.terms)
     rows = Rows(blocks, moments, n_cells, False, found.rows.compiled)
     design = replace(training.design, absorbed=absorption.absorbed)
@@ -49,9 +49,9 @@ def with_effects(model: Model, problem: Problem, options: Options) -> Model:
     assert model.training_sample
     moments = absorption.moments
     whole = Standardization.of(moments, True)
-    moved = partial(_moved, design, whole)
-    unexplained = (1 - model.r2) * problem.standardization.y_variance
-    r2 = 1 - np.nan_to_num(unexplained) / whole.y_variance if whole.y_variance else math.nan
+    with_means = partial(_with_means, design, whole)
+    unexplained = float(np.nan_to_num((1 - model.r2) * problem.standardization.y_variance))
+    r2 = 1 - unexplained / whole.y_variance if whole.y_variance else math.nan
     apart = np.r_[1.0, -whole.drift[1:] - within.origin]
     level = whole.y_mean + float(apart @ np.r_[within.level, within.coef])
     inference = model.inference
@@ -61,35 +61,33 @@ def with_effects(model: Model, problem: Problem, options: Options) -> Model:
     model = replace(
         model,
         predictor=Predictor(level, within.coef, *(each[1:] for each in vectors)),
-        theta=moved(model.theta),
-        exact=None if model.exact is None else moved(model.exact),
+        theta=with_means(model.theta),
+        exact=None if model.exact is None else with_means(model.exact),
         inference=inference,
-        r2=float(r2),
+        r2=r2,
         fixed_effects=absorption.effects(within.coef, model.r2),
-        gap=model.gap + _gap_of_effects(problem, within.coef, float(np.nan_to_num(unexplained))),
-        history=replace(model.history, theta=moved(model.history.theta)),
+        gap=model.gap + _gap_of_effects(problem, within.coef, unexplained),
+        history=replace(model.history, theta=with_means(model.history.theta)),
         importance=importances(design, moments, within.coef),
-        training_sample=replace(model.training_sample, moments=moments, r2=float(r2)),
+        training_sample=replace(model.training_sample, moments=moments, r2=r2),
     )
     if is_untuned(options):
         model = _after_the_steps_on_effects(model, absorption)
     is_near = absorption.run.gap <= _NEAR_EFFECTS and model.gap <= _NEAR_EFFECTS**2
-    return (
-        model
-        if absorption.run.outcome == "converged" or is_near
-        else _fallen_short(model, absorption)
-    )
+    if absorption.run.outcome == "converged" or is_near:
+        return model
+    return _as_stalled(model, absorption)
 
 
-def _moved(design: Design, whole: Standardization, thetas: Floats) -> Floats:
-    """The effects took the columns' means with them, which the intercept now gets back."""
+def _with_means(design: Design, whole: Standardization, thetas: Floats) -> Floats:
+    """Add to the intercept the means of the columns, which were taken out with the effects."""
     thetas = thetas.copy()
     thetas[..., 0] += whole.y_mean - whole.mean @ design.contract(thetas.T)
     return thetas
 
 
 def _gap_of_effects(problem: Problem, coef: Floats, mean_square: float) -> float:
-    """What errors in the columns' effects can do to the coefficients.
+    """How far the errors in the columns' effects can move the coefficients, as a gap.
 
     The descent's errors are orthogonal to the exact columns, so they count only as products of two.
     Rounding in the subtraction counts by itself.
@@ -102,9 +100,8 @@ def _gap_of_effects(problem: Problem, coef: Floats, mean_square: float) -> float
     errors, rounding = absorption.errors, EPSILON * absorption.deviations
     products = np.linalg.norm(errors[1:] / scale * moving) * (errors @ sizes)
     products += np.linalg.norm(rounding[1:] / scale * moving) * math.sqrt(mean_square)
-    return (
-        float(inflation * products + inflation**0.5 * (rounding @ sizes)) / standardization.y_unit
-    )
+    error = inflation * products + inflation**0.5 * (rounding @ sizes)
+    return float(error) / standardization.y_unit
 
 
 def _after_the_steps_on_effects(model: Model, absorption: Absorption) -> Model:
@@ -128,7 +125,7 @@ def _after_the_steps_on_effects(model: Model, absorption: Absorption) -> Model:
     )
 
 
-def _fallen_short(model: Model, absorption: Absorption) -> Model:
+def _as_stalled(model: Model, absorption: Absorption) -> Model:
     note = Message(
         "The descent on the effects did not converge in {n:# step|# steps}, which leaves a gap of "
         "{gap:.2g} standard deviations of the target. Very few rows link some of the levels, or "

@@ -95,7 +95,7 @@ def _details(
     objective, run, n_rows = descent.objective, descent.run, problem.moments.n_rows
     inference, inference_notes = _inference(problem, options, descent)
     n_free = inference.rank if inference else _n_free(problem, descent)
-    df = n_rows - n_free - problem.spent.n_parameters
+    df = n_rows - n_free - problem.n_absorbed.total
     exact = figures = None
     if descent.solution:
         figures = problem.regression.loss.figures(descent.solution.residuals_taken)
@@ -205,9 +205,9 @@ def _inference(
             design, problem.regression, solution, identified, blocks, options
         )
         return inference, [*found, *more]
-    blocks, unit = problem.rows.blocks, problem.scan.weight_unit
+    blocks, unit, n_absorbed = problem.rows.blocks, problem.scan.weight_unit, problem.n_absorbed
     inference, more = infer(
-        design, standardization, moments, optimum, identified, blocks, options, unit, problem.spent
+        design, standardization, moments, optimum, identified, blocks, options, unit, n_absorbed
     )
     return inference, [*found, *more]
 

@@ -10,7 +10,7 @@ from gradfit.backends.arrays import Floats
 from gradfit.design.design import Design
 from gradfit.design.training import Training
 from gradfit.effects.category import Category, LevelMeans
-from gradfit.effects.tally import gatherer
+from gradfit.effects.level_sums import gatherer
 from gradfit.fitting import notes
 from gradfit.fitting.absorbing import absorbed
 from gradfit.fitting.methods import Descent
@@ -62,8 +62,8 @@ def with_terms(model: Model, problem: Problem, descent: Descent, options: Option
     null, scale = _null_basis(problem, means), standardization.scale[:, None]
 
     def smallest(coefs: Floats, target: Floats | float = 1.0) -> Floats:
-        """Of the fits that redundant columns allow, as the ordinary route chooses."""
-        vectors = means.lifted(coefs, target)
+        """With the levels' terms. Of equally good fits, it is the one of least norm."""
+        vectors = means.with_levels(coefs, target)
         return vectors - null @ (null.T @ (vectors * scale)) / scale
 
     def thetas(vectors: Floats) -> Floats:
@@ -82,7 +82,7 @@ def with_terms(model: Model, problem: Problem, descent: Descent, options: Option
             inference, centred=optimum, identified=identified, null_space=null_space
         )
     # How far a unit of the narrow problem's gap can move the whole one's parameters.
-    reach = np.abs(means.lifted(np.diag(1 / problem.standardization.scale[1:]), 0.0) * scale)
+    reach = np.abs(means.with_levels(np.diag(1 / problem.standardization.scale[1:]), 0.0) * scale)
     moving, unit = problem.standardization.nonconstant[1:], problem.standardization.y_unit
     gap = model.gap * max(1.0, (reach @ moving).max() * unit / standardization.y_unit)
     vectors = standardization.origin, standardization.mean, moments.low, moments.high
@@ -106,7 +106,7 @@ def with_terms(model: Model, problem: Problem, descent: Descent, options: Option
             *whole.scan.row_counts.notes(),
             *notes.on_columns(whole, centred * standardization.nonconstant),
             *redundant,
-            *(() if inference else model.notes[-1:]),
+            *(() if inference else model.notes[-1:]),  # It says why there is no inference.
         ),
     )
 
@@ -117,7 +117,7 @@ def _null_basis(problem: Problem, means: LevelMeans) -> Floats:
     assert problem.absorption
     within, explained = problem.standardization, problem.absorption.explained[1:]
     combined = problem.equations.factor(within.nonconstant).null[1:] / within.scale[1:, None]
-    vectors = means.lifted(np.c_[np.eye(len(explained))[:, explained], combined], 0.0)
+    vectors = means.with_levels(np.c_[np.eye(len(explained))[:, explained], combined], 0.0)
     whole = problem.whole.standardization
     vectors[1:] *= (whole.scale * whole.nonconstant)[1:, None]
     basis = np.zeros(vectors.shape)
@@ -134,7 +134,7 @@ def _inference(within: Inference, problem: Problem, means: LevelMeans, r2: float
     f_value = np.divide(max(without - squares, 0.0) * within.df, squares * df)
     return replace(
         within,
-        root=means.lifted(within.root[1:], 0.0),
+        root=means.with_levels(within.root[1:], 0.0),
         rank=rank,
         n_absorbed=None,
         f_value=float(np.divide(r2 * within.df, (1 - r2) * (rank - 1))),
@@ -150,13 +150,10 @@ def _products(problem: Problem, means: LevelMeans) -> Floats:
 
 
 def _importances(problem: Problem, means: LevelMeans, coef: Floats) -> Floats:
-    """A curve's needs the products of its terms, which the whole problem's moments lack."""
+    """That of a curve needs the products of its terms, which diagonal moments lack."""
     assert problem.whole
-    design, others, products = (
-        problem.whole.design,
-        means.category.others,
-        _products(problem, means),
-    )
+    design, others = problem.whole.design, means.category.others
+    products = _products(problem, means)
     found = importances(design, problem.whole.moments, coef)
     for at, features in enumerate(design.groups.values()):
         if np.isnan(found[at]):

@@ -26,7 +26,7 @@ def _scanned(
 ) -> tuple[Training, Scan]:
     diagonal, gather = steps_on_rows(training, options, training.n_rows) > 0, None
     if training.design.absorbed:
-        from gradfit.effects.tally import gatherer  # It loads Numba.
+        from gradfit.effects.level_sums import gatherer  # It loads Numba.
 
         gather = gatherer(
             training.design.absorbed, len(training.design.terms), training.records.remote

@@ -163,7 +163,7 @@ def why_no_inference(problem: Problem, optimum: Optimum | None, options: Options
             "on the rows and never formed the products of all pairs.",
             n=len(problem.design.terms),
         )
-    if problem.moments.n_rows <= optimum.factor.rank + problem.spent.n_parameters:
+    if problem.moments.n_rows <= optimum.factor.rank + problem.n_absorbed.total:
         return Message(
             "There are no standard errors, p-values or intervals: the fit has a parameter for "
             "every row, and nothing is left to measure noise by."

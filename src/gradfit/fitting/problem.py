@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from gradfit.cached import cached_property
 from gradfit.design.design import Design
 from gradfit.design.training import Training
-from gradfit.inference.least_squares import Spent
+from gradfit.inference.least_squares import AbsorbedParameters
 from gradfit.losses import LOSSES
 from gradfit.losses.regression import Regression
 from gradfit.moments.moments import FullMoments, Moments
@@ -72,8 +72,8 @@ class Problem:
         return isinstance(self.moments, FullMoments)
 
     @property
-    def spent(self) -> Spent:
-        return self.absorption.spent if self.absorption else Spent()
+    def n_absorbed(self) -> AbsorbedParameters:
+        return self.absorption.n_absorbed if self.absorption else AbsorbedParameters()
 
     @cached_property
     def standardization(self) -> Standardization:

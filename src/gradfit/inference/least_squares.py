@@ -24,17 +24,17 @@ from gradfit.objectives.optimum import Optimum
 from gradfit.objectives.standardization import Standardization
 from gradfit.options import Options
 
-# Past this, a second square matrix costs more memory than it is worth.
+# Past this, the classical root is not kept beside a robust one, to save memory.
 _MOST_TERMS_WITH_TWO_ROOTS = 2000
 # Rounding in a variance of zero can reach this share of the classical standard error.
 VANISHING = 1e-6
 
 
-class Spent(NamedTuple):
-    """The parameters of absorbed effects, beside the constant."""
+class AbsorbedParameters(NamedTuple):
+    """How many parameters the absorbed effects have, not counting the constant."""
 
-    n_parameters: int = 0
-    n_nested: int = 0
+    total: int = 0
+    nested: int = 0
     """Those of factors that are nested in the clusters, which clustered errors do not count."""
 
 
@@ -47,21 +47,21 @@ def infer(
     blocks: Parts[Block],
     options: Options,
     weight_unit: float,
-    spent: Spent,
+    n_absorbed: AbsorbedParameters,
 ) -> tuple[Inference, list[Message]]:
     """It needs more rows than the rank. Only a covariance other than the classical reads `blocks`.
 
     `weight_unit` is what the user's weights were divided by before the moments were taken.
     """
     factor, n_rows, mean_square = optimum.factor, moments.n_rows, optimum.mean_square
-    df = n_rows - factor.rank - spent.n_parameters
+    df = n_rows - factor.rank - n_absorbed.total
     n_slopes = factor.rank - standardization.intercept
     mean_weight = moments.weight / n_rows
     explained = max(standardization.y_variance - mean_square, 0.0)
     wald = explained / mean_square * df if mean_square else math.inf * explained
     log_variance = math.log(2 * math.pi * mean_square) if mean_square else -math.inf
     log_weights = moments.log_weights - n_rows * math.log(mean_weight)
-    # In any other order, SciPy would copy it for each product with sparse rows.
+    # Unless it is in C order, SciPy would copy it for each product with sparse rows.
     bread = np.ascontiguousarray(standardization.centred(factor.whitener))
     unit = math.sqrt(mean_square / df)
     inference = Inference(
@@ -76,7 +76,7 @@ def infer(
         centred=optimum.centred,
         mean_weight=None if options.weights is None else mean_weight * weight_unit,
         null_space=NullSpace.of(standardization, factor.null),
-        n_absorbed=spent.n_parameters or None,
+        n_absorbed=n_absorbed.total or None,
     )
     notes = inflation_notes(design, factor, identified)
     if options.errors == "classical":
@@ -86,10 +86,10 @@ def infer(
     coordinates = Coordinates.of(standardization.origin[1:], standardization.scale[1:], bread)
     usual = (math.sqrt(mean_square) or standardization.y_unit) * mean_weight
     scores = Scores(coordinates, optimum.centred, _weighted_residuals, usual)
-    sandwich = Sandwich(blocks, scores, n_rows, df + spent.n_nested, mean_weight)
+    sandwich = Sandwich(blocks, scores, n_rows, df + n_absorbed.nested, mean_weight)
     slopes = (factor.root @ optimum.beta)[int(standardization.intercept) :]
     meat = COVARIANCES[options.errors](sandwich, options)
-    inference, found = under(options.errors, meat, sandwich, slopes, inference, design)
+    inference, found = with_covariance(options.errors, meat, sandwich, slopes, inference, design)
     return inference, [*notes, *found]
 
 
@@ -97,15 +97,13 @@ def _weighted_residuals(block: Block, residuals: Array) -> Array:
     return weighted(residuals, block)
 
 
-def under(
+def with_covariance(
     name: str, meat: Meat, sandwich: Sandwich, slopes: Floats, classical: Inference, design: Design
 ) -> tuple[Inference, list[Message]]:
     """The inference under another covariance. A sigma of 0 in `classical` means an exact fit."""
     origin, bread = sandwich.scores.coordinates.origin, sandwich.scores.coordinates.bread
-    unit, is_large = (
-        classical.sigma / sandwich.n_rows**0.5,
-        len(origin) > _MOST_TERMS_WITH_TWO_ROOTS,
-    )
+    unit = classical.sigma / sandwich.n_rows**0.5
+    is_large = len(origin) > _MOST_TERMS_WITH_TWO_ROOTS
     classical_errors = unit * standard_errors(design, origin, bread)
     root, wald = covariance_root(sandwich, meat.products, slopes, overwrite_bread=is_large)
     f_value = wald / len(slopes) if len(slopes) else math.nan

@@ -15,7 +15,7 @@ from gradfit.design.design import Design
 from gradfit.inference.coordinates import Coordinates
 from gradfit.inference.covariances import COVARIANCES
 from gradfit.inference.inflation import inflation_notes
-from gradfit.inference.least_squares import under
+from gradfit.inference.least_squares import with_covariance
 from gradfit.inference.null_space import NullSpace
 from gradfit.inference.sampling_distribution import Inference, standard_errors
 from gradfit.inference.sandwich import Meat, Sandwich, Scores
@@ -83,7 +83,7 @@ def infer_loss(
         null_space=NullSpace.of(standardization, factor.null),
     )
     slopes = (root @ factor.root @ solution.beta)[int(standardization.intercept) :]
-    inference, found = under(errors, meat, sandwich, slopes, plain, design)
+    inference, found = with_covariance(errors, meat, sandwich, slopes, plain, design)
     covariance = "sandwich" if errors == "classical" else errors
     return replace(inference, covariance=covariance, classical_root=None), [*notes, *found]
 

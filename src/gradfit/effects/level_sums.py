@@ -12,8 +12,8 @@ from gradfit.backends.arrays import Array, Floats, dense
 from gradfit.backends.blocks import Block
 from gradfit.design.absorbed import ROLE, Absorbed, Levels, spelt
 from gradfit.effects import cell_loops, row_loops
-from gradfit.effects.lanes import LANES
 from gradfit.effects.numbering import Codes, Numbering
+from gradfit.effects.simd import padded_zeros
 from gradfit.effects.spellings import Spellings
 from gradfit.errors import DataError
 from gradfit.inputs.keys import Keys, combined_keys
@@ -23,8 +23,9 @@ from gradfit.tables import Labels
 
 MOST_LEVELS = 10_000_000
 _MOST_TERMS, _MOST_SUMS = 4000, 1 << 29
-_PIECE_CELLS, _WAITING_CELLS, _MOST_KEPT_CELLS = 1 << 21, 1 << 22, 1 << 24
-UNWEIGHTED = np.empty(0)
+_PIECE_CELLS = 1 << 21  # Of X, made dense at one time.
+_WAITING_CELLS = 1 << 22  # Combinations of levels that are held before repeats are merged.
+_MOST_KEPT_CELLS = 1 << 24  # Of rows that are kept in memory, to spare a second reading.
 
 
 class Cells(NamedTuple):
@@ -36,8 +37,8 @@ class Cells(NamedTuple):
     """Empty if each is 1."""
 
 
-class Tally:
-    """Adding rows changes it in place, so that a part costs what its rows do, not its levels."""
+class LevelSums:
+    """`+` adds rows in place. A copy for each part would take time with the number of levels."""
 
     def __init__(self, absorbed: Absorbed, shift: Floats, keep: bool = False) -> None:
         self.absorbed, self.shift = absorbed, shift
@@ -47,7 +48,7 @@ class Tally:
         self.kept: list[Block] | None = [] if keep else None
         """The rows, with their levels' numbers as the role, for as long as they are few enough."""
         self._n_rows = 0
-        self._sums = [table(0, len(shift) + 1) for _ in absorbed.factors]
+        self._sums = [padded_zeros(0, len(shift) + 1) for _ in absorbed.factors]
         self._counts = [np.zeros(0, np.int64) for _ in absorbed.factors]
         self._levels: list[list[list[Levels]]] = [[] for _ in absorbed.factors]
         self._n_cells, self._most_cells = 0, float(_WAITING_CELLS)
@@ -69,13 +70,13 @@ class Tally:
     def levels_at(self, factor: int, codes: Array) -> list[Levels]:
         return [each[codes] for each in self.levels(factor)]
 
-    def __add__(self, other: "Tally | Untallied") -> "Tally":
-        if isinstance(other, Untallied):
+    def __add__(self, other: "LevelSums | PartRows") -> "LevelSums":
+        if isinstance(other, PartRows):
             return self._add_rows(other)
         # Dask may run a task again, so neither of its inputs is changed.
-        return Tally(self.absorbed, self.shift)._add_tally(self)._add_tally(other).merged()
+        return LevelSums(self.absorbed, self.shift)._add_sums(self)._add_sums(other).merged()
 
-    def _add_rows(self, part: "Untallied") -> "Tally":
+    def _add_rows(self, part: "PartRows") -> "LevelSums":
         block = part.block
         codes = np.empty((len(self.numberings), len(block)), np.int32)
         for factor, own in enumerate(self.absorbed.factor_keys(block.roles[ROLE])):
@@ -86,7 +87,7 @@ class Tally:
                 self.spellings[factor].add(codes[factor], new, keys, texts)
             if block.weights is not None:
                 cell_loops.count(codes[factor], self._counts[factor])
-        weights = UNWEIGHTED if block.weights is None else np.array(block.weights)
+        weights = np.empty(0) if block.weights is None else np.array(block.weights)
         for rows, y, columns in _dense_pieces(block):
             own = np.ascontiguousarray(codes[:, rows])
             row_loops.add_by_level(y, columns, weights[rows], self.shift, own, tuple(self._sums))
@@ -97,7 +98,7 @@ class Tally:
             self.kept = None
         return self._add_cells([Cells(codes, weights)])
 
-    def _add_tally(self, other: "Tally") -> "Tally":
+    def _add_sums(self, other: "LevelSums") -> "LevelSums":
         size, renumbered = len(self.shift), []
         for factor, sums in enumerate(other.sums):
             codes = np.empty(len(sums), np.int32)
@@ -134,20 +135,20 @@ class Tally:
             # Pages of zeros take no memory until they are written.
             room = min(4 * size, MOST_LEVELS, _MOST_SUMS // sums.shape[1])
             counts, used = self._counts[factor], size - len(new)
-            self._sums[factor] = table(room, sums.shape[1])
+            self._sums[factor] = padded_zeros(room, sums.shape[1])
             self._counts[factor] = np.zeros(room, np.int64)
             self._sums[factor][:used], self._counts[factor][:used] = sums[:used], counts[:used]
         return new
 
-    def _add_cells(self, cells: list[Cells]) -> "Tally":
+    def _add_cells(self, cells: list[Cells]) -> "LevelSums":
         if len(self.numberings) > 1:
             self.cells += cells
             self._n_cells += sum(each.codes.shape[1] for each in cells)
         few_possible = 4 * math.prod(map(len, self.numberings)) < self._n_cells
         return self.merged() if few_possible or self._n_cells > self._most_cells else self
 
-    def merged(self) -> "Tally":
-        """With each combination once. If that saves little, it is not tried again unasked."""
+    def merged(self) -> "LevelSums":
+        """With each combination once. If that saves under half, later rows do not repeat it."""
         if not self.cells:
             return self
         numbering, distinct, totals = Numbering(), [], np.zeros(self._n_cells)
@@ -156,15 +157,15 @@ class Tally:
             distinct.append(codes[:, numbering.add(combined_keys(codes.astype(np.int64)), cells)])
             np.add.at(totals, cells, weights if len(weights) else 1.0)
         self.cells = [Cells(np.hstack(distinct), totals[: len(numbering)].copy())]
-        pays = 2 * len(numbering) < self._n_cells
-        self._most_cells = 2 * len(numbering) + _WAITING_CELLS if pays else math.inf
+        is_worthwhile = 2 * len(numbering) < self._n_cells
+        self._most_cells = 2 * len(numbering) + _WAITING_CELLS if is_worthwhile else math.inf
         self._n_cells = len(numbering)
         return self
 
 
 @dataclass(frozen=True)
-class Untallied:
-    """One part's rows, on their way to the `Tally` of the parts before it."""
+class PartRows:
+    """One part's rows, which `+` adds to the `LevelSums` of the parts before it."""
 
     absorbed: Absorbed
     block: Block
@@ -174,13 +175,13 @@ class Untallied:
     def levels_at(self, factor: int, rows: Array) -> list[Levels]:
         return self.absorbed.levels_at(factor, self.block.roles[ROLE], self.labels, rows)
 
-    def tally(self, keep: bool = True) -> Tally:
+    def summed(self, keep: bool = True) -> LevelSums:
         first = self.block.between(0, 1000)
         shift = np.r_[first.y.mean(), dense(first.X).mean(axis=0)]
-        return Tally(self.absorbed, shift, keep) + self
+        return LevelSums(self.absorbed, shift, keep) + self
 
-    def __add__(self, other: "Untallied") -> Tally:
-        return self.tally() + other
+    def __add__(self, other: "PartRows") -> LevelSums:
+        return self.summed() + other
 
 
 def gatherer(absorbed: Absorbed, n_terms: int, remote: bool) -> Gather:
@@ -193,22 +194,16 @@ def gatherer(absorbed: Absorbed, n_terms: int, remote: bool) -> Gather:
     return partial(_gathered, absorbed, remote)
 
 
-def _gathered(absorbed: Absorbed, remote: bool, part: Records, block: Block) -> Tally | Untallied:
-    """A worker sends its sums, and keeps its rows."""
-    rows = Untallied(absorbed, block, part.labels, absorbed.spelling_keys(part))
-    return rows.tally(keep=False).merged() if remote else rows
+def _gathered(
+    absorbed: Absorbed, remote: bool, part: Records, block: Block
+) -> LevelSums | PartRows:
+    """A Dask worker sends back sums, and never rows."""
+    rows = PartRows(absorbed, block, part.labels, absorbed.spelling_keys(part))
+    return rows.summed(keep=False).merged() if remote else rows
 
 
 def _spelt_at(levels_at: Callable[[Array], list[Levels]], places: Array) -> list[str]:
     return spelt(levels_at(places))
-
-
-def table(n_levels: int, n_columns: int) -> Floats:
-    """Zeros, with each row padded to whole cache lines and starting on one."""
-    width = -(-n_columns // LANES) * LANES
-    memory = np.zeros(n_levels * width + LANES)
-    start = -memory.ctypes.data // 8 % LANES
-    return memory[start : start + n_levels * width].reshape(n_levels, width)
 
 
 def _dense_pieces(block: Block) -> Iterator[tuple[slice, Floats, Floats]]:

@@ -1,6 +1,6 @@
-"""Eight neighbouring entries of a matrix's row as one vector, inside a Numba kernel.
+"""SIMD for Numba kernels: eight neighbouring entries of a matrix's row as one vector.
 
-Numba vectorises only long loops. A level's row is short, and is reached through an index.
+Numba itself vectorises only long loops, and the row of a table by level is short.
 """
 
 from collections.abc import Callable
@@ -12,20 +12,22 @@ from llvmlite import ir
 from numba import config, types
 from numba.extending import intrinsic, models, register_model
 
-LANES = 8
+from gradfit.backends.arrays import Floats
+
+VECTOR_SIZE = 8
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_VECTOR = ir.VectorType(ir.DoubleType(), VECTOR_SIZE)
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
+class _Vector(types.Type):  # type: ignore[misc]
     def __init__(self) -> None:
-        super().__init__(name="gradfit.Lanes")
+        super().__init__(name="gradfit.Vector")
 
 
-_lanes = _Lanes()
+_vector = _Vector()
 
 
-@register_model(_Lanes)
+@register_model(_Vector)
 class _Model(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, _VECTOR)
@@ -41,7 +43,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 @_intrinsic
 def zeros(typing: Any) -> Any:
-    return _lanes(), lambda *_: ir.Constant(_VECTOR, [0.0] * LANES)
+    return _vector(), lambda *_: ir.Constant(_VECTOR, [0.0] * VECTOR_SIZE)
 
 
 @_intrinsic
@@ -49,7 +51,7 @@ def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=8)
 
-    return _lanes(matrix, types.intp, types.intp), generate
+    return _vector(matrix, types.intp, types.intp), generate
 
 
 @_intrinsic
@@ -58,7 +60,7 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, values: Any) -> Any:
         builder.store(arguments[3], _address(context, builder, signature, arguments), align=8)
         return context.get_dummy_value()
 
-    return types.void(matrix, types.intp, types.intp, _lanes), generate
+    return types.void(matrix, types.intp, types.intp, _vector), generate
 
 
 @_intrinsic
@@ -67,21 +69,29 @@ def add(typing: Any, left: Any, factor: Any, right: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         factors = ir.Constant(_VECTOR, ir.Undefined)
-        for lane in range(LANES):
-            factors = builder.insert_element(factors, arguments[1], ir.IntType(32)(lane))
+        for at in range(VECTOR_SIZE):
+            factors = builder.insert_element(factors, arguments[1], ir.IntType(32)(at))
         return builder.fadd(arguments[0], builder.fmul(factors, arguments[2]))
 
-    return _lanes(_lanes, types.float64, _lanes), generate
+    return _vector(_vector, types.float64, _vector), generate
+
+
+def padded_zeros(n_levels: int, n_columns: int) -> Floats:
+    """Each row is padded to whole vectors, and starts on a cache line."""
+    width = -(-n_columns // VECTOR_SIZE) * VECTOR_SIZE
+    memory = np.zeros(n_levels * width + VECTOR_SIZE)
+    start = -memory.ctypes.data // 8 % VECTOR_SIZE
+    return memory[start : start + n_levels * width].reshape(n_levels, width)
 
 
 if config.DISABLE_JIT:  # The kernels then run as Python.
-    zeros = partial(np.zeros, LANES)
+    zeros = partial(np.zeros, VECTOR_SIZE)
 
     def load(matrix: Any, row: int, column: int) -> Any:
-        return matrix[row, column : column + LANES]
+        return matrix[row, column : column + VECTOR_SIZE]
 
     def store(matrix: Any, row: int, column: int, values: Any) -> None:
-        matrix[row, column : column + LANES] = values
+        matrix[row, column : column + VECTOR_SIZE] = values
 
     def add(left: Any, factor: float, right: Any) -> Any:
         return left + factor * right
