@@ -62,6 +62,8 @@ def assert_agrees(model, table):
         {"fit_intercept": False, "missing": "mean", "match_case": True},
         {"formula": "y ~ log(x):b + I(x / z) + C(z > 3) + I(a == 'east')", "missing": "mean"},
         {"l1": 0.3},
+        {"formula": "y ~ x | a + k"},
+        {"formula": "log(y) ~ x + k | b:k + a:b"},
         {"formula": "log(y) ~ log(x) + sqrt(z) + I(x / z) + I(k / 4) + I(x^z) + I(-x^-2)"},
         {"formula": "y ~ log2(x) + log10(z) + log1p(x) + exp(z) + abs(x) + sin(x) * cos(z)"},
         {"formula": "y ~ a * b + x:C(k) + C(z > 3):x + day:b"},
@@ -77,6 +79,21 @@ def test_sql_gives_the_predictions_and_null_for_nan(options):
 def test_declared_levels_stay_apart():
     table = pd.DataFrame({"g": ["AA", "Aa", "aa", "aa "] * 3, "y": [1, 2, 4, 8] * 3})
     assert_agrees(gradfit.fit(table.astype({"g": "category"})), table)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [0.25, 1.5, -3],
+        [2**60, 2**60 + 1, 7],
+        pd.to_datetime(["1969-03-01 00:00", "2024-03-05 00:00", "2024-03-05 07:10"]),
+        pd.Categorical(["AA", "Aa", "it's"]),
+    ],
+)
+def test_absorbed_labels_of_any_kind(labels):
+    table = pd.DataFrame({"g": labels}).iloc[[0, 1, 2] * 3]
+    table = table.assign(x=np.arange(9) ** 2, y=[1, 2, 4, 2, 3, 5, 9, 4, 7])
+    assert_agrees(gradfit.fit(table, formula="y ~ x | g"), table)
 
 
 def test_dates_as_levels():

@@ -161,6 +161,9 @@ def test_an_indefinite_two_way_covariance_is_mended_and_noted():
     assert np.linalg.eigvalsh(model.cov - peer.cov_params()).min() > -1e-12
     assert np.linalg.eigvalsh(model.cov).min() > -1e-12
     assert model.inference.df == 2
+    units = np.geomspace(1e-6, 1e6, X.shape[1])
+    rescaled = gradfit.fit((X + 5) * units, y, cluster=groups)
+    assert_allclose(rescaled.stderr * units, model.stderr, rtol=1e-8)
     assert all(part in " ".join(model.notes) for part in ("negative variance", "only 3 clusters"))
 
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from oracles import made_up
 
 import gradfit
+from gradfit.backends.blocks import Block
 from gradfit.results.fitted_values import breaks_redundancy
 
 
@@ -45,6 +46,13 @@ def test_only_a_row_that_breaks_a_redundancy_has_no_finite_interval(seed, tmp_pa
     assert_allclose(model.interval(X), plain.interval(free), rtol=1e-6)
     moved = X[:5] + np.diag([*(0.01 * X[:50, :4].std(axis=0)), 1e-6])
     for rows in (moved, scipy.sparse.csr_array(moved)):
-        assert list(breaks_redundancy(model, rows)) == [True, True, False, True, True]
+        block = Block(rows, np.zeros(5))
+        assert list(breaks_redundancy(model, block)) == [
+            True,
+            True,
+            False,
+            True,
+            True,
+        ]
     with pytest.warns(gradfit.DataWarning):
         assert list(np.isinf(model.interval(moved)).sum(axis=1)) == [2, 2, 0, 2, 2]

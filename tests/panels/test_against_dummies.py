@@ -83,6 +83,18 @@ def test_effects_nested_in_the_clusters_are_not_counted(cluster, nested):
     assert not any("intercept" in note for note in model.notes)
 
 
+def test_two_way_clusters_on_the_absorbed_factors():
+    table, factors = panel(0, workers=300, years=8, firms=50), ["worker", "firm"]
+    model, theirs = fit(table, factors, cluster=factors), on_dummies(table, FEATURES, factors)
+    scores, variances = pd.DataFrame(theirs.within * theirs.residuals[:, None]), []
+    for columns in (["worker"], ["firm"], factors):
+        sums = scores.groupby([table[name] for name in columns]).sum().to_numpy()
+        factor = len(sums) / (len(sums) - 1) * (len(table) - 1) / (len(table) - 3)
+        variances.append(theirs.stderr(sums, factor) ** 2)
+    assert_allclose(model.stderr**2, variances[0] + variances[1] - variances[2], rtol=1e-8)
+    assert not any("negative variance" in note for note in model.notes)
+
+
 @pytest.fixture(scope="module")
 def chain():
     table = panel(2, "sticky", workers=700, years=8, firms=120).query(

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -44,7 +45,8 @@ def test_levels_that_no_row_linked_are_in_doubt():
 def test_scores_parts_and_drivers_include_the_effects(model, table):
     score, parts = model.score(table), model.explain(table).to_pandas()
     assert_allclose(score.r2, model.r2, rtol=1e-10)
-    assert score.coverage is None
+    lower, upper = model.interval(table).T
+    assert score.coverage == table["y"].between(lower, upper).mean()
     assert list(parts) == ["base", "x", "z", "worker", "firm"]
     assert_allclose(parts.sum(axis=1), model.predict(table), rtol=1e-12)
     drivers = model.drivers()
@@ -85,18 +87,20 @@ def test_a_level_for_every_row_leaves_no_standard_errors(table):
     assert_allclose(model.predict(table), table["y"])
 
 
-@pytest.mark.parametrize(
-    ("use", "reason"),
-    [
-        (lambda model, table: model.interval(table), "no intervals"),
-        (lambda model, table: model.diagnose(table), "leverage"),
-        (lambda model, table: model.to_sql(), "table of the database"),
-        (lambda model, table: model.effects("year"), 'Choose "worker" or "firm"'),
-    ],
-)
-def test_what_cannot_account_for_the_effects_is_refused(model, table, use, reason):
-    with pytest.raises(gradfit.DataError, match=reason):
-        use(model, table)
+def test_what_cannot_account_for_the_effects_is_refused(model, table, monkeypatch):
+    with pytest.raises(gradfit.DataError, match='Choose "worker" or "firm"'):
+        model.effects("year")
+    with pytest.raises(gradfit.DataError, match="cover only the coefficients"):
+        gradfit.fit(table, formula=FORMULA, cluster="worker").interval(table)
+    monkeypatch.setattr("gradfit.analysis.sql._MOST_ABSORBED_LEVELS", 50)
+    with pytest.raises(gradfit.DataError, match="at most 50 of them, and this model has 52"):
+        model.to_sql()
+    monkeypatch.setattr("gradfit.effects.effect_leverage._MOST_OTHER_LEVELS", 11)
+    large = gradfit.fit(table, formula=FORMULA)
+    for use in (large.interval, large.diagnose, partial(large.refit, covariance="hc3")):
+        with pytest.raises(gradfit.DataError, match="at most 11 levels together"):
+            use(table)
+    assert large.score(table).coverage is None
 
 
 @pytest.mark.parametrize(
@@ -106,7 +110,6 @@ def test_what_cannot_account_for_the_effects_is_refused(model, table, use, reaso
         ({"cv": 3}, "held-out row"),
         ({"l1": "auto"}, "held-out row"),
         ({"loss": "huber"}, "only by least squares"),
-        ({"covariance": "hc3"}, "more than one absorbed"),
         ({"fit_intercept": False}, "include a constant"),
         ({"formula": "y ~ x | y"}, "target"),
         ({"formula": "y ~ x | frim"}, "firm"),
@@ -123,6 +126,9 @@ def test_options_that_cannot_go_with_effects(table, options, reason):
         lambda file: file.pop("fixed_effects"),
         lambda file: file["fixed_effects"]["values"][1].pop(),
         lambda file: file["fixed_effects"].update(sets=[[0], [0]]),
+        lambda file: file["fixed_effects"].pop("on_terms"),
+        lambda file: file["fixed_effects"]["on_terms"][0].pop(),
+        lambda file: file["fixed_effects"]["leverage"].update(rank=99),
         lambda file: file["design"]["absorbed"].pop("levels"),
         lambda file: file["design"]["absorbed"]["levels"][0][0].append("x"),
         lambda file: file["design"]["absorbed"]["columns"].pop("firm"),

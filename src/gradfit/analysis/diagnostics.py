@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.analysis.influence import Influence, Reference, bread_of
+from gradfit.analysis.influence import Influence, Reference
 from gradfit.analysis.observed import open_observed, summed
-from gradfit.analysis.residual_checks import Residuals, ResidualSums, checks_of
+from gradfit.analysis.residual_checks import checks_of
+from gradfit.analysis.residual_sums import Residuals, ResidualSums
 from gradfit.backends.arrays import Floats, to_host
 from gradfit.backends.blocks import Block
 from gradfit.design.training import Training
@@ -20,7 +21,7 @@ from gradfit.errors import DataError
 from gradfit.inputs.records import Records
 from gradfit.language import Worded, in_own_language
 from gradfit.messages import Message
-from gradfit.results.fitted_values import optimum_values, stopped_short
+from gradfit.results.fitted_values import optimum_values, require_leverage, stopped_short
 from gradfit.results.prediction import warn_of
 from gradfit.results.result import Result
 from gradfit.table import Table
@@ -72,11 +73,10 @@ def diagnose(
     if isinstance(top, bool) or not isinstance(top, int | np.integer) or top < 0:
         raise DataError("top must be a whole number, 0 or more, not {top:q}.", top=repr(top))
     rows = _opened(result, data, y, reading, weights)
-    residuals, bread = _residuals_of(result)
+    residuals = _residuals_of(result)
     sums, notes = summed(rows, partial(_sums, residuals))
     warn_of(notes)
-    is_training = _are_training_rows(result, residuals, sums)
-    reference = _reference(result, residuals, bread, sums, is_training)
+    reference = Reference.of(residuals, sums, _are_training_rows(result, residuals, sums))
     worst, _ = summed(rows, partial(_worst_of_part, result, reference, top, rows.identifier))
     figures = dict(worst.columns)
     leading: dict[str, Any] = {"row": figures.pop("row")}
@@ -99,9 +99,9 @@ def diagnose_block(
 
     `is_training` says that the model was fitted to these rows, among others.
     """
-    residuals, bread = _residuals_of(result)
+    residuals = _residuals_of(result)
     sums = residuals.sums(block)
-    reference = _reference(result, residuals, bread, sums, is_training)
+    reference = Reference.of(residuals, sums, is_training)
     checks = checks_of(result, sums, in_order=in_order, exact=reference.is_exact())
     notes = _notes(result, reference)
     rows = Table(_worst(result, reference, top, block)[1])
@@ -110,9 +110,9 @@ def diagnose_block(
 
 def influence(result: Result, block: Block, is_training: bool = True) -> Influence:
     """Of every row of a block in memory, as in `diagnose_block`."""
-    residuals, bread = _residuals_of(result)
-    sums = residuals.sums(block) if bread is None else None
-    return _reference(result, residuals, bread, sums, is_training).influence(result, block)
+    residuals = _residuals_of(result)
+    sums = residuals.sums(block) if residuals.bread is None else None
+    return Reference.of(residuals, sums, is_training).influence(block)
 
 
 def _opened(result: Result, data: Any, y: Any, reading: Reading, weights: Any) -> Training:
@@ -124,15 +124,9 @@ def _opened(result: Result, data: Any, y: Any, reading: Reading, weights: Any) -
     return open_rows()
 
 
-def _residuals_of(result: Result) -> tuple[Residuals, Floats | None]:
-    if result.fixed_effects:
-        raise DataError(
-            "Influence and the checks need each row's leverage, which a model with absorbed "
-            "effects does not know. Use score or the plot of residuals, or make the categories "
-            "features."
-        )
-    bread = bread_of(result)
-    residuals = Residuals.of(result, bread)
+def _residuals_of(result: Result) -> Residuals:
+    require_leverage(result)
+    residuals = Residuals.of(result)
     if (n_terms := len(residuals.shift)) > _MOST_TERMS:
         raise DataError(
             "A diagnosis needs the products of every pair of terms, so it takes at most {most} "
@@ -140,7 +134,7 @@ def _residuals_of(result: Result) -> tuple[Residuals, Floats | None]:
             most=_MOST_TERMS,
             n_terms=n_terms,
         )
-    return residuals, bread
+    return residuals
 
 
 def _sums(residuals: Residuals, _: Records, block: Block) -> ResidualSums:
@@ -148,27 +142,13 @@ def _sums(residuals: Residuals, _: Records, block: Block) -> ResidualSums:
 
 
 def _are_training_rows(result: Result, residuals: Residuals, sums: ResidualSums) -> bool:
+    """They are taken to be, if they are as many and have the same residual variance."""
     if sums.n_rows != result.n_rows or (inference := result.inference) is None:
         return sums.n_rows == result.n_rows
-    variance = sums.squares * sums.n_rows / sums.weight / (sums.n_rows - inference.rank)
+    variance = sums.squares * sums.n_rows / sums.weight / (sums.n_rows - inference.n_parameters)
     rounding = 1e-12 * (abs(residuals.fitted_origin) + residuals.fitted_unit)
     found = math.sqrt(variance) * residuals.unit
     return math.isclose(found, inference.sigma, rel_tol=1e-6, abs_tol=rounding)
-
-
-def _reference(
-    result: Result,
-    residuals: Residuals,
-    bread: Floats | None,
-    sums: ResidualSums | None,
-    is_training: bool,
-) -> Reference:
-    if bread is not None:
-        return Reference.of_training(result, residuals, bread, is_training)
-    assert sums is not None
-    is_optimum = result.inference is not None and result.loss == "squared"
-    is_optimum = is_optimum and is_training and sums.n_rows == result.n_rows
-    return Reference.of_rows(result, residuals, sums, is_optimum)
 
 
 def _notes(result: Result, reference: Reference) -> list[Message]:
@@ -227,7 +207,7 @@ def _worst(
     result: Result, reference: Reference, top: int, block: Block
 ) -> tuple[NDArray[np.intp], dict[str, NDArray[Any]]]:
     """The rows' positions in the block, and their figures."""
-    found = reference.influence(result, block)
+    found = reference.influence(block)
     chosen = _largest(found.cooks, top)
     rows = block.take(chosen)
     actual, fitted = to_host(rows.y), to_host(optimum_values(result, rows))

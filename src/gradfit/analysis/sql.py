@@ -5,7 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from gradfit.backends.arrays import Floats
+from gradfit.design.absorbed import Levels
 from gradfit.design.coding import COVERED, UNSEEN, Coding
 from gradfit.design.design import Design
 from gradfit.design.levels import value_of
@@ -14,10 +17,12 @@ from gradfit.inputs.expressions import Term, columns_of
 from gradfit.inputs.names import level_key
 from gradfit.results.result import Result
 
-# A guard repeats its operand, so the text doubles with each level of nesting.
+# A check such as "x > 0" repeats its operand, so the text doubles with each nesting.
 _MOST_TERM_CHARACTERS = 1_000_000
 # SQLite and DuckDB refuse expressions that are 1,000 deep, and a sum is as deep as it is long.
 _LONGEST_SUM = 100
+# A database tries the branches of a CASE in turn, for every row.
+_MOST_ABSORBED_LEVELS = 10_000
 
 
 def _portable_days() -> str:
@@ -101,11 +106,6 @@ def to_sql(result: Result, dialect: str = "ansi") -> str:
         raise DataError(
             "dialect must be {known:or}, not {given:q}.", known=[*DIALECTS], given=str(dialect)
         )
-    if result.fixed_effects:
-        raise DataError(
-            "Absorbed effects belong in a table of the database, and not in one expression. Load "
-            "the table that effects gives for each factor, and add its effect to the equation."
-        )
     design, predictor = result.design, result.predictor
     writer = _Writer(design, DIALECTS[dialect])
     parts, constant = [], predictor.level
@@ -118,6 +118,15 @@ def to_sql(result: Result, dialect: str = "ansi") -> str:
             constant -= float(origin @ coef)
         else:
             parts += writer.powers(feature, coef, origin)
+    if result.fixed_effects and (absorbed := design.absorbed):
+        if (n_levels := sum(absorbed.sizes)) > _MOST_ABSORBED_LEVELS:
+            raise DataError(
+                "The SQL has a branch for each absorbed level, so it takes at most {most} of them, "
+                "and this model has {n}. Load the table that effects gives for each factor into "
+                "the database, and add its effect to the equation.",
+                most=_MOST_ABSORBED_LEVELS, n=n_levels,
+            )  # fmt: skip
+        parts += map(writer.effects, absorbed.factors, absorbed.levels, result.fixed_effects.values)
     total = _sum([_literal(constant), *parts])
     return _ARITHMETIC["exp"].format(total) if design.log_target else total
 
@@ -151,7 +160,7 @@ def _spellings(level: str) -> list[str]:
 
 class _Writer:
     def __init__(self, design: Design, dialect: _Dialect) -> None:
-        self._design, self._dialect, self._inputs = design, dialect, design.inputs
+        self._design, self._dialect, self._inputs = design, dialect, design.all_inputs
         self._position = {name: at for at, name in enumerate(design.numeric)}
 
     def powers(self, feature: str, coef: Floats, origin: Floats) -> Iterator[str]:
@@ -171,6 +180,24 @@ class _Writer:
             cases = [_case(subject, tests, group) for group in groups]
         return " * ".join([*cases, *map(self._variable, coding.numbers)])
 
+    def effects(self, columns: Sequence[str], levels: Sequence[Levels], values: Floats) -> str:
+        """An absorbed factor's effect: a CASE on its first column, of CASEs on the others."""
+        name, absorbed = columns[0], self._design.absorbed
+        assert absorbed
+        distinct, codes = np.unique(levels[0], return_inverse=True)
+        if distinct.dtype == object:
+            subject, tests = self._matching(name, distinct.tolist(), name in absorbed.cased)
+        elif np.abs(distinct).max() >= 2**53:  # Floating point cannot tell such integers apart.
+            subject, tests = _quoted(name, self._dialect.quote), [[str(x)] for x in distinct]
+        else:
+            subject, tests = self._column(name), [[_literal(x)] for x in distinct]
+        cases = []
+        for rows in (codes == code for code in range(len(distinct))):
+            others = [each[rows] for each in levels[1:]]
+            inner = others and self.effects(columns[1:], others, values[rows])
+            cases.append(inner or _literal(values[rows][0]))
+        return _case(subject, tests, cases)
+
     def _levels(self, category: str) -> tuple[str, list[list[str]]]:
         """What a CASE looks at, and what follows its WHEN for each level."""
         design = self._design
@@ -188,9 +215,8 @@ class _Writer:
         subject = f"COALESCE(CAST({_quoted(column, self._dialect.quote)} AS VARCHAR), '')"
         spellings = [_spellings(level) for level in levels]
         if len({text for texts in spellings for text in texts}) < sum(map(len, spellings)):
-            spellings = [
-                [level] for level in levels
-            ]  # A categorical type may declare "a" and "a ".
+            # A categorical type may declare both "a" and "a ".
+            spellings = [[level] for level in levels]
         else:
             subject = f"TRIM({subject})"
         # The database lowers both sides, since its idea of lower case may not be Python's.

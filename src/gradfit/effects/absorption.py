@@ -1,6 +1,6 @@
 """From the sums by level to the effects on each column, and to the rows less those effects."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,10 +13,12 @@ from gradfit.backends.kernels import compiling
 from gradfit.backends.parts import Parts
 from gradfit.design.absorbed import Absorbed, spelt
 from gradfit.effects.column_effects import column_effects
+from gradfit.effects.effect_leverage import EffectLeverage, is_within_limits, on_limits
 from gradfit.effects.fitted import FixedEffects
 from gradfit.effects.level_sums import LevelSums
 from gradfit.effects.system import ReducedSystem
 from gradfit.effects.within import Within, nested_in_clusters
+from gradfit.errors import DataError
 from gradfit.inference.least_squares import AbsorbedParameters
 from gradfit.messages import Message
 from gradfit.moments.moments import FullMoments, Moments, full_moments
@@ -42,6 +44,7 @@ class Absorption:
     run: Run
     n_absorbed: AbsorbedParameters
     sets: Sequence[NDArray[np.int64]] | None
+    leverage: EffectLeverage | None
     notes: Sequence[Message]
 
     @classmethod
@@ -54,35 +57,20 @@ class Absorption:
         """
         moments, factors = scan.moments, range(len(by_level.numberings))
         absorbed = replace(by_level.absorbed, levels=[by_level.levels(each) for each in factors])
-        n_single = [int(np.count_nonzero(by_level.counts(each) == 1)) for each in factors]
-        notes, ask = list[Message](), options.match_case is None
-        for name, levels, each in zip(
-            absorbed.names, absorbed.levels, by_level.spellings, strict=True
-        ):
-            notes += each.notes(name, partial(spelt, levels), ask)
+        notes = list(_notes_on_levels(by_level, absorbed, options.match_case is None))
         level_weights = [sums[:, len(by_level.shift)].copy() for sums in by_level.sums]
         system = ReducedSystem.of(by_level)
+        leverage = _leverage(system, level_weights, len(by_level.shift) - 1, options)
         tables, errors, run = column_effects(by_level, system, moments)
-
-        cluster_factors = [_factor_of(absorbed, name) for name in clusters]
         within = Within(
-            by_level.absorbed, by_level.numberings, by_level.shift, tables, cluster_factors
+            by_level.absorbed,
+            by_level.numberings,
+            by_level.shift,
+            tables,
+            [_factor_of(absorbed, name) for name in clusters],
+            leverage=leverage if options.errors == "hc3" else None,
         )
-        if options.errors == "hc3":
-            within = replace(within, leverages=1 / level_weights[0] - 1 / moments.weight)
-        if by_level.kept is None:
-            blocks = within.of(scan.rows.blocks.map(within.numbered), scan.rows.sparse)
-        else:
-            blocks = within.of(Parts.of(by_level.kept), scan.rows.sparse).kept()
-        compiled = compiling.pays(scan.rows.n_cells, loading_anyway=True)
-        left = blocks.reduce(partial(full_moments, compiled=compiled), Message("Sweeping"))
-        assert left is not None
-        mean = np.abs(moments.shift + moments.offset)
-        noise = _EXPLAINED * np.sqrt(moments.squares / moments.weight) + 4 * EPSILON * mean
-        if (explained := np.sqrt(left.squares / left.weight) <= noise).any():
-            within = replace(within, explained=explained)
-            blocks, left = blocks.map(within.cleared), _cleared(left, ~explained)
-
+        within, blocks, left = _less_effects(within, by_level.kept, scan)
         columns = range(scan.sample.rows.roles.get("cluster", np.empty((0, 0))).shape[1])
         nested = [
             at
@@ -90,10 +78,12 @@ class Absorption:
             if set(clusters) & set(absorbed.factors[factor])
             or any(nested_in_clusters(blocks, system.sizes[at], factor, x) for x in columns)
         ]
-        n_absorbed = AbsorbedParameters(system.n_parameters(factors), system.n_parameters(nested))
-        notes += _notes(absorbed, system, n_single)
+        counts = AbsorbedParameters(system.n_parameters(factors), system.n_parameters(nested))
+        notes += _notes_on_links(absorbed, system)
         sets = system.connected_sets()
-        found = cls(absorbed, moments, within, level_weights, errors, run, n_absorbed, sets, notes)
+        found = cls(
+            absorbed, moments, within, level_weights, errors, run, counts, sets, leverage, notes
+        )
         return found, blocks, left
 
     @property
@@ -113,12 +103,52 @@ class Absorption:
         return 10 * self.errors + 100 * EPSILON * self.deviations + EPSILON * size
 
     def effects(self, coef: Floats, within_r2: float) -> FixedEffects:
-        values, variances = [], []
+        keeps_leverage = is_within_limits(self.absorbed.sizes, len(coef))
+        values, variances, on_terms = [], [], []
         for table, weights in zip(self.within.tables, self.level_weights, strict=True):
-            effects = table[:, : len(coef) + 1] @ np.r_[1.0, -coef]
-            values.append(effects - weights @ effects / self.moments.weight)
-            variances.append(weights @ values[-1] ** 2 / self.moments.weight)
-        return FixedEffects(values, np.sqrt(variances), within_r2, self.sets)
+            table, shares = table[:, : len(coef) + 1], weights / self.moments.weight
+            effects = table @ np.r_[1.0, -coef]
+            values.append(effects - shares @ effects)
+            variances.append(shares @ values[-1] ** 2)
+            if keeps_leverage:
+                on_terms.append(table[:, 1:] - shares @ table[:, 1:])
+        found = FixedEffects(values, np.sqrt(variances), within_r2, self.sets)
+        return replace(found, on_terms=on_terms, leverage=self.leverage) if on_terms else found
+
+
+def _leverage(
+    system: ReducedSystem, level_weights: Sequence[Floats], n_terms: int, options: Options
+) -> EffectLeverage | None:
+    """That of a single factor is one number a level, so HC3 has it at any size."""
+    is_needed = options.errors == "hc3"
+    if is_within_limits(system.sizes, n_terms) or (is_needed and len(system.sizes) == 1):
+        return EffectLeverage.of(system, level_weights)
+    if is_needed:
+        raise DataError(
+            "hc3 needs each row's leverage. {limits} Set covariance to robust, or use cluster.",
+            limits=on_limits(),
+        )
+    return None
+
+
+def _less_effects(
+    within: Within, kept: Sequence[Block] | None, scan: Scan
+) -> tuple[Within, Parts[Block], FullMoments]:
+    """The rows and their moments, with zeros in the columns of which only rounding is left."""
+    moments = scan.moments
+    if kept is None:
+        blocks = within.of(scan.rows.blocks.map(within.numbered), scan.rows.sparse)
+    else:
+        blocks = within.of(Parts.of(kept), scan.rows.sparse).kept()
+    compiled = compiling.pays(scan.rows.n_cells, loading_anyway=True)
+    left = blocks.reduce(partial(full_moments, compiled=compiled), Message("Sweeping"))
+    assert left is not None
+    mean = np.abs(moments.shift + moments.offset)
+    noise = _EXPLAINED * np.sqrt(moments.squares / moments.weight) + 4 * EPSILON * mean
+    if not (explained := np.sqrt(left.squares / left.weight) <= noise).any():
+        return within, blocks, left
+    within = replace(within, explained=explained)
+    return within, blocks.map(within.cleared), _cleared(left, ~explained)
 
 
 def _factor_of(absorbed: Absorbed, column: str) -> int | None:
@@ -126,24 +156,28 @@ def _factor_of(absorbed: Absorbed, column: str) -> int | None:
 
 
 def _cleared(moments: FullMoments, kept: NDArray[np.bool_]) -> FullMoments:
-    vectors: Mapping[str, Floats] = {
-        name: np.where(kept, getattr(moments, name), 0.0)
-        for name in ("shift", "offset", "low", "high")
-    }
-    return FullMoments(
-        **{**vars(moments), **vectors, "cross": moments.cross * kept * kept[:, None]}
-    )
+    vectors = {name: getattr(moments, name) * kept for name in ("shift", "offset", "low", "high")}
+    return replace(moments, **vectors, cross=moments.cross * kept * kept[:, None])
 
 
-def _notes(absorbed: Absorbed, system: ReducedSystem, n_single: Sequence[int]) -> Iterator[Message]:
-    names = [absorbed.names[factor] for factor in system.order]
-    if any(n_single):
-        pairs = zip(absorbed.names, n_single, strict=True)
+def _notes_on_levels(by_level: LevelSums, absorbed: Absorbed, ask: bool) -> Iterator[Message]:
+    """`ask` is as for `Spellings.notes`."""
+    singles = []
+    for factor, name in enumerate(absorbed.names):
+        levels = partial(spelt, absorbed.levels[factor])
+        yield from by_level.spellings[factor].notes(name, levels, ask)
+        if n := int(np.count_nonzero(by_level.counts(factor) == 1)):
+            singles.append(Message("{n} in {name:q}", n=n, name=name))
+    if singles:
         yield Message(
             "Levels with only one row: {counts}. Such a row is fitted exactly, and tells nothing "
             "of the coefficients. It is kept, and counts among the rows and in R².",
-            counts=[Message("{n} in {name:q}", n=n, name=name) for name, n in pairs if n],
+            counts=singles,
         )
+
+
+def _notes_on_links(absorbed: Absorbed, system: ReducedSystem) -> Iterator[Message]:
+    names = [absorbed.names[factor] for factor in system.order]
     everything = range(len(names))
     if determined := [names[at] for at in everything[1:] if not system.n_added(at, everything)]:
         yield Message(

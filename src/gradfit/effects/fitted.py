@@ -1,18 +1,22 @@
 """The effects that a model keeps, and their section of the model file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gradfit import schema
-from gradfit.backends.arrays import Floats
+from gradfit.backends.arrays import Floats, dense
+from gradfit.backends.blocks import Block
 from gradfit.design.absorbed import Absorbed, Levels, spelt
+from gradfit.effects.effect_leverage import EFFECT_LEVERAGE, EffectLeverage
 from gradfit.errors import DataError
 from gradfit.inputs.keys import Keys
 from gradfit.inputs.names import DECIMAL, column_finder
 from gradfit.table import Table
+
+_DENSE_CELLS = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +30,30 @@ class FixedEffects:
     within_r2: float
     sets: Sequence[NDArray[np.int64]] | None = None
     """If no rows link some levels of the two largest factors, their connected sets. Else empty."""
+    on_terms: Sequence[Floats] | None = None
+    """Each level's effect on each encoded column, which averages zero too."""
+    leverage: EffectLeverage | None = None
+    """Intervals and influence need these two. A model past their limits has neither."""
 
     def parts(self, absorbed: Absorbed, roles: Mapping[str, Keys]) -> list[Floats]:
         """Each factor's effect on each row, which is NaN for a level that is not known."""
         pairs = zip(self.values, absorbed.positions(roles), strict=True)
         return [np.where(at < 0, np.nan, values[at]) for values, at in pairs]
+
+    def within(self, absorbed: Absorbed, block: Block, coef: Floats) -> Iterator[Block]:
+        """The rows less the effects on each column, a few at a time, with the role `leverage`.
+
+        `coef` is that with which `values` were found. A row with an unknown level has a NaN target.
+        """
+        assert self.on_terms
+        assert self.leverage
+        height = _DENSE_CELLS // (len(coef) + self.leverage.tables[0].shape[1])
+        for rows in block.split(height):
+            levels = absorbed.positions(rows.roles)
+            on_terms = sum(table[at] for table, at in zip(self.on_terms, levels, strict=True))
+            y = rows.y - sum(self.parts(absorbed, rows.roles)) - on_terms @ coef
+            roles = {"leverage": self.leverage.at(levels)}
+            yield Block(dense(rows.X) - on_terms, y, rows.weights, roles)
 
     def unlinked(self, absorbed: Absorbed, roles: Mapping[str, Keys]) -> NDArray[np.intp]:
         """The rows whose levels are known, but were never linked in training."""
@@ -58,10 +81,15 @@ class FixedEffects:
             shown = [np.array(spelt(shown), object)]
         return Table({"level": shown[0], "effect": self.values[factor][order]})
 
-    def require_shapes(self, absorbed: Absorbed) -> None:
+    def require_shapes(self, absorbed: Absorbed, n_terms: int) -> None:
         schema.require(self.deviations.shape == (len(absorbed.sizes),), "deviations")
         for size, values in zip(absorbed.sizes, self.values, strict=True):
             schema.require(schema.all_finite((size,), values), "values")
+        schema.require((self.on_terms is None) == (self.leverage is None), "leverage")
+        if self.on_terms is not None and self.leverage:
+            self.leverage.require_shapes(absorbed.sizes)
+            for size, table in zip(absorbed.sizes, self.on_terms, strict=True):
+                schema.require(schema.all_finite((size, n_terms), table), "on_terms")
         if self.sets is not None:
             pairs = zip(absorbed.sizes, self.sets, strict=True)
             shapes = [each.shape == (size,) for size, each in pairs if each.size]
@@ -86,4 +114,6 @@ FIXED_EFFECTS = schema.section(
     deviations=schema.NUMBERS,
     within_r2=schema.NUMBER,
     sets=schema.list_of(schema.INTEGERS),
+    on_terms=schema.list_of(schema.NUMBERS),
+    leverage=EFFECT_LEVERAGE,
 )

@@ -67,6 +67,13 @@ class ReducedSystem:
         tasks = [partial(self._sweep, effects, means, swept, *each) for each in self._shards]
         return Parts(lambda: tasks, len(tasks)).reduce(np.asarray)
 
+    def as_matrices(self) -> tuple[Floats, Floats]:
+        """The system's matrix, and the one that gives the swept factor's effects from the rest."""
+        size = sum(self.sizes[1:])
+        identity, swept = padded_zeros(size, size), padded_zeros(self.sizes[0], size)
+        np.fill_diagonal(identity, 1.0)
+        return self.fitted_sums(identity, swept=swept)[:, :size], swept[:, :size]
+
     @cached_property
     def _shards(self) -> list[tuple[int, int]]:
         """Ranges of groups. They do not depend on the threads, so that the sums do not either."""

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Floats, dense
 from gradfit.backends.blocks import Block
-from gradfit.backends.centring import weighted
 from gradfit.backends.parts import Parts
 from gradfit.design.absorbed import ROLE, Absorbed
 from gradfit.effects import row_loops
+from gradfit.effects.effect_leverage import EffectLeverage
 from gradfit.effects.numbering import Codes, Numbering
 from gradfit.errors import DataError
 from gradfit.inputs.keys import MISSING, Keys
@@ -29,11 +29,11 @@ class Within:
     shift: Floats
     tables: tuple[Floats, ...]
     clusters: Sequence[int | None] = ()
-    """The factor, if any, that each cluster column is. Its numbers are faster to group by."""
+    """The factor, if any, that each cluster column is. Its codes group faster than keys."""
     explained: NDArray[np.bool_] | None = None
-    """Those of [y, x] of which only rounding is left."""
-    leverages: Floats | None = None
-    """By level of a single factor, what it adds to the leverage of a row of weight 1."""
+    """The columns of [y, x] that the effects explain, so that only rounding is left of them."""
+    leverage: EffectLeverage | None = None
+    """If it is given, each row gets its value as the role `leverage`."""
 
     def numbered(self, block: Block) -> Block:
         """With the levels' numbers as the role `absorb`, in place of the columns' keys."""
@@ -54,8 +54,8 @@ class Within:
             keys = roles["cluster"].T
             chosen = [keys[at] if x is None else codes[x] for at, x in enumerate(self.clusters)]
             roles["cluster"] = np.array(chosen, np.int64).T
-        if self.leverages is not None:
-            roles["leverage"] = weighted(self.leverages[codes[0]], block)[:, None]
+        if self.leverage:
+            roles["leverage"] = self.leverage.at([*codes])
         return Block(columns.T, y, block.weights, roles)
 
     def cleared(self, block: Block) -> Block:

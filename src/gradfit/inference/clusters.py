@@ -21,7 +21,7 @@ Keys = NDArray[np.int64]
 MOST_CLUSTERS = 10_000_000
 _FEW_CLUSTERS = 30
 _WAITING_CELLS = 1 << 22
-# Fewer keys are sorted before Arrow has loaded, and more would need a hash table of a gigabyte.
+# Sorting fewer keys is quicker than importing Arrow, and hashing more would take a gigabyte.
 _LEAST_HASHED, _MOST_HASHED = 1 << 15, 1 << 21
 # There can be as many pairs of two columns' clusters as there are rows. If their sums would take
 # more cells than this, each of several further passes adds up a share of them.
@@ -42,6 +42,9 @@ def clustered(sandwich: Sandwich, options: Options) -> Meat:
     if pairs is not None:
         products += _corrected(sandwich, *found[1])
         products -= _corrected(sandwich, *_pair_products(sandwich, pairs))
+        if sandwich.has_effects:
+            # The constant's scores add up to zero in each level, so its variance would be negative.
+            products[0] = products[:, 0] = 0.0
         if _made_semidefinite(products, sandwich.scores.coordinates.rounding):
             notes.append(
                 Message(
@@ -90,7 +93,7 @@ class GroupSums:
     n_cells: int
     n_merged_cells: int = 0
     most_cells: float = np.inf
-    """Past this, the sums are given up, and `rows` is empty."""
+    """Sums that grow past this are dropped, and `rows` is then empty."""
 
     @classmethod
     def of(cls, keys: Keys, rows: Array, most_cells: float = np.inf) -> "GroupSums":

@@ -49,9 +49,8 @@ def _products_left_out(weight: float, scores: Scores, block: Block) -> Iterator[
     xp, coordinates = namespace(block.y), scores.coordinates
     for rows, multipliers in scores.parts(block, dense=True):
         whitened = coordinates.whiten(rows.X)
-        leverage = squared_norms(whitened) * (1 if rows.weights is None else rows.weights) / weight
-        if "leverage" in rows.roles:  # That of an absorbed factor.
-            leverage += rows.roles["leverage"][:, 0]
+        distances = squared_norms(whitened) + rows.roles.get("leverage", 0.0)  # Absorbed effects'.
+        leverage = distances * (1 if rows.weights is None else rows.weights) / weight
         exact = leverage > FULL_LEVERAGE
         multipliers = multipliers / xp.where(exact, xp.full_like(leverage, xp.inf), 1 - leverage)
         products = gram(scale_rows(rows.X if coordinates.mild else whitened, multipliers))

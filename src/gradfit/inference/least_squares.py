@@ -86,7 +86,8 @@ def infer(
     coordinates = Coordinates.of(standardization.origin[1:], standardization.scale[1:], bread)
     usual = (math.sqrt(mean_square) or standardization.y_unit) * mean_weight
     scores = Scores(coordinates, optimum.centred, _weighted_residuals, usual)
-    sandwich = Sandwich(blocks, scores, n_rows, df + n_absorbed.nested, mean_weight)
+    df += n_absorbed.nested
+    sandwich = Sandwich(blocks, scores, n_rows, df, mean_weight, bool(design.absorbed))
     slopes = (factor.root @ optimum.beta)[int(standardization.intercept) :]
     meat = COVARIANCES[options.errors](sandwich, options)
     inference, found = with_covariance(options.errors, meat, sandwich, slopes, inference, design)

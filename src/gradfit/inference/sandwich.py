@@ -58,6 +58,8 @@ class Sandwich:
     df: int
     """Rows less parameters, for the small-sample corrections."""
     mean_weight: float = 1.0
+    has_effects: bool = False
+    """If so, the constant is not a parameter: the absorbed effects include it."""
 
     def total(self, function: Callable[[Scores, Block], Iterator[T]]) -> T:
         """One pass: the sum, in row order, of all that `function` yields for each block."""

@@ -107,7 +107,10 @@ def undetermined(result: Result, block: Block) -> Iterator[Doubt]:
         rows = result.fixed_effects.unlinked(result.design.absorbed, block.roles)
         yield rows, Message("no training row links its absorbed levels")
     if result.inference is not None and result.inference.null_space is not None:
-        rows = np.flatnonzero(to_host(breaks_redundancy(result, block.X)))
+        broken = to_host(breaks_redundancy(result, block))
+        for effects in result.absorbed_parts(block.roles).values():
+            broken &= ~np.isnan(effects)  # An unknown level has been reported already.
+        rows = np.flatnonzero(broken)
         yield rows, Message("a relation that held in every training row is broken")
 
 

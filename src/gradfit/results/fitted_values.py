@@ -1,12 +1,17 @@
 """The values of a model, and of other vectors of coefficients, on encoded rows."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from gradfit.backends.arrays import Array, Floats, asarray_like, stack_rows
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import predictions
 from gradfit.backends.regressors import regressors, squared_norms
+from gradfit.effects.effect_leverage import on_limits
+from gradfit.errors import DataError
 from gradfit.inference.coordinates import values_of
+from gradfit.inference.null_space import NEGLIGIBLE
 from gradfit.results.result import Result
 
 
@@ -31,7 +36,28 @@ def fitted(result: Result, block: Block) -> Array:
 def optimum_values(result: Result, block: Block) -> Array:
     """Intervals are centred on these. They differ from `fitted` if the descent stopped short."""
     centred = centred_optimum(result)
-    return _values(result, block, float(centred[0]), centred[1:])
+    if not (result.fixed_effects and len(block)):
+        return _values(result, block, float(centred[0]), centred[1:])
+    # The effects in `fitted` go with the model's own coefficients.
+    change = centred - np.r_[result.predictor.level, result.predictor.coef]
+    changes = [_values(result, x, change[0], change[1:]) for x in less_effects(result, block)]
+    return fitted(result, block) + np.concatenate(changes)
+
+
+def less_effects(result: Result, block: Block) -> Iterable[Block]:
+    """The rows as the coefficients were fitted to them: less any absorbed effects, in pieces."""
+    if not (result.fixed_effects and result.design.absorbed and len(block)):
+        return [block]
+    return result.fixed_effects.within(result.design.absorbed, block, result.predictor.coef)
+
+
+def require_leverage(result: Result) -> None:
+    if result.fixed_effects and not result.fixed_effects.leverage:
+        raise DataError(
+            "Intervals and diagnoses need each row's leverage, which this model does not hold. "
+            "{limits} Use score, or the plot of residuals.",
+            limits=on_limits(),
+        )
 
 
 def _values(result: Result, block: Block, level: float, coef: Floats) -> Array:
@@ -42,36 +68,45 @@ def _values(result: Result, block: Block, level: float, coef: Floats) -> Array:
     return predictions(block, origin, level, coef, in_place=bool(is_near_zero))
 
 
-def squared_values(result: Result, block: Block, vectors: Floats) -> Array:
-    """For each row, the sum of the squared values of several centred vectors."""
+def squared_values(result: Result, block: Block, vectors: Floats, of_effects: float = 0.0) -> Array:
+    """For each row, the sum of the squared values of several centred vectors.
+
+    With absorbed effects, that is of the row less its effects, plus `of_effects` times their
+    leverage.
+    """
     predictor = result.predictor
     # A column that is mostly zeros is not moved, so that sparse rows stay sparse.
     shift = predictor.origin * (2 * np.abs(predictor.origin) > predictor.high - predictor.low)
     vectors = np.ascontiguousarray(vectors)  # SciPy would otherwise copy them for each product.
     parts = [asarray_like(np.empty(0), block.y)]
-    for rows in regressors(block, shift, dense=True):
-        parts.append(squared_norms(values_of(rows.X, vectors, shift - predictor.origin)))
+    for piece in less_effects(result, block):
+        for rows in regressors(piece, shift, dense=True):
+            squares = squared_norms(values_of(rows.X, vectors, shift - predictor.origin))
+            parts.append(squares + of_effects * rows.roles["leverage"] if of_effects else squares)
     return stack_rows(parts)
 
 
-def breaks_redundancy(result: Result, X: Array) -> Array:
+def breaks_redundancy(result: Result, block: Block) -> Array:
     """For each encoded row, whether it breaks a relation that held in every training row.
 
     Moving a column that was constant is such a break. Many fits are then equally good on the
     training rows and differ on this one. A row with NaN in it breaks nothing.
     """
-    block = Block(X, asarray_like(np.zeros(X.shape[0]), X))
-    vectors = redundancy_vectors(result)
-    return block.y != 0 if vectors is None else squared_values(result, block, vectors) > 1
+    if (vectors := redundancy_vectors(result)) is None:
+        return asarray_like(np.zeros(len(block)), block.y) != 0
+    return squared_values(result, block, vectors) > 1
 
 
 def redundancy_vectors(result: Result) -> Floats | None:
     """Centred vectors whose squared values add up to over 1 if a row breaks a redundancy."""
     null = result.inference.null_space if result.inference else None
-    if null is None or result.fixed_effects:  # Relations that hold up to effects cannot be checked.
+    # Without the effects on each column, a relation that holds up to effects cannot be checked.
+    if null is None or (result.fixed_effects and not result.fixed_effects.on_terms):
         return None
-    origin, constant = result.predictor.origin, np.flatnonzero(null.constant)
-    on_constants = np.zeros((len(origin) + 1, len(constant)))
-    size = np.where(origin == 0, 1.0, np.abs(origin))[constant - 1]
-    on_constants[constant, np.arange(len(constant))] = 1e12 / size
+    predictor, constant = result.predictor, np.flatnonzero(null.constant)
+    # A column that absorbed effects explain is constant only to the accuracy of their descent.
+    tolerance = 1e-12 * np.where(predictor.origin == 0, 1.0, np.abs(predictor.origin))
+    tolerance += NEGLIGIBLE * (predictor.high - predictor.low)
+    on_constants = np.zeros((len(tolerance) + 1, len(constant)))
+    on_constants[constant, np.arange(len(constant))] = 1 / tolerance[constant - 1]
     return np.hstack([null.directions, on_constants])

@@ -6,7 +6,12 @@ from gradfit.backends.arrays import Array, namespace
 from gradfit.backends.blocks import Block
 from gradfit.errors import DataError
 from gradfit.inference.sampling_distribution import Inference
-from gradfit.results.fitted_values import breaks_redundancy, optimum_values, squared_values
+from gradfit.results.fitted_values import (
+    breaks_redundancy,
+    optimum_values,
+    require_leverage,
+    squared_values,
+)
 from gradfit.results.result import Result, checked_level
 
 
@@ -19,11 +24,12 @@ class Interval:
         checked_level(self.level)
         if self.kind not in ("prediction", "mean"):
             raise DataError("kind must be prediction or mean, not {kind:q}.", kind=self.kind)
-        inference_of(result)
-        if result.fixed_effects:
+        covariance = inference_of(result).covariance
+        require_leverage(result)
+        if result.fixed_effects and covariance != "classical":
             raise DataError(
-                "A model with absorbed effects gives no intervals, since it does not know the "
-                "effects' own uncertainty. For intervals, make the categories features."
+                "An interval needs the uncertainty of the absorbed effects, and robust or "
+                "clustered errors cover only the coefficients. Fit without covariance and cluster."
             )
         if self.kind == "prediction" and not result.has_prediction_intervals:
             raise DataError(
@@ -44,13 +50,14 @@ def inference_of(result: Result) -> Inference:
 
 
 def half_widths(result: Result, block: Block, interval: Interval) -> Array:
-    """How far the interval reaches either side of the optimum's value.
+    """The half-width of the interval, on either side of the optimum's value.
 
-    A row without a weight has the average one. The reach is infinite for a row that breaks a
+    A row without a weight has the average one. The width is infinite for a row that breaks a
     redundancy of the training columns, and NaN for one with a negative weight.
     """
     inference, xp = inference_of(result), namespace(block.y)
-    variances = squared_values(result, block, inference.root)
+    of_effects = inference.sigma**2 / result.n_rows if result.fixed_effects else 0.0
+    variances = squared_values(result, block, inference.root, of_effects)
     if inference.eliminated:
         variances = variances + inference.eliminated.variances(result.design, block.X)
     if interval.kind == "prediction":
@@ -58,7 +65,7 @@ def half_widths(result: Result, block: Block, interval: Interval) -> Array:
     half = inference.critical(interval.level) * xp.sqrt(variances)
     if inference.null_space is None:
         return half
-    return xp.where(breaks_redundancy(result, block.X), xp.full_like(half, xp.inf), half)
+    return xp.where(breaks_redundancy(result, block), xp.full_like(half, xp.inf), half)
 
 
 def relative_weights(inference: Inference, block: Block) -> Array:

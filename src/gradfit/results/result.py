@@ -195,8 +195,11 @@ class Result:
 
     @property
     def has_prediction_intervals(self) -> bool:
-        """They assume normal noise, which a loss other than the squared one does not."""
-        return self.inference is not None and self.loss == "squared" and not self.fixed_effects
+        """Whether `interval` can bound a new row. Its refusal gives the reason if not."""
+        if self.inference is None or self.loss != "squared":
+            return False
+        effects = self.fixed_effects
+        return not effects or bool(effects.leverage and self.inference.covariance == "classical")
 
     @in_own_language
     def steps(self) -> Table:

@@ -64,8 +64,3 @@ def _refuse_conflicts(options: Options, factors: Factors, design: Design) -> Non
             "has helped to fit its own effects. Give the penalty as a number, and judge the model "
             "with score on other rows."
         )
-    if options.errors == "hc3" and len(factors) > 1:
-        raise DataError(
-            "hc3 needs each row's leverage, which is out of reach with more than one absorbed "
-            "factor. Set covariance to robust, or use cluster."
-        )

@@ -64,8 +64,8 @@ def _tests(points: FitPoints) -> tuple[Grid | None, Message, int]:
     result, sample = points.result, training_sample_of(points.result)
     rows, numbers = sample.sample.rows, points.row_numbers
     left_out = Message("The tests are left out, since this model has too many terms for its rows.")
-    if result.design.absorbed:
-        return None, Message("The tests are not made for a model with absorbed effects."), 0
+    if result.fixed_effects and not result.fixed_effects.leverage:
+        return None, Message("The tests are not made for a model with so many absorbed levels."), 0
     if quantile_of(result) is not None:  # Its errors lie mostly to one side, which would fail them.
         return None, Message("The tests are not made for a model of a quantile."), 0
     if len(result.terms) > _MOST_CHECKED_TERMS:
