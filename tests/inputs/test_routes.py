@@ -1,5 +1,8 @@
 """A made-up table gives one result, by every route and wherever its odd cells stand."""
 
+import re
+from itertools import chain
+
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -120,3 +123,31 @@ def test_a_bad_cell_that_looks_like_a_label_is_named_and_never_filled(fit):
     assert model.n_rows == 39
     assert any("max 500" in note for note in model.notes)
     assert np.isnan(model.predict(table)[7])
+
+
+@pytest.mark.parametrize("spelt", [bool, str, lambda x: str(x).upper(), lambda x: str(x).lower()])
+def test_true_and_false_are_one_and_zero_however_they_are_written(fit, spelt):
+    is_new = CLEAN["age"][:60] < 9
+    table = CLEAN[:60].assign(age=[None, *map(spelt, is_new[1:])])
+    model = fit(table)
+    assert model.terms == ("area", "age")
+    assert_allclose(model.theta, gradfit.fit(CLEAN[1:60].assign(age=1.0 * is_new)).theta)
+    assert fit(table[1:], categorical="age").terms == ("area", "age[True]")
+
+
+def test_bad_rows_are_named_in_row_order(fit):
+    table = CLEAN[:40].astype({"age": str}).assign(shop=["a", "b"] * 20)
+    table.loc[[2, 9, 15, 30], "age"] = "old"
+    table.loc[2, "shop"] = "Total"  # This row is known to be bad only once it is no summary.
+    notes = fit(table, target="price", skip_bad_rows=True).notes
+    numbers = re.findall(r"(?:row|line) (\d+)", next(x for x in notes if "4 bad rows" in x))
+    assert np.diff([*map(int, numbers)]).tolist() == [7, 6]
+
+
+def test_a_bad_row_still_counts_towards_its_subtotal(fit):
+    groups = [CLEAN[at : at + 6].assign(shop="a") for at in (0, 6, 12)]
+    totals = [pd.DataFrame([{**each.sum(), "shop": "Total"}]) for each in groups]
+    table = pd.concat(chain(*zip(groups, totals, strict=True)), ignore_index=True)
+    table = table.astype({"age": str})
+    table.loc[8, "age"] = "old"
+    assert fit(table, target="price", skip_bad_rows=True).n_rows == 17

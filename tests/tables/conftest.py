@@ -29,9 +29,9 @@ def _read(data, expect=None, wanted=None, **options):
     for task in table.tasks(columns):
         chunk = task()
         notes += chunk.notes
-        skipped += chunk.skipped
+        skipped += chunk.all_skipped()
         captions |= {start + row: text for row, text in chunk.captions.items()}
-        bad_rows += (start + chunk.bad_rows).tolist()
+        bad_rows += (start + chunk.unread().nonzero()[0]).tolist()
         start += chunk.n_rows
         for name, numbers in chunk.numbers.items():
             values[name] += [None if x != x else x for x in numbers.tolist()]

@@ -124,7 +124,7 @@ def test_shared_notes_hold_no_skipped_text_and_no_folder(read, save):
         assert secret not in result.shared_notes
 
 
-def test_bad_rows_are_emptied_counted_and_named(read, save):
+def test_bad_rows_keep_their_place_and_are_counted_and_named(read, save):
     path = save("a,b,\n1,n,\n2\n3,s,\n7O,n,\n4,n,,y\n" + "5,s,\n" * 300 + "6,s,x\n")
     result = read(path, skip_bad_rows=True)
     assert result.bad_rows == [1, 3, 4, 305]

@@ -121,10 +121,12 @@ def with_a_second_table(rng, names, rows, lines):
 
 
 def with_bad_rows(rng, names, rows, lines):
-    for bad in [*lines[1], 1, 2], [*rows[0][:-1], "7O"]:
+    emptied = ["" if isinstance(cell, str) else None for cell in rows[0]]
+    numbers_kept = ["" if isinstance(cell, str) else cell for cell in [*rows[0][:-1], None]]
+    for bad, row in ([*lines[1], 1, 2], emptied), ([*rows[0][:-1], "7O"], numbers_kept):
         at = rng.randrange(3, len(rows))
         lines.insert(at + 1, bad)
-        rows.insert(at, ["" if isinstance(cell, str) else None for cell in rows[0]])
+        rows.insert(at, row)
     return {"skip_bad_rows": True}
 
 

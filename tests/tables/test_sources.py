@@ -16,6 +16,7 @@ import pytest
 import xlsxwriter
 import xlwt
 
+from gradfit import fit
 from gradfit.errors import DataError
 from gradfit.tables import Column, Reading, is_table, open_partitions, open_table
 from gradfit.tables.formats import archive
@@ -254,8 +255,8 @@ def test_durations_are_days_by_every_route(read):
 
 def test_series_whose_indexes_disagree_are_refused(read):
     a = pd.Series([3, 1, 2])
-    with pytest.raises(DataError, match="index labels in another order"):
-        read({"a": a.sort_values(), "b": a})
+    with pytest.raises(DataError, match="same labels in another order"):
+        fit({"a": a.sort_values(), "b": a})
     assert read({"a": a[1:], "b": a[:2]}).values == {"a": [1, 2], "b": [3, 1]}
 
 

@@ -87,6 +87,9 @@ class LevelCounts:
             group = text if as_declared else level_key(text, True) if match_case else key
             grouped.setdefault(group, Level(text, key, {})).spellings[text] = count
         levels = sorted(grouped.values(), key=lambda level: (level.is_blank, level.key, level.name))
+        if not (as_declared or match_case) and {*grouped} - BLANKS == {"false", "true"}:
+            # R, Excel, Polars and pandas each write these in their own case.
+            levels = [x if x.is_blank else x._replace(name=x.key.title()) for x in levels]
         if all(level.is_blank or DECIMAL.fullmatch(level.key) for level in levels):
             levels.sort(key=lambda level: math.inf if level.is_blank else float(level.key))
         if place := {name: at for at, name in enumerate(declared or ())}:

@@ -201,9 +201,8 @@ def _records(design: Design, found: Mapping[str, str], chunk: Chunk) -> Records:
         else:
             numbers[name] = np.full(chunk.n_rows, np.nan)
     records = to_records(design, replace(chunk, numbers=numbers, labels={**chunk.labels, **labels}))
-    bad = [*chunk.bad_rows, *chunk.excused]
-    unread = np.isin(np.arange(chunk.n_rows), bad) if bad else None
-    return with_given(replace(records, skipped=chunk.skipped, unread=unread), chunk)
+    unread = chunk.unread() if chunk.bad_rows or chunk.header_rows else None
+    return with_given(replace(records, skipped=chunk.all_skipped(), unread=unread), chunk)
 
 
 def _usable(design: Design, take_log: bool, records: Records) -> Records:

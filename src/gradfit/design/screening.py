@@ -62,7 +62,9 @@ class RowCounts:
     def losses(self) -> list[Message]:
         """Sentences on the rows that were left out."""
         total = self.n_read + self.left_out.total()
-        losses = [_loss(reason, n, total) for reason, n in self.left_out.items()]
+        # Sorted, since the order in which reasons were met depends on where the parts are cut.
+        reasons = sorted(self.left_out, key=lambda reason: (reason != "where", reason))
+        losses = [_loss(reason, self.left_out[reason], total) for reason in reasons]
         if self.n_incomplete:
             losses.append(
                 Caution(

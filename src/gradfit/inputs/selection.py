@@ -15,7 +15,7 @@ from gradfit.inputs.names import match_column
 from gradfit.inputs.records import Records
 from gradfit.inputs.vectors import column_of
 from gradfit.options import Options
-from gradfit.tables import Chunk, Column, InputTable, Skipped
+from gradfit.tables import Chunk, Column, InputTable
 
 ROLES = ("cluster",)
 """The options whose columns put rows in groups. Each names columns, or holds the rows' labels."""
@@ -75,14 +75,14 @@ class Selection:
         for role, given in role_names(options).items():
             found = {match_column(name, names): False for name in given}
             for name in found:
-                column = wanted.setdefault(name, as_keys(table, name))
+                column = wanted.setdefault(name, table.describe_keys(name))
                 found[name] = bool(options.match_case) or column.levels is not None
             roles[role] = found
         if identifier := _identifier(table, wanted) if identify else None:
             wanted.setdefault(identifier, Column("text"))
         if options.totals == "drop":
             unread = [name for name in table.names[:_CAPTION_COLUMNS] if name not in wanted]
-            captions = [*table.names[:1], *table.grouping(unread)]
+            captions = [*table.names[:1], *table.caption_columns(unread)]
             wanted = dict.fromkeys(captions, Column("caption")) | wanted
         return cls(wanted, where, roles, identifier)
 
@@ -102,11 +102,10 @@ class Selection:
         if first_row:
             roles["row"] = np.arange(first_row, first_row + chunk.n_rows)[:, None]
         records = with_given(build(chunk), chunk)
-        bad = sorted(chunk.excused.keys() - {*dropped}) if chunk.excused else []
-        skipped = chunk.skipped + Skipped.of("bad", [chunk.excused[row] for row in bad])
+        skipped = chunk.all_skipped(dropped)
         records = replace(records, roles={**records.roles, **roles}, skipped=skipped)
-        kept = np.ones(chunk.n_rows, bool)
-        kept[chunk.bad_rows] = kept[bad] = kept[np.asarray(dropped, np.intp)] = False
+        kept = ~chunk.unread()
+        kept[np.asarray(dropped, np.intp)] = False
         if not kept.all():
             records = records.take(np.flatnonzero(kept))
         if self.where is not None:
@@ -133,10 +132,3 @@ def _identifier(table: InputTable, wanted: Mapping[str, Column]) -> str | None:
     names = [name for name in names if name not in columns or columns[name].kind == "text"]
     counts = table.count_distinct(names, _IDENTIFIER_ROWS) if names else {}
     return next((name for name, (distinct, n) in counts.items() if 2 * distinct > n), None)
-
-
-def as_keys(table: InputTable, name: str) -> Column:
-    """Numbers that are written out are read as text, so that long identifiers keep each digit."""
-    if table.is_stored_as_number(name):
-        return table.describe([name])[name]
-    return replace(table.describe([name], [name])[name], only_keys=True)

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,6 +14,7 @@ from gradfit.errors import DataError
 from gradfit.inputs.keys import Keys, keys_of, number_keys
 from gradfit.inputs.matrices import as_vector, is_dask_array
 from gradfit.tables import Chunk, Column, Reading, as_days, open_table
+from gradfit.tables.cells.values import without_markers
 
 Vectors = Mapping[str, Any]
 """By the name of the argument that each was given as."""
@@ -34,13 +34,12 @@ def refuse_reordered(data: Any, vectors: Vectors) -> None:
     """Rows are paired by position, which cannot be meant if pandas labels them otherwise."""
     if (pandas := sys.modules.get("pandas")) is None:
         return
-    given = [*(data.items() if isinstance(data, dict) else [("X", data)]), *vectors.items()]
+    given = [*(data.items() if isinstance(data, Mapping) else [("X", data)]), *vectors.items()]
     indexed = [pair for pair in given if isinstance(pair[1], pandas.Series | pandas.DataFrame)]
     for name, each in indexed[1:]:
         first, index = indexed[0][1].index, each.index
-        if len(index) == len(first) and not index.equals(first) and index.isin(first).all():
-            if not first.isin(index).all():
-                continue
+        is_other_order = len(index) == len(first) and not index.equals(first)
+        if is_other_order and index.isin(first).all() and first.isin(index).all():
             raise DataError(
                 "The pandas indexes of {first:q} and {name:q} have the same labels in another "
                 "order, so their rows would be paired wrongly. Align them, as with "
@@ -128,8 +127,5 @@ def _with_columns(columns: Mapping[str, Array], numbered: tuple[int, Chunk]) -> 
 
 def with_missing_target(na_values: Sequence[Any], chunk: Chunk) -> Chunk:
     """The table's reader never saw `y`, so it has not applied `na_values` to it."""
-    y = chunk.numbers[column_of("y")]
-    for text in na_values:
-        with suppress(ValueError):
-            y = np.where(y == float(text), np.nan, y)
+    y = without_markers(chunk.numbers[column_of("y")], na_values)
     return replace(chunk, numbers={**chunk.numbers, column_of("y"): y})

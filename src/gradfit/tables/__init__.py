@@ -1,7 +1,8 @@
 """Restartable sources of typed chunks: text, workbooks, Parquet and frames."""
 
 from gradfit.tables.cells.values import as_days
-from gradfit.tables.chunks import Chunk, Column, InputTable, Labels, Reading
+from gradfit.tables.chunks import Chunk, Column, Labels, Reading
+from gradfit.tables.input_table import InputTable
 from gradfit.tables.opening import is_table, open_table, paths_of
 from gradfit.tables.partitions import open_partitions
 from gradfit.tables.skipped import Skipped

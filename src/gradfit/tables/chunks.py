@@ -1,9 +1,9 @@
-"""What every kind of table offers: names, a kind for each column, and typed chunks."""
+"""How a table and its columns are read, and the typed chunks that come of it."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal, Protocol
+from functools import cached_property, partial
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,11 +50,11 @@ class Column:
     """True if multipliers that differ, as in 810K and 1.2M, were multiplied out."""
     na_values: tuple[str, ...] | None = None
     is_format_1: bool | None = None
-    """If so, each batch of new rows settles its own decimal mark and date order, where it can."""
+    """Whether it is from a model file of format 1, which does not record the decimal mark."""
 
     # The rest describes the table at hand, and is not saved.
     levels: tuple[str, ...] | None = field(default=None, compare=False)
-    """Those of a categorical type: in their declared order, or sorted if they have none."""
+    """The levels of a categorical type: in their declared order, or else sorted."""
     mostly_distinct: bool = field(default=False, compare=False)
     """Whether most of the first rows have a text of their own."""
     problem: Message | None = field(default=None, compare=False)
@@ -85,7 +85,7 @@ class Texts(Sequence[str]):
     def __init__(self, strings: Any) -> None:
         self.strings = strings
         self.keys: dict[bool, NDArray[np.int64]] = {}
-        """Their keys, by whether case counts, since several roles may ask for them."""
+        """A cache for `label_keys`, by `match_case`, since several roles may use one column."""
 
     @cached_property
     def _listed(self) -> list[str]:
@@ -133,64 +133,23 @@ class Chunk:
     """If asked for: every column as the user wrote it, as an Arrow table of strings."""
     captions: Mapping[int, str] = field(default_factory=dict)
     """The rows with a label, such as `Total`, in a column that is not read as text."""
-    bad_rows: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
-    """The rows that `skip_bad_rows` has emptied. They stay, so that the others keep their place."""
+    bad_rows: Mapping[int, Example] = field(default_factory=dict)
+    """The rows that cannot be read. They stay, so that the other rows keep their positions."""
+    header_rows: Sequence[int] = ()
+    """The rows of a frame that repeat its column names. They stay too."""
     skipped: Skipped = field(default_factory=Skipped)
-    """The bad rows, and the lines that were no rows at all."""
-    excused: Mapping[int, Example] = field(default_factory=dict)
-    """Rows with a label and a cell that cannot be read. They are bad unless they are summaries."""
+    """The lines that were no rows at all, such as comments."""
 
+    def unread(self) -> NDArray[np.bool_]:
+        """Which rows are bad, or repeat the header."""
+        unread = np.zeros(self.n_rows, bool)
+        unread[[*self.bad_rows, *self.header_rows]] = True
+        return unread
 
-class InputTable(Protocol):
-    """A restartable source of chunks."""
-
-    @property
-    def names(self) -> Sequence[str]:
-        """Column names, all distinct. Nameless columns are x1, x2, ... by position."""
-
-    @property
-    def has_header(self) -> bool: ...
-
-    @property
-    def has_row_labels(self) -> bool:
-        """Whether the first column has a blank name in a header, and distinct values."""
-
-    @property
-    def notes(self) -> Sequence[Message]:
-        """What the layout skipped, and what `describe` has had to assume."""
-
-    @property
-    def n_bytes(self) -> int | None:
-        """Roughly how much there is to read, unpacked. None if it is already in memory."""
-
-    @property
-    def n_rows(self) -> int | None:
-        """None if only a pass could tell."""
-
-    def grouping(self, names: Sequence[str]) -> list[str]:
-        """Those of these columns that may label summary rows, going by their first rows."""
-
-    def is_stored_as_number(self, name: str) -> bool:
-        """Whether a column has a numeric or date type, and is not text that may spell numbers."""
-
-    def describe(
-        self, names: Sequence[str], categorical: Collection[str] = ()
-    ) -> dict[str, Column]:
-        """What these columns hold. It reads past the first rows only while they leave a doubt.
-
-        Those that are also in `categorical` are text, whatever they hold.
-        """
-
-    def count_distinct(self, names: Sequence[str], n_rows: int) -> dict[str, tuple[int, int]]:
-        """How many different cells each column has in its first `n_rows`, and in how many rows."""
-
-    def transpose_advice(self, sought: str = "") -> Message | None:
-        """A sentence to add, if the columns are periods, or a name in `sought` is that of a row."""
-
-    def tasks(
-        self, wanted: Mapping[str, Column], *, cells: bool = False
-    ) -> Iterator[Callable[[], Chunk]]:
-        """One task for each chunk, in row order, from the start.
-
-        Listing the tasks is the sequential part of reading. The tasks do the rest, in any thread.
-        """
+    def all_skipped(self, summaries: Collection[int] = ()) -> Skipped:
+        """`skipped` and the `unread` rows. A summary row is not bad, whatever its cells hold."""
+        if not self.bad_rows and not self.header_rows:
+            return self.skipped
+        bad = [self.bad_rows[row] for row in sorted(self.bad_rows.keys() - {*summaries})]
+        headers = [partial(self.locate, row) for row in self.header_rows]
+        return self.skipped + Skipped.of("bad", bad) + Skipped.of("header", headers)

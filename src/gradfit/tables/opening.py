@@ -10,7 +10,7 @@ from gradfit.errors import DataError
 from gradfit.messages import Message
 from gradfit.tables.chunks import Column, Reading
 from gradfit.tables.formats.frames import FrameSource, is_frame
-from gradfit.tables.reader import Reader
+from gradfit.tables.input_table import InputTable
 from gradfit.tables.source import Request, TableSource, refuse_for_typed
 
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", r"\t": "\t", "bar": "|"}
@@ -22,7 +22,9 @@ def is_table(data: object) -> bool:
     return bool(paths_of(data)) or is_frame(data)
 
 
-def open_table(data: Any, reading: Reading, expect: Mapping[str, Column] | None = None) -> Reader:
+def open_table(
+    data: Any, reading: Reading, expect: Mapping[str, Column] | None = None
+) -> InputTable:
     """Open a path, a list of paths, a dict of columns, a list of rows or a frame.
 
     `expect` has a model's columns, in order, when the rows are new to it. It settles what a few
@@ -46,7 +48,7 @@ def open_table(data: Any, reading: Reading, expect: Mapping[str, Column] | None 
             "A {kind} is not a table. Give a path, a dict of columns or a frame.",
             kind=type(data).__name__,
         )
-    table = Reader(sources, request)
+    table = InputTable(sources, request)
     table.check_date_format()
     return table
 

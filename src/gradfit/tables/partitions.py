@@ -9,8 +9,8 @@ from gradfit.errors import DataError
 from gradfit.messages import Message
 from gradfit.tables.chunks import Chunk, Column, Reading
 from gradfit.tables.formats.frames import FrameSource
+from gradfit.tables.input_table import InputTable
 from gradfit.tables.opening import checked
-from gradfit.tables.reader import Reader
 from gradfit.tables.source import LazyBlock, Pace, Request, refuse_for_typed
 
 Heads = Callable[[int], Iterable[Any]]
@@ -44,7 +44,7 @@ class _Heads:
             yield from source.parts(pace, names)
 
 
-class Partitions(Reader):
+class Partitions(InputTable):
     """Describes itself from the partitions' heads, and has their rows typed where they are."""
 
     def count_distinct(self, names: Sequence[str], n_rows: int) -> dict[str, tuple[int, int]]:
@@ -52,7 +52,7 @@ class Partitions(Reader):
         assert isinstance(heads, _Heads)
         if n_rows > _HEAD_ROWS:
             heads = _Heads(heads.fetch, n_rows, self._reading)
-        return Reader([heads], self._request).count_distinct(names, n_rows)
+        return InputTable([heads], self._request).count_distinct(names, n_rows)
 
     def converter(
         self, wanted: Mapping[str, Column], cells: bool = False
@@ -92,4 +92,4 @@ def _convert(
 ) -> Chunk:
     source = _source(frame, number, request.reading)
     source.outline = replace(source.outline, marks={**marks, **source.outline.marks})
-    return Reader([source], request).task(0, source.whole(), wanted, cells)()
+    return InputTable([source], request).task(0, source.whole(), wanted, cells)()

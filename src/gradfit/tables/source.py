@@ -4,15 +4,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
 from gradfit.errors import DataError
 from gradfit.messages import Message
 from gradfit.tables.cells import Cells
 from gradfit.tables.cells.units import Usage
 from gradfit.tables.chunks import Column, Kind, Reading
-from gradfit.tables.skipped import Skipped
+from gradfit.tables.skipped import Example, Skipped
 
 MAX_COLUMNS = 100_000
 
@@ -54,7 +51,7 @@ class RawBlock:
     columns: Mapping[str, Cells]
     locate: Callable[[int], Message]
     notes: tuple[Message, ...] = ()
-    bad_rows: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    bad_rows: Mapping[int, Example] = field(default_factory=dict)
     skipped: Skipped = field(default_factory=Skipped)
 
 

@@ -7,9 +7,8 @@ from gradfit.design.design import Design
 from gradfit.errors import DataError
 from gradfit.inputs import expressions
 from gradfit.inputs.names import column_finder, match_column
-from gradfit.inputs.selection import as_keys
 from gradfit.options import Options
-from gradfit.tables.chunks import InputTable
+from gradfit.tables import InputTable
 
 Factors = Sequence[Sequence[str]]
 
@@ -36,10 +35,9 @@ def absorbed_of(table: InputTable, options: Options, factors: Factors, design: D
     in_where = options.where and [*expressions.columns_of(expressions.parse(options.where, names))]
     columns, known = {}, {**design.other_columns, **design.columns}
     for name in dict.fromkeys(name for factor in factors for name in factor):
-        if name in (in_where or ()):
-            columns[name] = known.get(name) or table.describe([name])[name]
-        else:
-            columns[name] = known.get(name) or as_keys(table, name)
+        columns[name] = known.get(name) or (
+            table.describe([name])[name] if name in (in_where or ()) else table.describe_keys(name)
+        )
         if columns[name].kind == "empty":
             raise DataError("Column {name:q} has no values, so it cannot be absorbed.", name=name)
     declared = [name for name in columns if columns[name].levels is not None]

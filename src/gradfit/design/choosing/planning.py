@@ -11,9 +11,10 @@ from gradfit.errors import DataError
 from gradfit.inputs import expressions
 from gradfit.inputs.expressions import Formula, columns_of
 from gradfit.inputs.names import column_finder, match_column, unknown_column
+from gradfit.inputs.selection import role_names
 from gradfit.messages import Message, sentences
 from gradfit.options import Options
-from gradfit.tables.chunks import Column, InputTable
+from gradfit.tables import Column, InputTable
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
     names = dict.fromkeys(table.names)
     exclude, categorical = _matched(options.exclude, names), _matched(options.categorical, names)
     weights = match_column(options.weights, names) if isinstance(options.weights, str) else None
-    clusters = _matched(options.cluster, names) if _are_names(options.cluster) else set()
+    clusters = _matched(role_names(options).get("cluster", ()), names)
     response, target, log_target = None, given_target, False
     written, factors = _written_target(options, given_target), absorbed_factors(options, names)
     grouping = {name for factor in factors for name in factor}
@@ -108,10 +109,6 @@ def _columns_used(features: Features, columns: Mapping[str, Column]) -> dict[str
         name: each if name in fixed or each.kind == "text" else marked[each]
         for name, each in used.items()
     }
-
-
-def _are_names(value: object) -> bool:
-    return isinstance(value, tuple) and len(value) <= 2 and all(type(x) is str for x in value)
 
 
 def _matched(given: Collection[str], names: Collection[str]) -> set[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from gradfit.design.levels import MOST_LEVELS
 from gradfit.inputs.names import folded
 from gradfit.messages import Message, Private
-from gradfit.tables.chunks import Column, InputTable
+from gradfit.tables import Column, InputTable
 
 _IDENTIFIER = re.compile(
     r"(.*[^A-Za-z])?(?i:id)|.*[a-z](Id|ID)|.*(序号|序號|编号|編號|学号|工号|单号|行号)"

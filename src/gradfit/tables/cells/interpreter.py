@@ -175,8 +175,9 @@ class Interpreter:
             values = shapes.numbers(mark, partial(self._factor, name, column))
             if column.unit == "%" and not self._is_new:  # Is 10, beside 5%, 10% or 1,000%?
                 values[~shapes.where(lambda shape: "%" in shape) & (values != 0)] = np.nan
-            if np.isnan(values).all() and self.samplers[index].sample(name).is_truth:
-                values = np.array([*map(spelling.truth, shapes.texts)], float)[shapes.codes]
+            truths = np.array([*map(spelling.truth, shapes.texts)], float)
+            if not np.isnan(truths).all() and self.samplers[index].sample(name).is_boolean:
+                values = np.where(np.isnan(values), truths[shapes.codes], values)
         # `null bhp` is missing, but `$ -` is how accountants write zero.
         unit = "" if units.is_symbol(column.unit or "") else column.unit or ""
         is_missing = shapes.where(lambda shape: spelling.is_missing(shape.removesuffix(unit)))

@@ -41,8 +41,8 @@ class ColumnSample:
     """The first whole number with a leading zero."""
     is_plain: bool = False
     """Whether they are all bare numbers."""
-    is_truth: bool = False
-    """Whether they are all true or false."""
+    is_boolean: bool = False
+    """Whether they are all true or false, which are read as 1 and 0."""
     has_format: bool = False
     """Whether they are dates in the format that the user gave."""
     is_packed: bool = False
@@ -77,6 +77,8 @@ def judge(texts: list[str], date_format: str | None) -> ColumnSample:
         return sample
     shapes = Shapes(arrow.from_texts(filled))
     counts = dict(zip(shapes.texts, np.bincount(shapes.codes).tolist(), strict=True))
+    if all(spelling.truth(shape) is not None for shape in counts):
+        return ColumnSample("number", is_boolean=True)
     numbers = _numbers(counts)
     # Among a few levels such as 4wd, fwd and rwd, the first is no number with a unit.
     if len(numbers) < len(counts) and len(set(filled)) <= min(_FEW_LEVELS, len(filled) / 2):
@@ -105,7 +107,6 @@ def judge(texts: list[str], date_format: str | None) -> ColumnSample:
     words = set(compress(filled, ~shapes.where(numbers.__contains__)))
     return ColumnSample(
         "text",
-        is_truth=all(spelling.truth(shape) is not None for shape in counts),
         mostly_distinct=len(set(filled)) > half,
         may_be_numbers=len(words) <= (_FEW_WORDS if n_numbers else 1),
     )

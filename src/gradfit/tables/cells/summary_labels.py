@@ -32,7 +32,7 @@ _NEVER_DATA = r"(grand |sub[ -]?)totals?|.*([合总總総小] *[计計]|汇总)|
 _ALSO_NAMES = r"total|all|overall|max|min|count|sd|highest|lowest|最[大小高低]|全.|总[额数体]|..%"
 _MARGINS = r"all|overall|全."
 _MOST_CHARACTERS = 60
-_LEAST_FOR_ARROW = 200
+_LEAST_FOR_ARROW = 1_001  # Fewer texts take Python less time than importing Arrow's kernels.
 
 
 class Label(NamedTuple):
@@ -68,7 +68,7 @@ def label_of(text: str) -> Label | None:
 def find_labels(texts: Sequence[str] | Any) -> list[int]:
     """The positions of the texts that have a label. It takes an Arrow array of strings too."""
     texts = texts.strings if isinstance(texts, Texts) else texts
-    if not isinstance(texts, Sequence) or len(texts) >= _LEAST_FOR_ARROW:
+    if len(texts) >= _LEAST_FOR_ARROW:
         import pyarrow.compute as pc
 
         from gradfit.tables.arrow import from_bytes, from_texts, to_bytes
@@ -82,6 +82,7 @@ def find_labels(texts: Sequence[str] | Any) -> list[int]:
         rows = pc.indices_nonzero(pc.match_substring_regex(cells, _ANYWHERE, ignore_case=True))
         found = zip(rows.to_pylist(), cells.take(rows).to_pylist(), strict=True)
         return [at for at, text in found if label_of(text)]
+    texts = texts if isinstance(texts, Sequence) else texts.to_pylist()
     if not re.search(_ANYWHERE, "\n".join(texts).casefold(), re.ASCII):
         return []
     return [at for at, text in enumerate(texts) if label_of(text)]

@@ -4,6 +4,7 @@ import datetime
 import numbers
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.tables.cells import Cells
+from gradfit.tables.cells.spelling import mark_shown
 from gradfit.tables.chunks import Kind
 
 PACKED = "%Y%m%d"
@@ -36,6 +38,16 @@ def as_days(values: NDArray[Any]) -> NDArray[Any]:
     if values.dtype.kind == "M":
         values = values - np.datetime64(0, "D")
     return np.asarray(values / np.timedelta64(1, "D")) if values.dtype.kind == "m" else values
+
+
+def without_markers(values: NDArray[Any], na_values: Sequence[str]) -> NDArray[Any]:
+    """With NaN for the numbers that mean missing, however they were written: -200 or -200.0."""
+    for text in na_values:
+        with suppress(ValueError), np.errstate(over="ignore"):
+            marker = float(text.replace(",", ".") if mark_shown(text) == "," else text)
+            if (is_marker := values == marker).any():
+                values = np.where(is_marker, np.nan, values)
+    return values
 
 
 def are_packed_dates(values: NDArray[Any]) -> bool:

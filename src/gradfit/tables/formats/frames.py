@@ -102,7 +102,6 @@ def _is_position(key: object, position: int) -> bool:
 def _take_apart(data: Any) -> tuple[list[Any], list[Any]]:
     """A table's column names and its columns, as they come."""
     if isinstance(data, Mapping):
-        _check_aligned(data)
         return list(data), list(data.values())
     if isinstance(data, list | tuple):
         for number, row in enumerate(data, 1):
@@ -127,23 +126,6 @@ def _take_apart(data: Any) -> tuple[list[Any], list[Any]]:
             "The data cannot be read as a table: {reason}", reason=str(error)
         ) from error
     return table.column_names, table.columns
-
-
-def _check_aligned(columns: Mapping[Any, Any]) -> None:
-    """Refuse pandas columns whose indexes say that their rows are in different orders."""
-    indexes = [
-        (name, each.index) for name, each in columns.items() if _is(each, "pandas", "Series")
-    ]
-    for name, index in indexes[1:]:
-        first_name, first = indexes[0]
-        if not index.equals(first) and len(index) == len(first) and index.isin(first).all():
-            raise DataError(
-                "Columns {first:q} and {name:q} have the same index labels in another order. "
-                "Pass pandas.DataFrame(columns) to pair rows by label, or use "
-                "reset_index(drop=True) on each to pair them by position.",
-                first=str(first_name),
-                name=str(name),
-            )
 
 
 def _column(name: str, values: Any, mark: str) -> tuple[Cells, bool]:

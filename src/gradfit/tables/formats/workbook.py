@@ -180,8 +180,6 @@ def _write_rows(rows: Iterable[Sequence[Any]], out: IO[bytes], mark: str) -> tup
 
 
 def _cell(value: Any, mark: str) -> str:
-    if isinstance(value, bool):
-        return str(value).upper()
     if isinstance(value, datetime.timedelta):
         value /= datetime.timedelta(days=1)
     text = written(value, mark)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,14 +85,17 @@ class ByteRange:
                     n=position + 1, where=locate(rows[0]), cell=columns[position][rows[0]].as_py(),
                 )  # fmt: skip
             bad_rows = np.union1d(bad_rows, rows)
-            skipped += Skipped.of("bad", [partial(locate, row) for row in rows.tolist()])
         n_rows = len(next(iter(columns.values())))
         named = {name: columns[positions[name]] for name in hints}
-        return RawBlock(n_rows, named, locate, self.notes, bad_rows, skipped)
+        places = {row: partial(locate, row) for row in bad_rows.tolist()}
+        return RawBlock(n_rows, named, locate, self.notes, places, skipped)
 
     def locate(self, row: int) -> Message:
-        data = self._regular()
-        return self._where(data, int(self._tidy(data).starts[row]))
+        return self._place(int(self._row_starts[row]))
+
+    @cached_property
+    def _row_starts(self) -> NDArray[Any]:
+        return self._tidy(self._regular()).starts
 
     def _place(self, position: int) -> Message:
         return self._where(self._regular(), position)
@@ -155,11 +158,12 @@ class ByteRange:
                 in_quotes = ('"' + cell.replace('"', '""') + '"' for cell in cells[:width])
                 pieces.append((dialect.delimiter.join(in_quotes) + "\n").encode())
         skipped, starts = Skipped(), bounds[:-1][is_row]
+        bad_rows = np.searchsorted(starts, places.pop("bad", []))
         for reason, found in places.items():
             examples = [partial(self.without_rows()._place, each) for each in found[:MOST_NAMED]]
             skipped += Skipped.of(reason, examples, len(found))
         tidied = b"".join([*pieces, data[done:]]) if done else data
-        return _Tidied(tidied, starts, np.searchsorted(starts, places["bad"]), skipped)
+        return _Tidied(tidied, starts, bad_rows, skipped)
 
     def _fault(self, data: Bytes, row: Row) -> Reason | None:
         """Why a row is no data. Separators after its last cell do not count."""
