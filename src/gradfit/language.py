@@ -1,4 +1,4 @@
-"""Which language a piece of work speaks. Each thread has its own."""
+"""Choosing the language of messages for a block of code. Each thread has its own."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 def speaking(language: Any) -> Iterator[None]:
     """Word the messages made here, and the errors that leave, in `language`.
 
-    None keeps the language of the surrounding work, or else that of GRADFIT_LANGUAGE.
+    None keeps the language of the calling code, or else that of GRADFIT_LANGUAGE.
     """
     token = spoken.set(checked_language(language))
     try:
@@ -46,7 +46,7 @@ def checked_language(given: Any) -> str | None:
 
 
 def in_own_language(method: Method) -> Method:
-    """The method speaks its object's `language`, whoever calls it and whenever."""
+    """The method's messages are in its object's `language`, and not in the caller's."""
 
     @wraps(method)
     def speak(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -58,7 +58,7 @@ def in_own_language(method: Method) -> Method:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Worded:
-    """A result that is printed later, in the language of the work that made it."""
+    """A result that is printed later, in the language in which it was made."""
 
     language: str = field(default_factory=current_language, compare=False)
 

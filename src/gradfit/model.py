@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 import gradfit
 from gradfit import atomic
-from gradfit.analysis import drivers, hypotheses
+from gradfit.analysis import coefficients, drivers, hypotheses
 from gradfit.analysis.refitting import refit_options
 from gradfit.atomic import AnyPath
 from gradfit.backends.arrays import Array, Floats
@@ -47,7 +47,7 @@ def _speaks(method: Method) -> Method:
 class Model(Result):
     """A linear model, with the record of the descent that found it. It is immutable.
 
-    Its methods speak its `language`. Give one `language="en"` or `"zh"` for the other.
+    Its messages are in its `language`. Each method also takes `language="en"` or `"zh"`.
 
     >>> import gradfit
     >>> model = gradfit.fit({"area": [50, 70, 90, 120], "price": [110, 148, 192, 250]})
@@ -91,12 +91,12 @@ class Model(Result):
     @property
     def cov(self) -> Floats | None:
         """The covariance of `theta`, or None where there are no standard errors."""
-        return hypotheses.covariance(self)
+        return coefficients.covariance(self)
 
     @_speaks
     def coefficients(self, level: float = 0.95) -> Table:
         """Every term, with its coefficient, standard error, t, p and confidence interval."""
-        return hypotheses.coefficients(self, level)
+        return coefficients.coefficients(self, level)
 
     @_speaks
     def test(self, *restrictions: str) -> hypotheses.WaldTest:
@@ -184,7 +184,7 @@ class Model(Result):
         """
         from gradfit.views import plots
 
-        return plots.plot(self._observing(data, y, reading, kind in plots.WITH_ROWS), kind, ax)
+        return plots.plot(self._with_rows(data, y, reading, kind in plots.WITH_ROWS), kind, ax)
 
     @_speaks
     def animate(
@@ -196,7 +196,7 @@ class Model(Result):
         """
         from gradfit.views.playback import animation
 
-        gif = Embedded(animation.render(self._observing(data, y, reading, False)), "image/gif")
+        gif = Embedded(animation.render(self._with_rows(data, y, reading, False)), "image/gif")
         if path is not None:
             self._write(path, gif.content, data)
         return gif
@@ -211,7 +211,7 @@ class Model(Result):
         """
         from gradfit.views.pages import report
 
-        page = Embedded(report.render(self._observing(data, y, reading, True)), "text/html")
+        page = Embedded(report.render(self._with_rows(data, y, reading, True)), "text/html")
         if path is not None:
             self._write(path, page.content, data)
         return page
@@ -226,10 +226,10 @@ class Model(Result):
         atomic.refuse_overwriting(path, [*inputs, *paths_of(data)])
         atomic.write(path, content)
 
-    def _observing(self, data: Any, y: Any, reading: dict[str, Any], extremes: bool) -> Self:
-        from gradfit.results.observing import observing
+    def _with_rows(self, data: Any, y: Any, reading: dict[str, Any], extremes: bool) -> Self:
+        from gradfit.results.drawn_rows import with_drawn_rows
 
-        return cast(Self, observing(self, data, y, _reading(reading), extremes=extremes))
+        return cast(Self, with_drawn_rows(self, data, y, _reading(reading), extremes=extremes))
 
     @in_own_language
     def __repr__(self) -> str:

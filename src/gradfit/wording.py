@@ -7,6 +7,8 @@ from typing import TextIO
 
 _ASCII_SYMBOLS = {"²": "2", "·": "*", "─": "-", "−": "-", "…": "...", "×": "x", "√": "sqrt "}
 _HAN, _OPENING, _CLOSING = "\u3400-\u9fff", "（“《", "，。、；：？！）”》"
+# A line may break after a Chinese character or at a space, but not after an opening mark or before
+# a closing one.
 _WORD = rf"[{_HAN}][])\",.:;]*|[^ {_HAN}{_OPENING}{_CLOSING}]+|."
 _UNBROKEN = rf"[{_OPENING}]*(?:{_WORD})(?: ?[{_CLOSING}][]),.:;]*)* *"
 _LEAST_WIDTH = 40

@@ -10,7 +10,7 @@ from views.cases import CASES, fitted, houses, named, of_houses
 
 import gradfit
 from gradfit.views import plots
-from gradfit.views.plots.style import StyledFigure
+from gradfit.views.plots.style import StyledFigure, heading
 
 
 def words(figure):
@@ -215,3 +215,10 @@ def test_saving_leaves_matplotlibs_settings_alone(format, start):
 
 def test_a_figure_shows_in_a_notebook():
     assert fitted("line").plot("cost")._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_long_remark_takes_a_second_line_and_keeps_its_numbers():
+    axes, remark = Figure((4, 3)).subplots(), "A sample of 2,000 of the 5,390 rows, and the worst"
+    heading(axes, "Title", remark)
+    assert " ".join(text.get_text() for text in reversed(axes.texts)) == remark
+    assert len(axes.texts) == 2

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.analysis.influence import Influence, Reference
-from gradfit.analysis.observed import open_observed, summed
 from gradfit.analysis.residual_checks import checks_of
 from gradfit.analysis.residual_sums import Residuals, ResidualSums
+from gradfit.analysis.summing import summed
 from gradfit.backends.arrays import Floats, to_host
 from gradfit.backends.blocks import Block
 from gradfit.design.training import Training
@@ -21,6 +21,7 @@ from gradfit.errors import DataError
 from gradfit.inputs.records import Records
 from gradfit.language import Worded, in_own_language
 from gradfit.messages import Message
+from gradfit.results.drawn_rows import open_as_fitted
 from gradfit.results.fitted_values import optimum_values, require_leverage, stopped_short
 from gradfit.results.prediction import warn_of
 from gradfit.results.result import Result
@@ -81,9 +82,9 @@ def diagnose(
     figures = dict(worst.columns)
     leading: dict[str, Any] = {"row": figures.pop("row")}
     if rows.paths:
-        places = [locate() if locate else None for locate in worst.places]
         # The folder is needed only to tell several files apart.
-        leading["place"] = places if rows.paths[1:] else [each and each.shared() for each in places]
+        places = [locate() if rows.paths[1:] else locate().shared() for locate in worst.places]
+        leading["place"] = places + [None] * (len(leading["row"]) - len(places))
     if rows.identifier is not None:
         is_taken = rows.identifier in (*leading, *figures)
         leading[rows.identifier + "_" * is_taken] = figures.pop("")
@@ -116,7 +117,7 @@ def influence(result: Result, block: Block, is_training: bool = True) -> Influen
 
 
 def _opened(result: Result, data: Any, y: Any, reading: Reading, weights: Any) -> Training:
-    open_rows = partial(open_observed, result, data, y, reading, weights=weights, identify=True)
+    open_rows = partial(open_as_fitted, result, data, y, reading, weights=weights, identify=True)
     settings = result.settings or {}
     if filters := {name: settings[name] for name in ("where", "cluster") if settings.get(name)}:
         with suppress(DataError):  # New rows need not have the columns that these name.
@@ -169,6 +170,13 @@ def _notes(result: Result, reference: Reference) -> list[Message]:
                 "those that it would have if it alone were added to the fit."
             )
         )
+    if result.fixed_effects:
+        notes.append(
+            Message(
+                "With absorbed effects there is no RESET check, and Breusch-Pagan's does not "
+                "compare one level's errors with another's. The plot of residuals shows both."
+            )
+        )
     if result.inference is not None and stopped_short(result):
         notes.append(Message("The descent stopped short. These figures are the optimum's."))
     return notes
@@ -181,18 +189,17 @@ class _Worst:
     top: int
     columns: dict[str, NDArray[Any]]
     """The identifier's name here is the empty string, which no figure has."""
-    places: list[Callable[[], Message] | None]
+    places: list[Callable[[], Message]]
+    """Each finds a row in its file. Only the first rows have one."""
 
     def __add__(self, later: "_Worst") -> "_Worst":
         both = {
             name: np.concatenate([each, later.columns[name]]) for name, each in self.columns.items()
         }
-        chosen, places = _largest(both["cooks"], self.top), self.places + later.places
-        return _Worst(
-            self.top,
-            {name: each[chosen] for name, each in both.items()},
-            [places[at] if rank < _MOST_LOCATED else None for rank, at in enumerate(chosen)],
-        )
+        chosen = _largest(both["cooks"], self.top)
+        places = dict([*enumerate(self.places), *enumerate(later.places, len(self.columns["row"]))])
+        kept = {name: each[chosen] for name, each in both.items()}
+        return _Worst(self.top, kept, [places[at] for at in chosen[:_MOST_LOCATED]])
 
 
 def _largest(values: Floats, count: int) -> NDArray[np.intp]:
@@ -236,8 +243,5 @@ def _worst_of_part(
     if identifier is not None:
         labels = records.labels[identifier]
         columns[""] = np.array([labels.levels[code] for code in labels.codes[chosen]], dtype=object)
-    places = [
-        partial(records.locate, at) if rank < _MOST_LOCATED else None
-        for rank, at in enumerate(chosen.tolist())
-    ]
-    return _Worst(top, columns, list(places))
+    located = chosen[:_MOST_LOCATED].tolist()
+    return _Worst(top, columns, [partial(records.locate, at) for at in located])

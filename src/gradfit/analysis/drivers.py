@@ -26,7 +26,7 @@ from gradfit.tables import Reading
 def importances(design: Design, moments: Moments, coef: Floats) -> Floats:
     """The standard deviation of each of `design.groups` in the training rows.
 
-    `coef` is that of the encoded columns. Without their products, a curve's deviation is NaN.
+    `coef` is that of the encoded columns. It is NaN for a curve if `moments` are diagonal.
     """
     variances = coef**2 * moments.squares[1:] / moments.weight
     if design.plain and (not design.columns or len(design.groups) == len(coef)):
@@ -57,22 +57,17 @@ def drivers(result: Result, most: int | None = None) -> Table:
         raise DataError(
             "This model was saved without the spread of its features. Fit it again to rank them."
         )
-    names, meanings = list(result.design.groups), Meanings(result)
-    sizes, n_features = result.importance, len(names)
+    groups, sizes, meanings = list(result.design.groups), result.importance, Meanings(result)
+    names = [*groups, *part_names(result.design)[len(groups) + 1 :]]
     if result.fixed_effects:
-        names, sizes = part_names(result.design)[1:], np.r_[sizes, result.fixed_effects.deviations]
+        sizes = np.r_[sizes, result.fixed_effects.deviations]
     order = np.argsort(-sizes, kind="stable")[:most].tolist()
-    groups = list(result.design.groups)
-    return Table(
-        {
-            "feature": [names[at] for at in order],
-            "importance": sizes[order],
-            "meaning": [
-                meanings.of(groups[at]) if at < n_features else _of_effects(result, at - n_features)
-                for at in order
-            ],
-        }
-    )
+    sentences = [
+        meanings.of(groups[at]) if at < len(groups) else _of_effects(result, at - len(groups))
+        for at in order
+    ]
+    features = [names[at] for at in order]
+    return Table({"feature": features, "importance": sizes[order], "meaning": sentences})
 
 
 def _of_effects(result: Result, factor: int) -> Message:

@@ -1,4 +1,4 @@
-"""The table of coefficients, Wald tests and the analysis of variance, all of the optimum."""
+"""Wald tests and the analysis of variance, both of the optimum."""
 
 import math
 from dataclasses import dataclass
@@ -16,9 +16,9 @@ from gradfit.inference.null_space import NEGLIGIBLE
 from gradfit.inference.sampling_distribution import Inference, as_thetas
 from gradfit.language import Worded, in_own_language
 from gradfit.messages import Message
-from gradfit.results.fitted_values import centred_optimum, stopped_short
+from gradfit.results.fitted_values import centred_optimum
 from gradfit.results.intervals import inference_of
-from gradfit.results.result import Result, checked_level
+from gradfit.results.result import Result
 from gradfit.table import Table, strict_json
 from gradfit.wording import encodable
 
@@ -48,37 +48,6 @@ class WaldTest(Worded):
                 p=self.p_value,
             )
         )
-
-
-def covariance(result: Result) -> Floats | None:
-    """That of `theta`, with NaN in the row and the column of a term without a standard error."""
-    if result.inference is None:
-        return None
-    root = as_thetas(result.design, result.predictor.origin, result.inference.root)
-    matrix, unknown = root @ root.T, ~result.inference.identified
-    if result.inference.eliminated:
-        result.inference.eliminated.add_to(result.design, matrix)
-    matrix[unknown] = matrix[:, unknown] = np.nan
-    return matrix
-
-
-def coefficients(result: Result, level: float = 0.95) -> Table:
-    """A row for each parameter. The figures are NaN where there is no standard error.
-
-    If the descent stopped short, a column `exact` has the optimum, which those after it describe.
-    """
-    bounds, unknown = result.conf_int(checked_level(level)), np.full(len(result.theta), np.nan)
-    figures = {
-        "stderr": result.theta_stderr,
-        "t": result.t_values,
-        "p": result.p_values,
-        "lower": None if bounds is None else bounds[:, 0],
-        "upper": None if bounds is None else bounds[:, 1],
-    }
-    columns: dict[str, Any] = {"term": ["(intercept)", *result.terms], "coef": result.theta}
-    columns |= {"exact": result.exact} if stopped_short(result) else {}
-    columns |= {name: unknown if each is None else each for name, each in figures.items()}
-    return Table({name: each[not result.design.intercept :] for name, each in columns.items()})
 
 
 def wald_test(result: Result, *hypotheses: str) -> WaldTest:
@@ -212,16 +181,15 @@ def _is_estimable(result: Result, weights: Floats) -> bool:
         return inference.centred is not None or not weights[:, ~inference.identified].any()
     directions = as_thetas(result.design, result.predictor.origin, null.directions)
     directions[inference.identified] = 0.0
-    moved = np.abs(weights @ directions) > NEGLIGIBLE * (np.abs(weights) @ np.abs(directions)).max(
-        axis=1, keepdims=True, initial=0.0
-    )
+    sizes = (np.abs(weights) @ np.abs(directions)).max(axis=1, keepdims=True, initial=0.0)
+    moved = np.abs(weights @ directions) > NEGLIGIBLE * sizes
     return not (moved.any() or weights[:, null.constant].any())
 
 
 def _wald(estimates: Floats, root: Floats, classical_root: Floats | None = None) -> float:
     """estimatesᵀ·(root·rootᵀ)⁻¹·estimates, or NaN if that covariance is singular.
 
-    Against the classical covariance, a variance of zero can be told from strong correlation.
+    Whitening by `classical_root` first tells a variance of zero from strongly correlated columns.
     """
     from scipy.linalg import solve_triangular
 

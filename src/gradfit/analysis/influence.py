@@ -62,9 +62,9 @@ class Reference:
         n_absorbed = effects.leverage.n_parameters if effects and effects.leverage else 0
         if (df := sums.n_rows - (rank := len(kept) + n_absorbed)) <= 0:
             raise DataError(
-                "This model needs more rows to diagnose than its {n_terms:# term|# terms}, and "
-                "there are {n_rows}. Use score instead.",
-                n_terms=size - 1 + n_absorbed,
+                "This model needs more rows to diagnose than its {n:# parameter|# parameters}, "
+                "and there are {n_rows}. Use score instead.",
+                n=size - first + n_absorbed,
                 n_rows=sums.n_rows,
             )
         hat_root = np.zeros((size, len(kept)))

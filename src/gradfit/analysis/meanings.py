@@ -1,4 +1,4 @@
-"""What a feature's coefficients say, in plain sentences. They speak of association, not cause."""
+"""What a feature's coefficients say, in plain sentences. They describe association, not cause."""
 
 import math
 import unicodedata
@@ -11,6 +11,7 @@ from gradfit.backends.arrays import Floats
 from gradfit.design.coding import Coding
 from gradfit.inputs import expressions
 from gradfit.messages import Message, sentences
+from gradfit.results.ranges import training_range
 from gradfit.results.result import Result
 
 _MOST_LEVELS = 4
@@ -98,14 +99,14 @@ class Meanings:
 
     def _step(self, name: str) -> tuple[str, float]:
         """A round increase that fits in the range of a number, as text and as a value."""
-        low, high = self._range(name) or (0, 0)
-        extent = high - low
+        known = training_range(self._result, name)
+        extent = 0.0 if known is None else float(np.ptp(known))
         if name in self._inputs and self._inputs[name].kind == "date":
             return (Message("one year"), 365.25) if extent > 730 else (Message("one day"), 1.0)
         size = 0.01 if self._units.get(name) == "%" else 1.0
         if extent > 0 and not size <= extent < 10_000 * size:
             size = 10.0 ** (math.floor(math.log10(extent)) - 1)
-        return _amount(size, self._units.get(name), is_difference=True), size
+        return in_unit(size, self._units.get(name), is_difference=True), size
 
     def _category(self, name: str) -> Message:
         levels = self._design.levels[name]
@@ -138,12 +139,12 @@ class Meanings:
         )
 
     def _curve(self, name: str, features: Sequence[str]) -> Message:
-        """Several features are functions of the column `name`. One alone has powers."""
-        if (ends := self._range(name)) is None:
+        """The features are functions of the column `name`, or are one feature with its powers."""
+        if (known := training_range(self._result, name)) is None:
             return Message(
                 "{name} is associated with {target} along a curve.", name=name, target=self._target
             )
-        grid = np.linspace(*ends, 201)
+        grid = np.linspace(known[0], known[-1], 201)
         curve = np.sum([self._part(feature, name, grid) for feature in features], axis=0)
         curve[~np.isfinite(curve)] = curve[0]
         overall = Message(
@@ -162,25 +163,16 @@ class Meanings:
             turns.append(Message("The curve is lowest near {x}.", x=self._value(name, grid[at])))
         return sentences([overall, *turns])
 
-    def _range(self, name: str) -> tuple[float, float] | None:
-        if name not in self._design.spans:
-            known = self._design.ranges.get(name)
-            return None if known is None else (known[0], known[-1])
-        predictor, at = self._result.predictor, self._design.starts[name]
-        centre, unit = self._basis(name)
-        return predictor.low[at] * unit + centre, predictor.high[at] * unit + centre
-
-    def _basis(self, name: str) -> tuple[float, float]:
-        powers, at = self._design.powers, self._position[name]
-        return (powers.centre[at], powers.unit[at]) if powers else (0.0, 1.0)
-
     def _part(self, feature: str, name: str, values: Floats) -> Floats:
-        design, (centre, unit) = self._design, self._basis(feature)
+        """What a feature adds to the prediction, at these values of the column `name`."""
+        design, at = self._design, self._position[feature]
         if feature != name:
-            values = expressions.evaluate(design.formulas[self._position[feature]], {name: values})
+            values = expressions.evaluate(design.formulas[at], {name: values})
+        if powers := design.powers:
+            values = (values - powers.centre[at]) / powers.unit[at]
         coef = self._result.predictor.coef[design.spans[feature]]
         with np.errstate(all="ignore"):
-            return np.polyval([*coef[::-1], 0.0], (values - centre) / unit)
+            return np.polyval([*coef[::-1], 0.0], values)
 
     def _interaction(self, name: str, coding: Coding) -> Message:
         design, predictor, span = self._design, self._result.predictor, self._design.spans[name]
@@ -229,22 +221,18 @@ class Meanings:
         if self._design.log_target:
             return f"{sign}{_rounded(abs(100 * math.expm1(min(change, 700))))}%"
         unit = self._units.get(self._design.response or "")
-        return _amount(abs(change), unit, sign, is_difference=True)
+        return in_unit(abs(change), unit, sign, is_difference=True)
 
     def _value(self, name: str, value: float) -> str:
         if name in self._inputs and self._inputs[name].kind == "date":
             return str(np.datetime64(round(value), "D"))
-        return _amount(value, self._units.get(name), separator="")
+        return in_unit(value, self._units.get(name))
 
 
-def _amount(
-    value: float,
-    unit: str | None,
-    sign: str = "",
-    is_difference: bool = False,
-    separator: str = ",",
-) -> str:
-    digits = _rounded(100 * value if unit == "%" else value).replace(",", separator)
+def in_unit(value: float, unit: str | None, sign: str = "", is_difference: bool = False) -> str:
+    """Such as `$1,200` or `89.5 平米`. Only a difference has separators: a value may be a year."""
+    digits = _rounded(100 * value if unit == "%" else value)
+    digits = digits if is_difference else digits.replace(",", "")
     if unit and unicodedata.category(unit[-1]) == "Sc":  # A currency's sign.
         return sign + unit + digits
     text = sign + digits

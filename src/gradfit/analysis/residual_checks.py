@@ -16,26 +16,15 @@ _FAILING_P = 0.01
 def checks_of(result: Result, sums: ResidualSums, *, in_order: bool, exact: bool) -> Table:
     """A figure is NaN where the rows cannot give it, as when the fit is `exact`."""
     with np.errstate(all="ignore"):
-        found = {
-            "breusch_pagan": (*_breusch_pagan(sums), _on_unequal_spread(result)),
-            "durbin_watson": (
-                *_durbin_watson(sums, result.loss != "squared"),
-                _on_autocorrelation(result),
-            ),
-            "reset": (*_reset(sums, result.design.intercept), _on_curvature(result)),
-        }
-    if not in_order:
-        del found["durbin_watson"]
-    if result.fixed_effects:  # The effects would have to be fitted again, to each power.
-        del found["reset"]
-    figures = np.array([each[:2] for each in found.values()]) * (math.nan if exact else 1.0)
-    advice = [
-        each[2] if p < _FAILING_P else ""
-        for each, p in zip(found.values(), figures[:, 1], strict=True)
-    ]
-    return Table(
-        {"check": list(found), "statistic": figures[:, 0], "p": figures[:, 1], "advice": advice}
-    )
+        found = {"breusch_pagan": (*_breusch_pagan(sums), _on_unequal_spread(result))}
+        if in_order:
+            figures = _durbin_watson(sums, result.loss != "squared")
+            found["durbin_watson"] = (*figures, _on_autocorrelation(result))
+        if not result.fixed_effects:  # They would have to be fitted again, to each power.
+            found["reset"] = (*_reset(sums, result.design.intercept), _on_curvature(result))
+    statistic, p = np.array([each[:2] for each in found.values()]).T * (math.nan if exact else 1.0)
+    advice = [text if x < _FAILING_P and not exact else "" for _, x, text in found.values()]
+    return Table({"check": list(found), "statistic": statistic, "p": p, "advice": advice})
 
 
 def _breusch_pagan(sums: ResidualSums) -> tuple[float, float]:

@@ -129,7 +129,7 @@ class Residuals:
         empty = np.empty((len(centred), 0))
         found = Coordinates.of(origin, reach / 2, empty if bread is None else bread)
         whitener = None
-        if not found.mild:
+        if not found.well_conditioned:
             whitener = np.hstack([np.eye(len(centred), 1), found.about_shift(found.bread)])
         span = float(reach @ np.abs(centred[1:])) or 1.0
         return cls(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gradfit.analysis.median import Histogram, median
-from gradfit.analysis.observed import open_observed, summed
+from gradfit.analysis.summing import summed
 from gradfit.backends.arrays import Floats, to_host
 from gradfit.backends.blocks import Block
 from gradfit.grid import Grid
@@ -16,6 +16,7 @@ from gradfit.inputs.records import Records
 from gradfit.language import Worded, in_own_language
 from gradfit.messages import Message
 from gradfit.moments.moments import DiagonalMoments, Moments, moments_of
+from gradfit.results.drawn_rows import open_as_fitted
 from gradfit.results.fitted_values import fitted, optimum_values
 from gradfit.results.intervals import Interval, half_widths, relative_weights
 from gradfit.results.prediction import warn_of
@@ -44,39 +45,30 @@ class Score(Worded):
         return {name: strict_json(each) for name, each in vars(self).items() if name != "language"}
 
     @in_own_language
-    def grid(self) -> Grid:
+    def __repr__(self) -> str:
         figures = [
-            (Message("R²"), self.r2, number(self.r2, 4)),
-            (Message("Root mean square error"), self.rmse, number(self.rmse)),
-            (Message("Mean absolute error"), self.mae, number(self.mae)),
-            (
-                Message("Median percent error"),
-                self.median_percent_error,
-                f"{number(self.median_percent_error, 3)}%",
-            ),
+            (Message("R²"), self.r2, 4, ""),
+            (Message("Root mean square error"), self.rmse, 6, ""),
+            (Message("Mean absolute error"), self.mae, 6, ""),
+            (Message("Median percent error"), self.median_percent_error, 3, "%"),
         ]
-        rows = [(label, text) for label, value, text in figures if math.isfinite(value)]
+        rows = [(name, number(x, n) + unit) for name, x, n, unit in figures if math.isfinite(x)]
         if self.coverage is not None:
             rows.append((Message("Within the 95% interval"), f"{self.coverage:.1%}"))
-        return Grid([Message("Score on {n:# row|# rows}", n=self.n_rows), ""], rows)
-
-    @in_own_language
-    def __repr__(self) -> str:
-        return "\n\n".join(
-            [self.grid().text(), *(encodable(paragraph(note)) for note in self.notes)]
-        )
+        grid = Grid([Message("Score on {n:# row|# rows}", n=self.n_rows), ""], rows)
+        return "\n\n".join([grid.text(), *(encodable(paragraph(note)) for note in self.notes)])
 
 
 def score(result: Result, data: Any, y: Any, reading: Reading) -> Score:
     """One pass. The median takes another if there are more than a few million rows."""
-    rows = open_observed(result, data, y, reading)
-    (spread, squares, absolutes, n_covered, ratios), notes = summed(rows, partial(_sums, result))
+    rows = open_as_fitted(result, data, y, reading)
+    (moments, squares, absolutes, n_covered, ratios), notes = summed(rows, partial(_sums, result))
     warn_of(notes)
-    n_rows = spread.n_rows
+    n_rows = moments.n_rows
     ratio = median(ratios, n_rows, lambda bins: summed(rows, partial(_ratios, result, bins))[0])
     return Score(
         n_rows,
-        1 - squares / total if (total := float(spread.squares[0])) else math.nan,
+        1 - squares / total if (total := float(moments.squares[0])) else math.nan,
         math.sqrt(squares / n_rows),
         absolutes / n_rows,
         100 * ratio,
@@ -103,18 +95,18 @@ def _ratios(result: Result, bins: Histogram, _: Records, block: Block) -> Histog
 
 def _sums(result: Result, _: Records, block: Block) -> tuple[Moments, float, float, int, Histogram]:
     actual, errors = _errors(result, block)
-    spread = moments_of(DiagonalMoments, Block(np.empty((len(actual), 0)), actual))
-    assert spread is not None
+    moments = moments_of(DiagonalMoments, Block(np.empty((len(actual), 0)), actual))
+    assert moments is not None
     ratios = Histogram().of(_relative(actual, errors))
-    return spread, float(errors @ errors), float(errors.sum()), _n_covered(result, block), ratios
+    return moments, float(errors @ errors), float(errors.sum()), _n_covered(result, block), ratios
 
 
 def _n_covered(result: Result, block: Block) -> int:
     if (inference := result.inference) is None or not result.has_prediction_intervals:
         return 0
     interval, distances = Interval(), np.abs(to_host(block.y - optimum_values(result, block)))
-    # The noise alone covers most rows, which spares the product of each with the covariance.
+    # Most rows lie within the interval of the noise alone. Only the others need the covariance.
     noise = inference.sigma / np.sqrt(to_host(relative_weights(inference, block)))
     beyond = np.flatnonzero(distances > inference.critical(interval.level) * noise)
-    reach = to_host(half_widths(result, block.take(beyond), interval)) if len(beyond) else 0.0
-    return len(block) - int(np.count_nonzero(distances[beyond] > reach))
+    half_width = to_host(half_widths(result, block.take(beyond), interval)) if len(beyond) else 0.0
+    return len(block) - int(np.count_nonzero(distances[beyond] > half_width))

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import click
 
-from gradfit.cli.terminal import show_misuse, tell
+from gradfit.cli.terminal import print_error, print_note, show_usage_error
 from gradfit.errors import ConvergenceWarning, DataError, DataWarning, DivergenceError
 from gradfit.language import language_of_locale
 from gradfit.messages import LANGUAGES, Message, chosen_language, spoken
@@ -23,10 +23,10 @@ def main() -> None:
     gc.set_threshold(200_000)
     _prepare_streams()
     signal.signal(signal.SIGTERM, _terminate)
-    # Both are in the notes already.
+    # The commands print these as notes.
     warnings.simplefilter("ignore", DataWarning)
     warnings.simplefilter("ignore", ConvergenceWarning)
-    warnings.showwarning = lambda message, *_, **__: tell(Message("Note: {note}", note=message))
+    warnings.showwarning = lambda message, *_, **__: print_note(message)
     copy_context().run(_run)
 
 
@@ -41,7 +41,7 @@ def _run() -> None:
             sys.stdout.flush()
             gc.freeze()  # Spares the collection at exit.
     except click.UsageError as error:
-        show_misuse(error)
+        show_usage_error(error)
         sys.exit(error.exit_code)
     except (DataError, DivergenceError) as error:
         spoken.set(error.message.language)  # It may be a saved model's.
@@ -70,19 +70,19 @@ def _flagged_language() -> str | None:
 
 def _prepare_streams() -> None:
     for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
-        # If one is closed, the next file to be opened would take its number, and so its output.
+        # If one is closed, the next file to be opened would get its descriptor, and its output.
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):  # A narrow encoding must not lose a finished fit.
+        if hasattr(stream, "reconfigure"):  # Else one unencodable character is an error.
             stream.reconfigure(errors="backslashreplace")
 
 
 def _fail(reason: str) -> NoReturn:
-    tell(Message("Error: {reason}", reason=reason))
+    print_error(reason)
     sys.exit(1)
 
 
 def _terminate(number: int, frame: Any) -> None:
-    """Unwind as for Ctrl-C, so that no draft is left behind."""
+    """Unwind as for Ctrl-C, so that no temporary file is left behind."""
     sys.exit(128 + number)

@@ -11,7 +11,7 @@ from gradfit.cli import outputs
 from gradfit.cli.flags import CommandGroup, flag, options, parsed, together
 from gradfit.cli.presenting import Presentation
 from gradfit.cli.progress_bar import progress_bar
-from gradfit.cli.terminal import tell
+from gradfit.cli.terminal import print_note
 from gradfit.errors import DataError, DivergenceError
 from gradfit.language import speaking
 from gradfit.messages import Message
@@ -138,7 +138,7 @@ def predict(model: str, files: tuple[str, ...], row: tuple[str, ...], **flags: A
     with csv_output(flags["output"]) as output, progress_bar(not output.terminal):
         notes = predictions.write(loaded, rows, interval, flags["explain"], output)
     for note in notes:
-        tell(Message("Note: {note}", note=note))
+        print_note(note)
 
 
 @app.command(about=[

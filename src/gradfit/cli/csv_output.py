@@ -16,16 +16,16 @@ _BLOCK_BYTES = 1 << 20
 
 
 class CsvOutput:
-    """A file of its own gets a byte-order mark, once it holds a character that needs one."""
+    """A regular file gets a byte-order mark, for Excel, at its first character outside ASCII."""
 
-    def __init__(self, stream: BinaryIO, own_file: bool) -> None:
-        self._stream, self._markable = stream, own_file
+    def __init__(self, stream: BinaryIO, is_new_file: bool) -> None:
+        self._stream, self._may_need_mark = stream, is_new_file
         self.terminal = stream.isatty()
 
     def write(self, rows: bytes) -> None:
-        if self._markable and not rows.isascii():
+        if self._may_need_mark and not rows.isascii():
             _prepend(self._stream, BOM)
-            self._markable = False
+            self._may_need_mark = False
         self._stream.write(rows)
 
 
@@ -33,12 +33,12 @@ class CsvOutput:
 def csv_output(path: str | None) -> Iterator[CsvOutput]:
     """With no path, standard output."""
     if path is not None:
-        with replacing(path) as stream:  # Only a draft, which starts empty, is opened to be read.
+        with replacing(path) as stream:  # It is readable if it is a new file, and no pipe.
             yield CsvOutput(stream, stream.readable())
         return
     if sys.__stdout__ is None:
         raise DataError("Standard output is closed. Name a file with --output.")
-    yield CsvOutput(sys.stdout.buffer, own_file=False)
+    yield CsvOutput(sys.stdout.buffer, is_new_file=False)
     sys.stdout.flush()
 
 

@@ -32,7 +32,8 @@ class Flag(click.Option):
         self.help = self.meaning.reworded()
         if self.multiple:
             self.help = Message("{meaning} May be repeated.", meaning=self.help)
-        return super().get_help_record(ctx)
+        record = super().get_help_record(ctx)
+        return record and (record[0], self.help)  # Without the range, which click adds as [x>=0].
 
 
 class _Context(click.Context):

@@ -88,21 +88,20 @@ class Presentation:
         from gradfit.results import storage
 
         if self.draws:  # The rows are read once, however many pictures there are.
-            from gradfit.results.observing import observing
+            from gradfit.results.drawn_rows import with_drawn_rows
             from gradfit.tables import Reading
             from gradfit.views.plots import WITH_ROWS
 
             plotted = (self.plot or self.show) and (self.kind or "fit") in WITH_ROWS
             with progress_bar():
                 extremes = bool(plotted or self.report)
-                found = observing(model, data, None, reading or Reading(), extremes=extremes)
+                found = with_drawn_rows(model, data, None, reading or Reading(), extremes=extremes)
             model = cast("Model", found)
         tables = self._tables(model)
         files = {self.save: storage.encoded(model)} if self.save else {}
         if self.output:
-            files[self.output] = _csv(
-                next(iter(tables.values())) if tables else model.coefficients()
-            )
+            (table,) = tables.values() or [model.coefficients()]
+            files[self.output] = _csv(table)
         shown: Any = model.to_dict() if self.as_json else model.summary(all=self.all)
         shown = self._with_tables(shown, tables)
         if self.test:
@@ -111,7 +110,7 @@ class Presentation:
         self._finish(files | self._pictures(model), shown, model)
 
     def expression(self, model: "Model") -> None:
-        """The SQL alone. It holds the names of levels as they are, which a file must keep."""
+        """The SQL alone. Control characters in its levels are spelt out only on a terminal."""
         if self.draws or self._added or self.test:
             raise DataError("--sql prints the expression alone. Ask for the rest separately.")
         sql = model.to_sql(self.dialect or "ansi")

@@ -1,4 +1,4 @@
-"""Help, notes and errors as a terminal shows them. Click's own are English, and count letters."""
+"""Help and usage errors. Click's own are only in English, and misjudge the width of Chinese."""
 
 import sys
 from collections.abc import Iterable
@@ -35,24 +35,31 @@ class Formatter(click.HelpFormatter):
             self.write((" " * self.current_indent + line).rstrip() + "\n")
 
 
-def tell(message: Message) -> None:
-    """On stderr. A log gets one line, which is easier to search."""
-    print(
-        paragraph(message, stream=sys.stderr) if sys.stderr.isatty() else message, file=sys.stderr
-    )
+def print_note(note: object) -> None:
+    _print_to_stderr(Message("Note: {note}", note=note))
 
 
-def show_misuse(error: click.UsageError) -> None:
+def print_error(reason: str) -> None:
+    _print_to_stderr(Message("Error: {reason}", reason=reason))
+
+
+def _print_to_stderr(message: Message) -> None:
+    """Wrapped on a terminal. In a log it stays one line, which is easier to search."""
+    text = paragraph(message, stream=sys.stderr) if sys.stderr.isatty() else message
+    print(text, file=sys.stderr)
+
+
+def show_usage_error(error: click.UsageError) -> None:
     if isinstance(error, click.exceptions.NoArgsIsHelpError):
         error.show()
         return
     if error.ctx:
         hint = Message("Try '{command} --help' for help.", command=error.ctx.command_path)
         print(error.ctx.get_usage(), hint, "", sep="\n", file=sys.stderr)
-    tell(Message("Error: {reason}", reason=_misuse(error)))
+    print_error(_reason_for(error))
 
 
-def _misuse(error: click.UsageError) -> str:
+def _reason_for(error: click.UsageError) -> str:
     match error:
         case click.NoSuchOption(option_name=name, possibilities=[_, *_] as close):
             return Message(
@@ -61,7 +68,7 @@ def _misuse(error: click.UsageError) -> str:
         case click.NoSuchOption(option_name=name):
             return Message("No such option: {name}.", name=name)
         case click.BadOptionUsage(option_name=name):
-            # Click tells only the flag, for both of its faults.
+            # Click raises the same error for a missing value and for an unwanted one.
             if any(argument.startswith(f"{name}=") for argument in sys.argv):
                 return Message("{name} takes no value.", name=name)
             return Message("{name} needs a value.", name=name)

@@ -37,8 +37,8 @@ def of(options: Mapping[str, Any]) -> list[dict[str, Any]]:
     takers = {name: set(TAKEN_BY[name]).intersection(lists["method"]) for name in settings}
     combinations = []
     for method in lists["method"]:
-        spared = {name for name in settings if takers[name] and method not in takers[name]}
-        own = lists | {name: [None] for name in spared} | {"method": [method]}
+        not_taken = {name for name in settings if takers[name] and method not in takers[name]}
+        own = lists | {name: [None] for name in not_taken} | {"method": [method]}
         for values in product(*own.values()):
             given = common | dict(zip(own, values, strict=True))
             combinations.append({name: each for name, each in given.items() if each is not None})

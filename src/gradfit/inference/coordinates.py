@@ -9,7 +9,7 @@ from gradfit.backends.arrays import EPSILON, Array, Floats, asarray_like
 from gradfit.backends.regressors import densified, times
 
 # Products of unwhitened columns lose as many digits as the largest variance inflation has.
-_MILD_INFLATION = 1e6
+_MOST_INFLATION = 1e6
 BATCH = 256
 """Rows or columns of a square matrix to work on at a time, so that it is never copied whole."""
 
@@ -27,20 +27,20 @@ class Coordinates:
     @classmethod
     def of(cls, origin: Floats, spread: Floats, bread: Floats) -> "Coordinates":
         """`bread` is that of the mean Hessian, and `spread` the columns' standard deviations."""
-        # Only a column that is mostly filled can have a mean above its spread.
+        # A mostly zero column has a mean below its spread, so it is not shifted, and stays sparse.
         shift = np.where(np.abs(origin) > spread, origin, 0.0)
         inflation = (row_norms(bread[1:]) * spread).max(initial=1.0) ** 2
         return cls(origin, shift, bread, float(inflation))
 
     @property
-    def mild(self) -> bool:
+    def well_conditioned(self) -> bool:
         """Whether rows may be multiplied together first, and their products whitened after."""
-        return self.inflation < _MILD_INFLATION
+        return self.inflation < _MOST_INFLATION
 
     @property
     def rounding(self) -> float:
         """A bound on the relative error of a whitened Gram matrix."""
-        magnified = self.inflation if self.mild else 1.0
+        magnified = self.inflation if self.well_conditioned else 1.0
         return max(1e-13, 4 * EPSILON * (magnified + len(self.bread)))
 
     def about_shift(self, vectors: Floats) -> Floats:
@@ -54,7 +54,7 @@ class Coordinates:
 
     def whiten_products(self, products: Array) -> Floats:
         """The Gram matrix of whitened rows in Fortran order, given that of the rows u."""
-        if not self.mild:
+        if not self.well_conditioned:
             return np.asfortranarray(densified(products))
         apart, width = self.shift - self.origin, self.bread.shape[1]
         whitened = np.empty((width, width), order="F")

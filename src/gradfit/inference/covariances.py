@@ -53,8 +53,8 @@ def _products_left_out(weight: float, scores: Scores, block: Block) -> Iterator[
         leverage = distances * (1 if rows.weights is None else rows.weights) / weight
         exact = leverage > FULL_LEVERAGE
         multipliers = multipliers / xp.where(exact, xp.full_like(leverage, xp.inf), 1 - leverage)
-        products = gram(scale_rows(rows.X if coordinates.mild else whitened, multipliers))
-        yield products, int(xp.count_nonzero(exact))
+        X = rows.X if coordinates.well_conditioned else whitened
+        yield gram(scale_rows(X, multipliers)), int(xp.count_nonzero(exact))
 
 
 def newey_west(sandwich: Sandwich, options: Options) -> Meat:

@@ -1,4 +1,4 @@
-"""The relations that held among the training columns, and so the questions that data left open."""
+"""The exact linear relations among the training columns."""
 
 from dataclasses import dataclass
 

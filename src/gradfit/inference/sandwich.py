@@ -33,9 +33,9 @@ class Scores:
     def of(
         self, block: Block, *, dense: bool = False, least_rows: int = 1
     ) -> Iterator[tuple[Block, Array]]:
-        """A few rows at a time, and their scores, which are whitened unless that can wait."""
+        """A few rows at a time, and their scores, whitened if the columns are ill-conditioned."""
         for rows, multipliers in self.parts(block, dense=dense, least_rows=least_rows):
-            X = rows.X if self.coordinates.mild else self.coordinates.whiten(rows.X)
+            X = rows.X if self.coordinates.well_conditioned else self.coordinates.whiten(rows.X)
             yield rows, scale_rows(X, multipliers)
 
     def parts(
@@ -43,7 +43,8 @@ class Scores:
     ) -> Iterator[tuple[Block, Array]]:
         """A few rows at a time as [1, x − shift], and their multipliers."""
         coordinates = self.coordinates
-        centred, dense = coordinates.about_shift(self.centred), dense or not coordinates.mild
+        centred = coordinates.about_shift(self.centred)
+        dense = dense or not coordinates.well_conditioned
         for rows in regressors(block, coordinates.shift, dense=dense, least_rows=least_rows):
             yield rows, self.multipliers(rows, rows.y - times(rows.X, centred)) / self.unit
 
@@ -82,7 +83,7 @@ def _added(function: Callable[[Scores, Block], Iterator[Any]], scores: Scores, b
 
 
 class Meat(NamedTuple):
-    """What a covariance finds."""
+    """The middle of the sandwich, as a function in `COVARIANCES` gives it."""
 
     products: Floats
     """From `Sandwich.whitened`, with the small-sample correction. It is positive semidefinite."""

@@ -46,7 +46,8 @@ class CostSurface:
         """
         (beta, cost, gradient), has_pairs = lowest, isinstance(moments, FullMoments)
         sizes = np.where(standardization.nonconstant, np.abs(beta), -1.0)
-        # Without the products of two columns, only the intercept can be paired with one.
+        # −1 is never chosen, and −0.5 only for want of a second coefficient. Diagonal moments lack
+        # the product of two columns, so with those one axis must be the intercept.
         sizes[0] = (-0.5 if has_pairs else np.inf) if standardization.intercept else -1.0
         axes = list[int]()
         while len(axes) < 2 and sizes[largest := int(sizes.argmax())] > -1:
@@ -94,6 +95,5 @@ def _with_updates(path: Path) -> tuple[Floats, NDArray[np.int64] | None]:
     epochs = np.repeat(list(path.within), [len(each) for each in path.within.values()])
     before = np.searchsorted(path.step, epochs)
     places = np.arange(len(path.step))
-    return np.insert(path.beta, before, updates, axis=0), places + np.searchsorted(
-        before, places, "right"
-    )
+    places += np.searchsorted(before, places, "right")
+    return np.insert(path.beta, before, updates, axis=0), places

@@ -8,10 +8,11 @@ from gradfit.backends.arrays import Array, Floats, asarray_like, stack_rows
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import predictions
 from gradfit.backends.regressors import regressors, squared_norms
-from gradfit.effects.effect_leverage import on_limits
+from gradfit.effects.effect_leverage import is_within_limits, on_limits
 from gradfit.errors import DataError
 from gradfit.inference.coordinates import values_of
 from gradfit.inference.null_space import NEGLIGIBLE
+from gradfit.messages import Message
 from gradfit.results.result import Result
 
 
@@ -52,11 +53,12 @@ def less_effects(result: Result, block: Block) -> Iterable[Block]:
 
 
 def require_leverage(result: Result) -> None:
-    if result.fixed_effects and not result.fixed_effects.leverage:
+    if result.design.absorbed and result.fixed_effects and not result.fixed_effects.leverage:
+        could_hold = is_within_limits(result.design.absorbed.sizes, len(result.terms))
         raise DataError(
             "Intervals and diagnoses need each row's leverage, which this model does not hold. "
-            "{limits} Use score, or the plot of residuals.",
-            limits=on_limits(),
+            "{why} It is not needed for score, or for the plot of residuals.",
+            why=Message("It was saved without it, so fit it again.") if could_hold else on_limits(),
         )
 
 

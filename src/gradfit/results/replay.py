@@ -1,4 +1,4 @@
-"""A slow batch descent of a fit's own cost, to show in place of one that was over at once."""
+"""A slow batch descent of a fit's own cost, to show if the fit took very few steps."""
 
 from dataclasses import dataclass
 
@@ -50,15 +50,13 @@ def replay(result: Result) -> Replay | None:
     scaling = Scaling.named("standard", standardization, moments)
     objective, start = equations.scaled(scaling), _start(standardization)
     curvature = spectrum(objective.curvature, standardization.nonconstant, 40)
-    # No step goes more than a third of the way in any direction, and the whole takes dozens.
+    # No step then goes over a third of the way in any direction, so there are dozens to show.
     rate = float(f"{min(0.3 / curvature.steepest, 0.1 / curvature.flattest):.2g}")
     settings = standardization, penalty, scaling, curvature, Options(learning_rate=rate)
     method = gradient_method(objective, *settings, start, cheap=True)
     most = 20_000 if len(result.terms) <= 50 else 5000
-    check, stopping = (
-        DirectCheck(lambda: equations),
-        Stopping(_INVISIBLE_GAP, most, standardization.y_unit),
-    )
+    check = DirectCheck(lambda: equations)
+    stopping = Stopping(_INVISIBLE_GAP, most, standardization.y_unit)
     run = descend(method, Steps("start", start[None]), check, stopping, scaling)
     best = check.quadratic.nearest(run.beta)
     lowest = (best, *check.quadratic.at_optimum(best))
@@ -70,7 +68,7 @@ def replay(result: Result) -> Replay | None:
 
 
 def _start(standardization: Standardization) -> Floats:
-    """Zero or, if the line would then begin far out of sight, a level one near the points."""
+    """Zero or, if that line would be far outside the picture, a flat line near the points."""
     beta, in_sight = np.zeros(len(standardization.nonconstant)), 4 * standardization.y_unit
     beta[0] = standardization.intercept * (
         standardization.y_mean - np.clip(standardization.y_mean, -in_sight, in_sight)

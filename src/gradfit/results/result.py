@@ -40,7 +40,7 @@ class TrainingSample:
     own: bool = True
     """Whether these are the rows of the fit."""
     extremes: Block | None = None
-    """Those with the largest residuals, largest first, once `observing` has found them."""
+    """Those with the largest residuals, largest first, once `with_drawn_rows` has found them."""
 
     @property
     def n_rows(self) -> int:

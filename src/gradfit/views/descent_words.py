@@ -1,4 +1,4 @@
-"""A descent in words: what ran, how it ended, and whose figures stand beside it."""
+"""A descent in words: what ran, how it ended, and how close it came."""
 
 from gradfit.messages import Caution, Message
 from gradfit.options import STOCHASTIC
@@ -66,8 +66,8 @@ def agreement(result: Result) -> Message:
     )
 
 
-def whose_figures(result: Result) -> list[Caution]:
-    """For a descent that ended short of the optimum, which figures are not its own."""
+def on_unfinished_descent(result: Result) -> list[Caution]:
+    """Says which figures are the optimum's, and not those of the point where it stopped."""
     held_out = result.cv_rmse is not None or result.cv_loss is not None
     if result.finished or not (result.inference or held_out):
         return []

@@ -12,9 +12,10 @@ from gradfit.backends.centring import centred_blocks
 from gradfit.design.encoding import encode
 from gradfit.inputs.records import Records
 from gradfit.messages import Message
+from gradfit.results.drawn_rows import training_sample_of
 from gradfit.results.fitted_values import fitted
 from gradfit.results.intervals import Interval, bounds_of
-from gradfit.results.observing import training_sample_of
+from gradfit.results.ranges import in_own_units, training_range
 from gradfit.results.result import Result
 
 
@@ -77,16 +78,14 @@ class FitPoints:
         if self.feature is None:
             return self.actual
         first_column = self.rows.X @ np.eye(self.result.design.degree)[0]  # Dense, whatever X is.
-        return plain_values(self.result, 0, first_column)
+        return in_own_units(self.result, self.feature, first_column)
 
     @cached_property
     def x(self) -> Floats:
         """Where the model is drawn: across the feature's range, or at each point."""
         if self.feature is None:
             return self.positions
-        predictor = self.result.predictor
-        trained = plain_values(self.result, 0, np.array([predictor.low[0], predictor.high[0]]))
-        ends = np.r_[trained, self.positions]
+        ends = np.r_[training_range(self.result, self.feature), self.positions]
         margin = 0.0 if np.ptp(ends) else 0.5  # Over a constant feature, it would have no length.
         return np.linspace(ends.min() - margin, ends.max() + margin, self.n_line_points)
 
@@ -94,7 +93,7 @@ class FitPoints:
     def _rows_at_x(self) -> Block:
         if self.feature is None:
             return self.rows
-        records = Records(self.x[:, None], np.zeros(len(self.x)), None, _nowhere)
+        records = Records(self.x[:, None], np.zeros(len(self.x)), None, _locate)
         return encode(self.result.design, records, fill=False)
 
     def heights(self) -> Floats:
@@ -116,7 +115,7 @@ class FitPoints:
         return np.asarray(bounds_of(self.result, self._rows_at_x, interval)).T
 
     def remarks(self) -> list[Message]:
-        """What a reader must know of the points."""
+        """If only some of the rows are drawn, which."""
         sample = training_sample_of(self.result)
         n_sampled = min(len(self.rows), len(sample.sample.rows))
         if len(self.rows) == sample.n_rows:
@@ -128,8 +127,8 @@ class FitPoints:
         ]
 
 
-def _nowhere(row: int) -> Message:
-    """The place of a point on the line, which no error can name."""
+def _locate(row: int) -> Message:
+    """`Records` needs one, though the points of a line raise no error."""
     return Message("row {n}", n=row + 1)
 
 
@@ -137,9 +136,3 @@ def plain_target(result: Result) -> str:
     """The name of what `predict` gives: `price`, for the target `log(price)`."""
     design = result.design
     return design.response if design.log_target and design.response else result.target
-
-
-def plain_values(result: Result, variable: int, encoded: Floats) -> Floats:
-    """A numeric variable in the user's units, from the first of its encoded columns."""
-    powers = result.design.powers
-    return encoded if powers is None else encoded * powers.unit[variable] + powers.centre[variable]

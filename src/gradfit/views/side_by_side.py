@@ -1,4 +1,4 @@
-"""Several models in one table, a column for each, as a paper has them."""
+"""Several models in one table, a column for each, as in a journal article."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ def side_by_side(models: Sequence[tuple[str, Result]], all: bool = False) -> Gri
         values, errors = zip(*(each.get(name, ("", "")) for each in terms), strict=True)
         rows += [[name, *values], *[["", *errors]] * any(errors)]
     if len({(result.target, result.n_rows) for _, result in models}) > 1:
-        for each in figures:  # Side by side they invite a comparison, which would mean nothing.
+        for each in figures:  # They are comparable only on one target and the same rows.
             each.pop(Message("AIC"), None)
             each.pop(Message("BIC"), None)
     footer: list[list[str]] = [

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 
+from gradfit.analysis.coefficients import coefficients
 from gradfit.grid import Grid
 from gradfit.language import in_own_language
 from gradfit.messages import Caution, Message
-from gradfit.results.fitted_values import stopped_short
 from gradfit.results.result import Result
 from gradfit.views import descent_words
 from gradfit.views.coefficient_rows import CoefficientRow, coefficient_rows
@@ -45,7 +45,7 @@ class Summary:
 
     def warnings(self) -> list[Message]:
         cautions = [note.reworded() for note in self.result.notes if isinstance(note, Caution)]
-        return [*cautions, *descent_words.whose_figures(self.result)]
+        return [*cautions, *descent_words.on_unfinished_descent(self.result)]
 
     def notes(self) -> list[Message]:
         return [note.reworded() for note in self.result.notes if not isinstance(note, Caution)]
@@ -118,31 +118,30 @@ class Summary:
         return coefficient_rows(self.result.design, self.most_rows)
 
     def coefficients(self) -> Grid:
-        result, cell = self.result, self._cell
-        columns = {Message("coefficient"): (result.theta, 6)}
-        if result.exact is not None and stopped_short(result):
-            columns[Message("exact")] = (result.exact, 6)
-        errors, t_values, p_values = result.theta_stderr, result.t_values, result.p_values
-        bounds = result.conf_int()
-        if not (errors is None or t_values is None or p_values is None or bounds is None):
+        table, skipped = coefficients(self.result), int(not self.result.design.intercept)
+        columns = {"coef": (Message("coefficient"), 6)}
+        if "exact" in table.columns:
+            columns["exact"] = (Message("exact"), 6)
+        if self.result.inference:
             columns |= {
-                Message("std. error"): (errors, 4),
-                Message("t"): (t_values, 3),
-                Message("p"): (p_values, 0),
-                Message("95% from"): (bounds[:, 0], 4),
-                Message("to"): (bounds[:, 1], 4),
+                "stderr": (Message("std. error"), 4),
+                "t": (Message("t"), 3),
+                "p": (Message("p"), 2),
+                "lower": (Message("95% from"), 4),
+                "upper": (Message("to"), 4),
             }
 
         def cells(row: CoefficientRow) -> list[str]:
-            if (at := row.position) is None:  # The remark of a folded row runs across the table.
+            if row.position is None:  # The remark of a folded row runs across the table.
                 return [row.remark, *[""] * (0 if row.n_hidden else len(columns) - 1)]
+            at = row.position - skipped
             return [
-                p_value(values[at]) if values is p_values else cell(values[at], digits)
-                for values, digits in columns.values()
+                p_value(table[name][at]) if name == "p" else self._cell(table[name][at], digits)
+                for name, (_, digits) in columns.items()
             ]
 
-        rows = [[row.name, *cells(row)] for row in self.rows]
-        return Grid([Message("term"), *columns], rows)
+        header = [Message("term"), *(heading for heading, _ in columns.values())]
+        return Grid(header, [[row.name, *cells(row)] for row in self.rows])
 
     def _footnotes(self) -> list[str]:
         hint = Message("To see every term, use summary(all=True) or --all.")

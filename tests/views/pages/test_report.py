@@ -7,6 +7,7 @@ import pytest
 from views.cases import fitted, houses, of_houses
 
 import gradfit
+from gradfit.views.pages.findings import findings_of
 
 LAPTOP, PHONE = {"width": 1366, "height": 620}, {"width": 360, "height": 640}
 
@@ -30,6 +31,11 @@ def test_the_first_screen_has_the_drivers_the_usual_error_and_the_warning(open_r
         page.set_viewport_size(size)
         assert bottom(page.locator("#drivers ol")) <= size["height"]
         assert bottom(page.locator("#accuracy")) <= size["height"]
+
+
+def test_the_usual_error_has_a_currency_sign_in_front():
+    model = gradfit.fit({"x": [1, 2, 3, 4], "price": ["$10,000", "$50,000", "$40,000", "$90,000"]})
+    assert findings_of(model).usual_error == "A prediction is usually off by about $17,700."
 
 
 @pytest.mark.usefixtures("without_pictures")

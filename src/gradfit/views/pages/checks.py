@@ -8,8 +8,8 @@ from gradfit.analysis.diagnostics import diagnose_block
 from gradfit.errors import DataError
 from gradfit.grid import Grid
 from gradfit.messages import Message, sentences
+from gradfit.results.drawn_rows import training_sample_of
 from gradfit.results.fitted_values import fitted
-from gradfit.results.observing import training_sample_of
 from gradfit.results.result import Result
 from gradfit.views.labels import grouped, p_value, quantile_of
 from gradfit.views.points import FitPoints
@@ -34,7 +34,7 @@ def checks_of(result: Result) -> Checks:
 
 
 def _worst_rows(points: FitPoints) -> tuple[Grid, Message]:
-    """They show no cell but the target's, since a page is passed on."""
+    """They show no cell but the target's, since a report is shared with others."""
     result, actual = points.result, points.actual
     predicted = np.asarray(fitted(result, points.rows))
     worst = np.argsort(-np.abs(actual - predicted), kind="stable")[:_MOST_ROWS]
@@ -53,10 +53,7 @@ def _worst_rows(points: FitPoints) -> tuple[Grid, Message]:
     )
     sample = training_sample_of(result)
     if sample.extremes is None and len(points.rows) < sample.n_rows:
-        about = Message(
-            "The worst of a sample of {k} rows.",
-            k=len(points.rows),
-        )
+        about = Message("The worst of a sample of {k} rows.", k=len(points.rows))
     return Grid(list(columns), list(zip(*columns.values(), strict=True)), ()), about
 
 
@@ -82,12 +79,10 @@ def _tests(points: FitPoints) -> tuple[Grid | None, Message, int]:
         "reset": Message("Is the shape of the relation right? (RESET)"),
     }
     checks, lines = diagnosis.checks, []
-    for name, statistic, p, advice in zip(*map(checks.__getitem__, checks), strict=True):
-        finding = (
-            Message("No sign of trouble.") if np.isfinite(p) else Message("It cannot be told.")
-        )
+    for name, statistic, p, advice in zip(*(checks[each] for each in checks), strict=True):
+        finding = Message("It cannot be told.") if np.isnan(p) else Message("No sign of trouble.")
         figure = grouped(statistic, 3) if np.isfinite(statistic) else ""
-        lines.append([questions.get(name, name), figure, p_value(p), advice or finding])
+        lines.append([questions[name], figure, p_value(p), advice or finding])
     header = [Message("check"), Message("statistic"), Message("p"), Message("finding")]
     about = Message("Tested on all {n:# row|# rows}.", n=len(rows))
     if not whole:

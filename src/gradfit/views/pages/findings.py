@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gradfit.analysis.drivers import drivers, part_names
+from gradfit.analysis.meanings import in_unit
 from gradfit.messages import Message, sentences
 from gradfit.results.result import Result
 from gradfit.views.labels import quantile_of, rounded, shortened
@@ -60,22 +61,13 @@ def _accuracy(result: Result) -> tuple[Message, Message]:
             Message("The fit has a parameter for every row, so none is left to measure that by."),
         )
     if not result.design.log_target:
-        size = _in_units(result, error)
+        unit = result.design.units.get(result.target)
+        size = in_unit(float(f"{error:.3g}"), unit, is_difference=True)
     elif (share := math.expm1(min(error, 600))) <= _MOST_PERCENT_ERROR:
         size = f"{rounded(100 * share, 1 if share < 0.1 else 2)}%"
     else:
         size = Message("a factor of {factor}", factor=rounded(1 + share, 2))
     return Message("A prediction is usually off by about {error}.", error=size), basis
-
-
-def _in_units(result: Result, error: float) -> str:
-    match result.design.units.get(result.target):
-        case None:
-            return rounded(error, 3)
-        case "%":
-            return Message("{n} percentage points", n=rounded(100 * error, 2))
-        case unit:
-            return f"{rounded(error, 3)} {unit}"
 
 
 def _drivers(result: Result) -> tuple[list[Driver], Message]:

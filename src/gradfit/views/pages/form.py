@@ -145,12 +145,9 @@ class _Encoder:
         return {"numbers": numbers, "categories": categories, "features": features}
 
     def _number(self, position: int) -> dict[str, Any]:
-        design, predictor, powers = (
-            self.result.design,
-            self.result.predictor,
-            self.result.design.powers,
-        )
+        design, predictor = self.result.design, self.result.predictor
         formula, start = design.formulas[position], design.numeric_starts[position]
+        powers = design.powers
         number = {
             "name": shortened(design.numeric[position], LONGEST_LABEL),
             "formula": self._over_fields(formula),

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.backends.arrays import Floats
 from gradfit.design.levels import value_of
 from gradfit.inputs.expressions import Term
 from gradfit.messages import Message
+from gradfit.results.ranges import training_range
 from gradfit.results.result import Result
 from gradfit.views.labels import grouped, shortened, with_unit
-from gradfit.views.points import plain_values
 from gradfit.wording import number, width
 
 MOST_LEVELS = 3000
@@ -53,7 +52,7 @@ def field_of(result: Result, column: str) -> Field:
     return _choice(result, column) if is_text else _number(result, column)
 
 
-def commonest_first(result: Result, category: str) -> list[int]:
+def _commonest_first(result: Result, category: str) -> list[int]:
     """Its levels' positions. Their shares are known only if it is a feature by itself."""
     design = result.design
     n_levels = len(design.levels[category])
@@ -76,7 +75,7 @@ def _choice(result: Result, column: str) -> Field:
         return Field(label, "select", "0", levels=(*named, None))
     levels = design.levels[categories[0]]
     most = len(levels) if len(design.terms) < MOST_LEVELS else MOST_LEVELS // len(design.levels)
-    commonest = commonest_first(result, categories[0])[:most]
+    commonest = _commonest_first(result, categories[0])[:most]
     offered, hint = sorted(commonest), ""
     if most < len(levels):
         hint = Message("the {k} commonest of {n} levels", k=most, n=len(levels))
@@ -93,23 +92,10 @@ def _compared_with(term: Term, column: str) -> Iterator[str]:
                 yield from _compared_with(operand, column)
 
 
-def _range(result: Result, column: str) -> Floats | None:
-    """The lowest, the mean and the highest value in training."""
-    design, predictor = result.design, result.predictor
-    if column in design.ranges:
-        return np.array(design.ranges[column])
-    if column not in design.starts or column not in design.numeric:
-        return None
-    encoded = [
-        each[design.starts[column]] for each in (predictor.low, predictor.mean, predictor.high)
-    ]
-    return plain_values(result, design.numeric.index(column), np.array(encoded))
-
-
 def _number(result: Result, name: str) -> Field:
     column, label = result.design.inputs[name], with_unit(result, name, LONGEST_LABEL)
     reading: dict[str, Any] = {"decimal": column.decimal, "unit": column.unit or ""}
-    if (values := _range(result, name)) is None:
+    if (values := training_range(result, name)) is None:
         return Field(label, "date" if column.kind == "date" else "text", reading=reading)
     low, mean, high = values.tolist()
     reading |= {"low": low, "high": high}
@@ -118,10 +104,8 @@ def _number(result: Result, name: str) -> Field:
         whole = low.is_integer() and high.is_integer()
         moments = np.round(np.array([start, low, high]) * 86_400).astype("datetime64[s]")
         value, *ends = np.datetime_as_string(moments, "D" if whole else "s").tolist()
-        kind, ends = (
-            "date" if whole else "datetime-local",
-            [end.translate(_UNBROKEN_DATE) for end in ends],
-        )
+        kind = "date" if whole else "datetime-local"
+        ends = [end.translate(_UNBROKEN_DATE) for end in ends]
     else:
         digits = 12 if high - low < 1e-3 * abs(high) else 6
         factor, sign = (100, "%") if column.unit == "%" else (1, "")
@@ -137,7 +121,7 @@ def _start(result: Result, column: str, low: float, mean: float, high: float) ->
     """A round value near the mean or, if the column is made a category, its commonest level."""
     design = result.design
     for category in _categories_of(result, column):
-        if level := design.levels[category][commonest_first(result, category)[0]]:
+        if level := design.levels[category][_commonest_first(result, category)[0]]:
             return value_of(level)
     decimals = 1 - int(np.floor(np.log10(high - low))) if high > low else 15
     if low.is_integer() and high.is_integer() and design.inputs[column].unit != "%":

@@ -14,7 +14,7 @@ from gradfit.messages import Message
 from gradfit.views.playback.descent_frames import DescentFrames
 from gradfit.views.playback.moving_panels import Motion, Panel
 from gradfit.views.plots.fit import point_style
-from gradfit.views.plots.fonts import legibly
+from gradfit.views.plots.fonts import in_english_without_a_font
 from gradfit.views.plots.style import StyledFigure
 
 Subject = TypeVar("Subject")
@@ -44,7 +44,7 @@ class Player:
     panels: list[Picture] = field(default_factory=list)
     _motions: dict[int, list[dict[str, Any]]] = field(default_factory=dict)
 
-    @legibly()
+    @in_english_without_a_font()
     def add(self, panel: Panel, runs: Sequence[int] | None = None) -> None:
         """A panel for these runs, or for all."""
         runs = range(len(self.frames)) if runs is None else runs
@@ -65,7 +65,7 @@ class Player:
         return {"runs": runs, "words": {"play": Message("Play"), "pause": Message("Pause")}}
 
 
-@legibly()
+@in_english_without_a_font()
 def still(draw: Callable[[Axes, Subject], object], subject: Subject) -> Picture:
     figure = StyledFigure(_HALF_PAGE, _DPI)
     (axes,) = figure.panels(1)

@@ -1,4 +1,4 @@
-"""The report of one model: what a manager needs first, and then the evidence."""
+"""The report of one model: its main findings first, and then the details."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,14 +31,14 @@ def render(result: Result) -> bytes:
         player.add(moving_panels.fit_panel)
     player.add(moving_panels.path_panel)
     player.add(moving_panels.cost_panel)
-    bowl = SurfaceView.of(result, frames.surface)
+    surface = SurfaceView.of(result, frames.surface)
     contents: dict[str, Any] = {
         "target": shortened(plain_target(result), _LONGEST_TITLE),
         "summary": summary,
         "warnings": _shared(summary.warnings()),
         "notes": _shared(summary.notes()),
         "player": player,
-        "bowl": pictures.still(draw_3d, bowl) if len(frames.surface.axes) == 2 else None,
+        "surface": pictures.still(draw_3d, surface) if len(frames.surface.axes) == 2 else None,
         "findings": None,
     }
     if result.outcome == "diverged":
@@ -65,7 +65,7 @@ def _of_the_model(summary: Summary) -> dict[str, Any]:
 
 
 def _shared(notes: Sequence[Message]) -> list[str]:
-    """A page is passed on, so it holds no private text."""
+    """A report is shared with others, so it holds no private text."""
     shown = [shortened(note.shared(), _LONGEST_NOTE) for note in notes[:_MOST_NOTES]]
     more = Message("The summary has {n} more notes.", n=len(notes) - _MOST_NOTES)
     return shown + [more] * (len(notes) > _MOST_NOTES)

@@ -13,7 +13,7 @@ from gradfit.results.result import Result
 from gradfit.views.playback import moving_panels
 from gradfit.views.playback.descent_frames import DescentFrames
 from gradfit.views.plots.fit import point_style
-from gradfit.views.plots.fonts import legibly, make_literal
+from gradfit.views.plots.fonts import in_english_without_a_font, make_literal
 from gradfit.views.plots.style import INK, MODEL, MUTED, StyledFigure
 
 _PLAYING_MS = 5000
@@ -21,7 +21,7 @@ _LONGEST_FRAME_MS = 600
 _FIRST_FRAME_MS, _LAST_FRAME_MS = 700, 2200
 
 
-@legibly()
+@in_english_without_a_font()
 def render(result: Result) -> bytes:
     images = list(_images(DescentFrames.of(result)))
     palette = _palette(images[len(images) // 2])

@@ -33,7 +33,7 @@ class DescentFrames:
 
     @classmethod
     def of(cls, result: Result) -> "DescentFrames":
-        # A method that the user named is what they want to see, if it took any time at all.
+        # A method that the user named is replaced only if it has almost no steps to show.
         brief = result.n_iter < (10 if result.method == "auto" else 3) and result.finished
         if not (brief or _lost_to_rounding(result)) or (slow := replay(result)) is None:
             return cls.own(result)
@@ -67,7 +67,7 @@ class DescentFrames:
         travelled = np.r_[0, np.cumsum(np.abs(np.diff(distance)))]
         progress = travelled / (travelled[-1] or 1) + np.log1p(step) / np.log1p(step[-1])
         found = np.searchsorted(progress, np.linspace(0, progress[-1], _MOST_FRAMES)[:-1])
-        # Early steps are long, and several frames land on each. Those go to the steps that follow.
+        # Several frames can fall on one long early step. Move the repeats to the steps after it.
         order = np.arange(len(found))
         found = np.maximum.accumulate(found - order) + order
         return np.append(found[found < len(step) - 1], len(step) - 1)

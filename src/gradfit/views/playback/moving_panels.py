@@ -5,6 +5,7 @@ The animation and both HTML pages use them.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -56,7 +57,7 @@ def fit_panel(axes: Axes, runs: Sequence[DescentFrames]) -> list[Motion]:
     title = Message("The line") if points.feature else Message("The predictions")
     remarks = [Message("With the effects already fitted")] * bool(result.fixed_effects)
     heading(axes, title, *remarks + points.remarks() or [Message("Every row is drawn")])
-    # Starts, and all of a lone run, are kept in view, unless the points would then merge.
+    # Each run's start is in view, or all of a single run, unless it is far from the points.
     ends = np.ravel(heights[0] if len(runs) == 1 else [each[0] for each in heights])
     low, high = padded(points.actual, 2)
     axes.set_ylim(padded(np.r_[points.actual, ends[(low <= ends) & (ends <= high)]]))
@@ -67,10 +68,8 @@ def path_panel(axes: Axes, runs: Sequence[DescentFrames]) -> list[Motion]:
     """The runs must have stepped on the same scaled columns."""
     views = [surface.SurfaceView.of(run.result, run.surface) for run in runs]
     # A run whose cost rises far would shrink the others to a dot.
-    costs = [run.history.cost for run in runs]
-    shown = [
-        view for view, each in zip(views, costs, strict=True) if each.max() <= 2 * each[0]
-    ] or views
+    stays_low = [run.history.cost.max() <= 2 * run.history.cost[0] for run in runs]
+    shown = list(compress(views, stays_low)) or views
     paths = [path for view in shown for path in view.paths]
     view = surface.SurfaceView(shown[0].result, shown[0].surface, paths)
     surface.draw_contours(axes, view)

@@ -13,7 +13,7 @@ from gradfit.errors import DataError
 from gradfit.messages import Message
 from gradfit.results.result import Result
 from gradfit.views.plots import cost, fit, importance, leverage, penalty_choice, residuals, surface
-from gradfit.views.plots.fonts import legibly
+from gradfit.views.plots.fonts import in_english_without_a_font
 from gradfit.views.plots.style import LegendEntries, StyledFigure, legend, make_text_literal, styled
 
 PANELS: dict[str, tuple[Callable[[Axes, Result], None], ...]] = {
@@ -35,7 +35,7 @@ _SINGLE, _DOUBLE = (7.6, 5.4), (10.8, 4.6)
 _LEGEND_COLUMNS, _LEGEND_ROW_INCHES = 3, 0.22
 
 
-@legibly()
+@in_english_without_a_font()
 def plot(result: Result, kind: str, ax: Any = None) -> Figure:
     if not isinstance(kind, str) or kind not in PANELS:
         raise DataError(
@@ -48,18 +48,14 @@ def plot(result: Result, kind: str, ax: Any = None) -> Figure:
     return figure
 
 
-@legibly()
+@in_english_without_a_font()
 def compare(runs: Sequence[tuple[Message, Result]], ax: Any = None) -> Figure:
     """The cost curves of labelled runs."""
-    entries: LegendEntries = [
-        (
-            Line2D([], [], **cost.curve_style(index)),
-            Message("{run}: diverged", run=label)
-            if result.outcome == "diverged"
-            else label.reworded(),
-        )
-        for index, (label, result) in enumerate(runs)
-    ]
+    entries = LegendEntries()
+    for index, (label, result) in enumerate(runs):
+        if result.outcome == "diverged":
+            label = Message("{run}: diverged", run=label)
+        entries.append((Line2D([], [], **cost.curve_style(index)), label.reworded()))
     width, height = _DOUBLE
     height += _LEGEND_ROW_INCHES * (1 + len(runs) // _LEGEND_COLUMNS)
     with _drawing(ax, 2, (width, height)) as (figure, places):

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 
 from gradfit.backends.arrays import Floats
 from gradfit.messages import Message
+from gradfit.results.drawn_rows import training_sample_of
 from gradfit.results.intervals import Interval
-from gradfit.results.observing import training_sample_of
 from gradfit.results.result import Result
 from gradfit.views.equation import equation
 from gradfit.views.labels import grouped, loss_headline, quantile_of, r2_name, r2_text, with_unit
@@ -73,7 +73,7 @@ def _exp(values: Floats) -> Floats:
 
 
 def _draw_bands(axes: Axes, points: FitPoints, shown: Conversion) -> LegendEntries:
-    bands = [("mean", 0.22, Message("95% for the line"))]
+    bands = [("mean", 0.22, Message("95% for the line"))]  # Each kind, its opacity and its label.
     if points.result.has_prediction_intervals:
         new_row = Message("95% for a new row")
         if points.weights is not None:
@@ -89,10 +89,7 @@ def _draw_bands(axes: Axes, points: FitPoints, shown: Conversion) -> LegendEntri
 
 
 def draw_actual(
-    axes: Axes,
-    points: FitPoints,
-    shown: Conversion = np.asarray,
-    target: str | None = None,
+    axes: Axes, points: FitPoints, shown: Conversion = np.asarray, target: str | None = None
 ) -> LegendEntries:
     """What the model is to match: the points, or the diagonal. `shown` converts the target."""
     target = with_unit(points.result, target or points.result.target, 30)

@@ -22,7 +22,7 @@ _PREFERRED = (
 
 
 @contextmanager
-def legibly() -> Iterator[None]:
+def in_english_without_a_font() -> Iterator[None]:
     """Word a picture in English if no font has the characters of the current language."""
     word = Message("cost")
     if word.isascii() or not _families_for(frozenset(word))[1]:

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from gradfit.analysis.diagnostics import influence
 from gradfit.messages import Message
-from gradfit.results.observing import training_sample_of
+from gradfit.results.drawn_rows import training_sample_of
 from gradfit.results.result import Result
 from gradfit.views.plots.fit import point_style
 from gradfit.views.plots.style import DATA, FAINT, INK, MODEL, heading, padded

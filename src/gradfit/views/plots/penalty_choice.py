@@ -39,7 +39,7 @@ def draw_coefficients(axes: Axes, result: Result) -> None:
     named, entries = SERIES[:-1], LegendEntries()
     for term, colour in zip(order, named, strict=False):
         (curve,) = axes.plot(path.weights, path.coefficients[:, term], color=colour, zorder=3)
-        entries.append((curve, shortened(result.terms[term], 24)))
+        entries.append((curve, shortened(result.terms[term], 20)))
     if len(others := order[len(named) :]):
         curves = axes.plot(path.weights, path.coefficients[:, others], color=FAINT, linewidth=0.7)
         entries.append((curves[0], Message("{n} more", n=len(others))))
@@ -50,7 +50,7 @@ def draw_coefficients(axes: Axes, result: Result) -> None:
             "Of the standardised columns: the largest {k} of {n}", k=len(order), n=len(result.terms)
         )
     heading(axes, Message("The coefficients"), remark)
-    legend(axes, entries, loc="best")
+    legend(axes, entries, loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)
 
 
 def _prepared(axes: Axes, result: Result) -> tuple[PenaltyPath, tuple[Artist, str]]:

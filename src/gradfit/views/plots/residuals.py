@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 
 from gradfit.backends.arrays import Floats
 from gradfit.messages import Message
+from gradfit.results.drawn_rows import training_sample_of
 from gradfit.results.fitted_values import fitted
-from gradfit.results.observing import training_sample_of
 from gradfit.results.result import Result
 from gradfit.views.labels import shortened
 from gradfit.views.plots.fit import draw_points
@@ -40,12 +40,8 @@ def draw_quantiles(axes: Axes, result: Result) -> None:
     line = (lower + upper) / 2 + (upper - lower) / (2 * quantile(0.75)) * normal
     axes.plot(normal, line, color=MODEL, linewidth=1.4)
     axes.set(xlabel=Message("normal quantile"), ylabel=name)
-    heading(
-        axes,
-        Message("Normal quantiles"),
-        Message("Normal residuals follow the line"),
-        *points.remarks(),
-    )
+    hint = Message("Normal residuals follow the line")
+    heading(axes, Message("Normal quantiles"), hint, *points.remarks())
 
 
 def _ranked(points: FitPoints, residuals: Floats) -> tuple[Floats, Floats, int]:

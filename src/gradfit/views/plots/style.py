@@ -15,7 +15,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from gradfit.backends.arrays import Floats
 from gradfit.views.labels import amount, shortened
 from gradfit.views.plots.fonts import make_literal
-from gradfit.wording import width
+from gradfit.wording import printable, width, wrapped
 
 INK, MUTED, FAINT, RULE = "#1f2933", "#5b6773", "#a9b4bf", "#e8ecf0"
 DATA, MODEL = "#2a6fb0", "#d9541e"
@@ -117,13 +117,17 @@ def room(axes: Axes) -> int:
 
 
 def heading(axes: Axes, title: str, *remarks: str) -> None:
-    """A title, with a line in smaller type under it for each remark."""
-    pad = 8 + 1.4 * _REMARK_POINTS * len(remarks)
+    """A title, with the remarks in smaller type under it. Each takes one line, or two."""
+    lines = []
+    for remark in remarks:
+        first, *rest = wrapped(printable(remark), room(axes))
+        lines += [first, printable(remark)[len(first) :].strip()] if rest else [first]
+    pad = 8 + 1.4 * _REMARK_POINTS * len(lines)
     points = min(12.5, _REMARK_POINTS * room(axes) / max(width(title), 1))
     axes.set_title(title, loc="left", y=1, fontsize=max(points, 8), color=INK, pad=pad)
-    for height, remark in enumerate(reversed(remarks)):
+    for height, line in enumerate(reversed(lines)):
         axes.annotate(
-            shortened(remark, room(axes)),
+            shortened(line, room(axes)),
             (0, 1),
             (0, 7 + 1.4 * _REMARK_POINTS * height),
             xycoords="axes fraction",

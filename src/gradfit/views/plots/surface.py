@@ -34,7 +34,7 @@ from gradfit.views.run_table import settings_label
 
 _DEPTH = LinearSegmentedColormap.from_list("depth", ["#7fb0dc", "#cfe2f3", "#fbfdff"])
 _MOST_MARKED_STEPS = 150
-_LEAST_ROOM_FOR_A_KEY = 60
+_LEAST_ROOM_FOR_A_COLORBAR = 60
 _MOST_RISE = 30
 """A diverging path is followed until it is so many times as far above the optimum as its start."""
 _3D_PLACE = (0.0, 0.19, 0.88, 0.85)
@@ -67,12 +67,8 @@ class SurfaceView:
 
     @property
     def scaled(self) -> bool:
-        result = self.result
-        return (
-            self.surface is not result.surface
-            or result.scaling != "none"
-            or bool(result.design.powers)
-        )
+        result, is_replay = self.result, self.surface is not self.result.surface
+        return is_replay or result.scaling != "none" or bool(result.design.powers)
 
     def names(self, cells: int) -> list[str]:
         return [
@@ -151,10 +147,9 @@ def draw_path(axes: Axes, result: Result) -> None:
     label = settings_label({name: value for name, value in settings.items() if value})
     heading(axes, Message("The path on the cost"), run_title(result), label, *view.remarks())
     if entries:
-        legend(
-            axes, [*_draw_steps(axes, surface, *flat_path(surface)), *entries], loc="upper right"
-        )
-    if room(axes) < _LEAST_ROOM_FOR_A_KEY:
+        entries = _draw_steps(axes, surface, *flat_path(surface)) + entries
+        legend(axes, entries, loc="upper right")
+    if room(axes) < _LEAST_ROOM_FOR_A_COLORBAR:
         return
     for bands in axes.collections[n_earlier : n_earlier + 1]:
         assert isinstance(bands, QuadContourSet)
@@ -177,11 +172,8 @@ def draw_3d(flat: Axes, view: SurfaceView, *remarks: str) -> None:
     heading(flat, Message("The cost surface"), *remarks, *view.remarks(), *scaled)
     if len(surface.axes) < 2:
         if entries := draw_contours(flat, view):
-            legend(
-                flat,
-                [*_draw_steps(flat, surface, *flat_path(surface)), *entries],
-                loc="upper center",
-            )
+            entries = _draw_steps(flat, surface, *flat_path(surface)) + entries
+            legend(flat, entries, loc="upper center")
         return
     flat.set_axis_off()
     # The surface is translucent, so the path goes on top whatever its distance.

@@ -1,22 +1,23 @@
-"""The rows behind a picture: those of the fit or, for a loaded model, those of `data`."""
+"""Rows with their target, read for a fitted model: those of the fit, or those of `data`."""
 
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from gradfit.backends.arrays import Floats, on_host, to_host
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import weighted
-from gradfit.backends.parts import Parts
 from gradfit.backends.threads import quietly
+from gradfit.design.design import Design
 from gradfit.design.new_rows import open_with_target
+from gradfit.design.training import Training
 from gradfit.errors import DataError
 from gradfit.moments.moments import Moments
-from gradfit.moments.scan import scan
+from gradfit.moments.scan import Scan, scan
 from gradfit.objectives.standardization import Standardization
 from gradfit.options import Options
 from gradfit.results.fitted_values import fitted
@@ -27,7 +28,17 @@ _MOST_TERMS_WITH_PRODUCTS = 500
 _MOST_EXTREMES = 50
 
 
-def observing(
+def open_as_fitted(result: Result, data: Any, y: Any, reading: Reading, **more: Any) -> Training:
+    """Rows with their target. Summary rows are dropped or kept as they were in the fit."""
+    totals = (result.settings or {}).get("totals", "drop")
+    return open_with_target(result.design, data, y, reading, totals=totals, **more)
+
+
+def missing_rule(design: Design) -> Literal["drop", "mean"]:
+    return "drop" if design.fill is None else "mean"
+
+
+def with_drawn_rows(
     result: Result, data: Any, y: Any, reading: Reading, *, extremes: bool = True
 ) -> Result:
     """The result with a sample of `data`, if that is given.
@@ -38,15 +49,9 @@ def observing(
         if y is not None or reading != Reading():
             raise DataError("y and the reading options go with data=. Give that too.")
         return quietly(_with_own_extremes, result) if extremes else result
-    design, settings = result.design, result.settings or {}
-    training = open_with_target(
-        design, data, y, reading, totals=settings.get("totals", "drop"), identify=True
-    )
-    options = Options(missing="drop" if design.fill is None else "mean")
-    found = quietly(
-        partial(scan, training, options, diagonal=len(design.terms) > _MOST_TERMS_WITH_PRODUCTS)
-    )
-    r2, worst = _r2_and_extremes(result, found.rows.blocks, found.moments)
+    training = open_as_fitted(result, data, y, reading, identify=True)
+    found = quietly(_scanned, training, len(result.terms) > _MOST_TERMS_WITH_PRODUCTS)
+    r2, worst = _r2_and_extremes(result, found)
     sample = TrainingSample(
         found.sample, found.moments, r2, reopen=lambda: training, own=False, extremes=worst
     )
@@ -63,21 +68,24 @@ def training_sample_of(result: Result) -> TrainingSample:
 
 
 def _with_own_extremes(result: Result) -> Result:
-    """If the rows are gone or have changed since the fit, the sample is all that there is."""
+    """It reads the fit's rows again. If they are gone or have changed, it finds no extremes."""
     sample = result.training_sample
     if sample is None or sample.reopen is None or sample.extremes:
         return result
     with suppress(DataError):
         if training := sample.reopen():
-            options = Options(missing="drop" if result.design.fill is None else "mean")
-            found = scan(training, options, diagonal=True)
+            found = _scanned(training, diagonal=True)
             if training.design.terms == result.terms and _alike(found.moments, sample.moments):
-                r2, worst = _r2_and_extremes(result, found.rows.blocks, found.moments)
+                r2, worst = _r2_and_extremes(result, found)
                 if math.isclose(1 - r2, 1 - sample.r2, rel_tol=1e-6, abs_tol=1e-12):
                     # This sample, unlike that of the fit, knows the numbers of its rows.
                     sample = replace(sample, sample=found.sample, extremes=worst)
                     return replace(result, training_sample=sample)
     return replace(result, training_sample=replace(sample, reopen=None))
+
+
+def _scanned(training: Training, diagonal: bool) -> Scan:
+    return scan(training, Options(missing=missing_rule(training.design)), diagonal=diagonal)
 
 
 def _alike(one: Moments, other: Moments) -> bool:
@@ -100,13 +108,13 @@ def _largest(rows: Block, sizes: Floats) -> _Extremes:
     return _Extremes(rows.take(kept).apply(on_host), sizes[kept])
 
 
-def _r2_and_extremes(result: Result, blocks: Parts[Block], moments: Moments) -> tuple[float, Block]:
-    # What is sent to the workers need hold no sample and no covariance.
+def _r2_and_extremes(result: Result, found: Scan) -> tuple[float, Block]:
+    # It is sent to Dask workers, which need no sample and no covariance.
     light = replace(result, training_sample=None, inference=None)
-    squares, found = blocks.reduce(partial(_residuals, light)) or (0.0, None)
-    variance = Standardization.of(moments, result.design.intercept).y_variance
-    assert found
-    return 1 - squares / moments.weight / variance if variance else math.nan, found.rows
+    squares, extremes = found.rows.blocks.reduce(partial(_residuals, light)) or (0.0, None)
+    assert extremes
+    variance = Standardization.of(found.moments, result.design.intercept).y_variance
+    return 1 - squares / found.moments.weight / variance if variance else math.nan, extremes.rows
 
 
 def _residuals(result: Result, block: Block) -> tuple[float, _Extremes] | None:

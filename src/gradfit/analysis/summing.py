@@ -1,28 +1,20 @@
-"""Rows with their target, to set beside a model, in passes that hold one part at a time."""
+"""A pass over rows with their target, which adds up a function of each part."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from gradfit.backends.blocks import Block
 from gradfit.design.design import Design
 from gradfit.design.encoding import encode
-from gradfit.design.new_rows import open_with_target
 from gradfit.design.screening import RowCounts, screen
 from gradfit.design.training import Training
 from gradfit.errors import DataError
 from gradfit.inputs.records import Records
 from gradfit.messages import Message, sentences
-from gradfit.results.result import Result
-from gradfit.tables import Reading
+from gradfit.results.drawn_rows import missing_rule
 
 T = TypeVar("T")
-
-
-def open_observed(result: Result, data: Any, y: Any, reading: Reading, **more: Any) -> Training:
-    """Summary rows are dropped or kept as they were in the fit."""
-    totals = (result.settings or {}).get("totals", "drop")
-    return open_with_target(result.design, data, y, reading, totals=totals, **more)
 
 
 def summed(rows: Training, function: Callable[[Records, Block], T]) -> tuple[T, list[Message]]:
@@ -38,5 +30,5 @@ def summed(rows: Training, function: Callable[[Records, Block], T]) -> tuple[T, 
 def _of_part(
     design: Design, function: Callable[[Records, Block], T], records: Records
 ) -> tuple[RowCounts, T | None]:
-    kept, counts = screen(design, "drop" if design.fill is None else "mean", records)
+    kept, counts = screen(design, missing_rule(design), records)
     return counts, function(kept, encode(design, kept)) if len(kept) else None
