@@ -76,7 +76,8 @@ def summed_centred(
     """Add up `function(part, *factors)` over the centred parts, and bring the sums to the host."""
     there = [asarray_like(each, block.y) for each in factors]
     total: Any = None
-    for part in centred_blocks(block, origin, factors[-1].size // len(factors[-1])):
+    n_products = factors[-1].size // len(factors[-1]) if factors else len(origin)
+    for part in centred_blocks(block, origin, n_products):
         total = combine(total, function(part, *there))
     return tuple(map(to_host, total))
 

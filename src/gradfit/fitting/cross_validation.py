@@ -1,14 +1,16 @@
 """Cross-validation. Each fold's moments usually suffice, so that no row is read again."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from gradfit import progress
+from gradfit.backends import threads
 from gradfit.backends.arrays import EPSILON, Array, Floats, asarray_like, namespace
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import summed_centred, values, weighted
@@ -41,10 +43,12 @@ def validated(problem: Problem) -> Problem:
     options, folds = problem.options, problem.scan.folds
     assert folds
     l1s, l2s = _candidates(problem)
-    grid, fits = [(l1, l2) for l2 in l2s for l1 in l1s], list[Fit]()
-    for number in range(len(folds.splits)):
-        progress.report(Message("Cross-validating"), number, len(folds.splits))
-        fits.append(_fit(problem.fold(number), grid))
+    grid = [(l1, l2) for l2 in l2s for l1 in l1s]
+    problems = map(problem.fold, range(len(folds.splits)))
+    # With one weight to choose, the path on all rows does not depend on the choice.
+    has_one_path = len(grid) == max(len(l1s), len(l2s)) > 1
+    fits = _fits(problem, chain(problems, [problem] * has_one_path), grid)
+    whole = fits.pop() if has_one_path else None
     rmse = _held_out_rmse(problem, fits)
     losses = None if options.loss == "squared" else _held_out_loss(problem, fits)
     best, path, original = int((rmse if losses is None else losses).argmin()), None, None
@@ -54,7 +58,7 @@ def validated(problem: Problem) -> Problem:
         name, weights, along = (
             ("l1", l1s, places[row]) if len(l1s) > 1 else ("l2", l2s, places[:, column])
         )
-        standardization, betas, _ = _fit(problem, [grid[at] for at in along])
+        standardization, betas, _ = whole or _fit(problem, [grid[at] for at in along])
         betas *= standardization.deviation / standardization.scale
         on_path = None if losses is None else losses[along]
         path = PenaltyPath(name, weights, rmse[along], betas[:, 1:], on_path)
@@ -64,6 +68,19 @@ def validated(problem: Problem) -> Problem:
     loss = None if losses is None else float(losses[best])
     validation = Validation(float(rmse[best]), original, path, loss)
     return replace(problem, l1=float(l1s[column]), l2=float(l2s[row]), validation=validation)
+
+
+def _fits(
+    whole: Problem, problems: Iterable[Problem], grid: Sequence[tuple[float, float]]
+) -> list[Fit]:
+    """A wide lasso solves its working sets on one core, so its folds run side by side."""
+    tasks, fits = (partial(_fit, each, grid) for each in problems), list[Fit]()
+    in_threads = not whole.on_moments and whole.options.l1 and whole.many_passes.in_memory
+    n_folds = whole.options.folds or 1
+    for fit in threads.in_order(tasks) if in_threads else (task() for task in tasks):
+        fits.append(fit)
+        progress.report(Message("Cross-validating"), min(len(fits), n_folds), n_folds)
+    return fits
 
 
 def _fit(problem: Problem, grid: Sequence[tuple[float, float]]) -> Fit:

@@ -29,7 +29,7 @@ from gradfit.solvers.paths import path_on_moments, ridge_path_on_rows
 from gradfit.solvers.rates import spectrum
 from gradfit.solvers.steps import Steps, in_bulk
 from gradfit.solvers.stochastic import EarlierBatches, Epochs
-from gradfit.solvers.working_sets import WorkingSets
+from gradfit.solvers.working_sets import WorkingSet, lasso_path_on_rows
 
 _MOST_PASSES = 10_000
 _REFERENCE_TOLERANCE, _FOLD_TOLERANCE = 1e-11, 1e-8
@@ -67,19 +67,14 @@ def optima(problem: Problem, grid: Sequence[tuple[float, float]]) -> Floats:
             return direct_solution(_at(problem, grid[0]).equations).beta[None]
         return path_on_moments(standardization, problem.moments, penalties)
     objective = OnRows(standardization, problem.penalty_at(0, 0), problem.many_passes)
-    betas, gaps = np.zeros((len(grid), len(standardization.scale))), np.full(len(grid), np.inf)
-    if len(grid) > 1 and penalties[0].smooth:
+    if not penalties[0].smooth:
+        return lasso_path_on_rows(objective, penalties, _FOLD_TOLERANCE)
+    betas, gaps = np.zeros((1, len(standardization.scale))), np.array([np.inf])
+    if len(grid) > 1:
         betas, gaps = ridge_path_on_rows(objective, penalties, _FOLD_TOLERANCE)
-    working_sets = WorkingSets(refine=False)
     for at in np.flatnonzero(gaps > _FOLD_TOLERANCE).tolist():
         objective = replace(objective, penalty=penalties[at])
-        if penalties[at].smooth:
-            betas[at] = _reference(
-                _at(problem, grid[at]), objective, betas[at], _FOLD_TOLERANCE
-            ).beta
-        else:
-            *_, last = islice(working_sets.steps(objective, betas[at - 1], _FOLD_TOLERANCE), 1000)
-            betas[at] = last.beta[-1]
+        betas[at] = _reference(_at(problem, grid[at]), objective, betas[at], _FOLD_TOLERANCE).beta
     return betas
 
 
@@ -154,7 +149,7 @@ def _fastest(
 ) -> Iterator[Steps]:
     """On the rows, until they prove slower or less precise than moments that would fit."""
     if not problem.penalty.smooth:
-        yield from WorkingSets().steps(objective, beta, tolerance)
+        yield from WorkingSet().steps(objective, beta, tolerance)
         return
     scaling = Scaling.balanced(problem.standardization, problem.penalty)
     patience = steps_on_rows(problem.training, problem.options, problem.moments.n_rows)

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.backends.arrays import Array, Floats, dot, take_columns
+from gradfit.backends.arrays import Array, Floats, dot, namespace, take_columns
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import summed_centred, values, weighted
 from gradfit.backends.gradients import gradient_sums
 from gradfit.backends.parts import Parts
+from gradfit.backends.regressors import scale_rows
 from gradfit.messages import Message
 from gradfit.moments.moments import FullMoments, Moments, full_moments
 from gradfit.moments.precise import precise_sums
@@ -57,6 +58,20 @@ class Rows:
         assert moments is not None
         return moments
 
+    def extended(self, known: FullMoments) -> FullMoments:
+        """The full moments of dense rows, given those of their first columns."""
+        moments, n_known = self.moments, len(known.low)
+        origin = moments.shift + moments.offset
+        drift = ((moments.shift - origin) + moments.offset)[1:]
+        border = partial(summed_centred, partial(_border, n_known - 1), origin[1:], [])
+        (products,) = self.blocks.reduce(partial(_unless_empty, border))
+        products -= moments.weight * drift[n_known - 1 :, None] * drift
+        cross = np.empty((len(origin), len(origin)))
+        cross[:n_known, :n_known] = known.cross
+        cross[n_known:, 0], cross[n_known:, 1:] = moments.cross[0, n_known:], products
+        cross[:n_known, n_known:] = cross[n_known:, :n_known].T
+        return FullMoments(**{**vars(moments), "cross": cross})
+
     def narrowed(self, columns: Array) -> "Rows":
         """Only these columns of X."""
         return replace(
@@ -78,6 +93,14 @@ def _narrowed(columns: Array, block: Block) -> Block:
 
 def _unless_empty(function: Callable[[Block], Any], block: Block) -> Any:
     return function(block) if len(block) else None
+
+
+def _border(n_known: int, part: Block) -> tuple[Array]:
+    """The products of the columns after the first `n_known` with all columns."""
+    xp = namespace(part.X)
+    rows = part.X if part.weights is None else scale_rows(part.X, xp.sqrt(part.weights))
+    new = rows[:, n_known:]
+    return (xp.concat([new.T @ rows[:, :n_known], new.T @ new], axis=1),)
 
 
 def _project(part: Block, centred: Array) -> tuple[Array, Array]:

@@ -68,7 +68,7 @@ def factorise(
     part = hessian if all_free else hessian.take(entries, axis=0).take(entries, axis=1)
     with suppress(np.linalg.LinAlgError):
         root = np.linalg.cholesky(part).T.astype(np.float64, copy=False)
-        whitener = _inverse_of_upper(root)
+        whitener = inverse_of_upper(root)
         if not all_free:
             embedded = np.zeros((2, len(free), len(entries)))
             embedded[0, entries], embedded[1, entries] = root.T, whitener
@@ -81,14 +81,14 @@ def factorise(
     return _by_spectrum(hessian, free, remeasure)
 
 
-def _inverse_of_upper(upper: Floats) -> Floats:
+def inverse_of_upper(upper: Floats) -> Floats:
     """By halves, as fast as LAPACK's dtrtri, and without the time that SciPy takes to load."""
     if len(upper) <= 64:
         return np.linalg.inv(upper).astype(np.float64, copy=False)
     half = len(upper) // 2
     inverse = np.zeros(upper.shape)
-    first = inverse[:half, :half] = _inverse_of_upper(upper[:half, :half])
-    second = inverse[half:, half:] = _inverse_of_upper(upper[half:, half:])
+    first = inverse[:half, :half] = inverse_of_upper(upper[:half, :half])
+    second = inverse[half:, half:] = inverse_of_upper(upper[half:, half:])
     inverse[:half, half:] = -(first @ upper[:half, half:]) @ second
     return inverse
 

@@ -1,15 +1,15 @@
 """A quadratic held as a matrix and a vector: a product takes O(p²), however many rows there are."""
 
-import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from gradfit.backends.arrays import EPSILON, Array, Floats
+from gradfit.objectives.updated_factor import UpdatedFactor
 
-_WORTH_LOADING_SCIPY = 300
-"""From this size on, its Cholesky solve, which NumPy lacks, saves more than the import takes."""
+_LEAST_UPDATED = 50
+"""With fewer entries, a solve from the start takes less time than the calls of an update."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Gram:
     linear: Floats
     root: Floats | None = None
     """The Hessian is rootᵀ·root. It is given where `hessian` has lost weak directions."""
+    factor: UpdatedFactor = field(default_factory=UpdatedFactor)
 
     def curvature(self, direction: Floats) -> Floats:
         if self.root is None:
@@ -32,22 +33,16 @@ class Gram:
     def solve(self, entries: Array, right: Floats) -> Floats:
         """Solve with these rows and columns of the Hessian.
 
-        A trace of ridge is added. With redundant columns, it makes the solution run far along a
-        flat direction, which a lasso then follows until a coefficient reaches zero.
+        Redundant columns get a trace of ridge. It makes the solution run far along a flat
+        direction, which a lasso then follows until a coefficient reaches zero.
         """
-        solution: Floats
-        if self.root is None:
-            face = self.hessian.take(entries, axis=0).take(entries, axis=1)
-            face.flat[:: len(entries) + 1] *= 1 + 64 * EPSILON * len(entries) ** 0.5
-            if len(entries) > (0 if "scipy.linalg" in sys.modules else _WORTH_LOADING_SCIPY):
-                from scipy.linalg.lapack import dposv
-
-                _, solution, failed = dposv(face.T, right, lower=True)
-                if not failed:
-                    return solution
-            solution = np.linalg.solve(face, right).astype(np.float64, copy=False)
-            return solution
-        damped = np.vstack([self.root[:, entries], 1e-13 * np.eye(len(entries))])
-        upper: Any = np.linalg.qr(damped, mode="r")
-        solution = np.linalg.solve(upper, np.linalg.solve(upper.T, right)).astype(np.float64)
-        return solution
+        if self.root is not None:
+            damped = np.vstack([self.root[:, entries], 1e-13 * np.eye(len(entries))])
+            upper: Any = np.linalg.qr(damped, mode="r")
+            return np.linalg.solve(upper, np.linalg.solve(upper.T, right)).astype(np.float64)
+        is_large = len(entries) >= _LEAST_UPDATED
+        if is_large and (found := self.factor.solve(self.hessian, entries, right)) is not None:
+            return found
+        face = self.hessian.take(entries, axis=0).take(entries, axis=1)
+        face.flat[:: len(entries) + 1] *= 1 + 64 * EPSILON * len(entries) ** 0.5
+        return np.linalg.solve(face, right).astype(np.float64, copy=False)

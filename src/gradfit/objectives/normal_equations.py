@@ -1,6 +1,6 @@
 """Least squares as its moments give it, and as the rows do where moments are too coarse."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +46,8 @@ class NormalEquations:
     """Whether `rows` is a summary, whose own rounding no pass can undo."""
     noise: Floats | float = 0.0
     """Each column's error beyond its own rounding, if it was worked out from others."""
+    known: Gram | None = None
+    """The Hessian and the target's products, if equations with the same ridge have them."""
     _factors: dict[bytes, Factor] = field(default_factory=dict, init=False)
     _passes: list[_Pass] = field(default_factory=list, init=False)
 
@@ -54,14 +56,16 @@ class NormalEquations:
         return self.all_digits and self.moments.n_rows * len(self.moments.low) <= CHEAP_CELLS
 
     @cached_property
-    def _squared(self) -> Gram:
+    def squared(self) -> Gram:
+        if self.known:
+            return self.known
         hessian, linear = self.standardization.normal_equations(self.moments)
         hessian.flat[:: len(linear) + 1] += self.penalty.ridge
         return Gram(hessian, linear)
 
     @cached_property
     def gram(self) -> Gram:
-        penalty, standardization, squared = self.penalty, self.standardization, self._squared
+        penalty, standardization, squared = self.penalty, self.standardization, self.squared
         if not penalty.smooth:
             weights = penalty.lasso[1:][standardization.nonconstant[1:]]
             if weights.min(initial=np.inf) > _BOUNDING_L1 * standardization.y_unit:
@@ -73,6 +77,11 @@ class NormalEquations:
         linear = squared.linear - factor.null @ (squared.linear @ factor.null)
         return Gram(squared.hessian, linear, factor.root)
 
+    def with_penalty(self, penalty: Penalty, tolerance: float) -> "NormalEquations":
+        same_ridge = np.array_equal(penalty.ridge, self.penalty.ridge)
+        known = self.squared if same_ridge else None
+        return replace(self, penalty=penalty, tolerance=tolerance, known=known)
+
     def factor(self, free: NDArray[np.bool_]) -> Factor:
         """Of the Hessian's rows and columns for the `free` parameters."""
         if (key := free.tobytes()) not in self._factors:
@@ -82,7 +91,7 @@ class NormalEquations:
                     self.rows, self.standardization, self.penalty.ridge, self.noise
                 )
                 most_inflation = 1e4 if self.cheap else 1e6
-            self._factors[key] = factorise(self._squared.hessian, free, most_inflation, remeasure)
+            self._factors[key] = factorise(self.squared.hessian, free, most_inflation, remeasure)
         return self._factors[key]
 
     def curvature(self, direction: Floats) -> Floats:

@@ -37,23 +37,26 @@ def path_on_moments(
     # On hundreds of small systems, BLAS's threads cost more time than they save.
     with threads.serial_blas.held() if len(linear) <= 500 else nullcontext():
         for at, penalty in enumerate(penalties):
-            np.fill_diagonal(hessian, diagonal + penalty.ridge)
+            if not at or not np.array_equal(penalty.ridge, penalties[at - 1].ridge):
+                np.fill_diagonal(hessian, diagonal + penalty.ridge)
+                gram = Gram(hessian, linear)
             if penalty.smooth:
                 betas[at] = factorise(hessian, free, 1e12).solve(linear)
             else:
-                start = continued(betas, penalties, at)
-                betas[at] = active_set.minimise(Gram(hessian, linear), penalty, free, start)
+                guess = continued(betas, penalties, at)
+                start = betas[at - 1] if guess is None else guess
+                betas[at] = active_set.minimise(gram, penalty, free, start)
     return betas
 
 
-def continued(betas: Floats, penalties: Sequence[Penalty], at: int) -> Floats:
-    """A start for row `at`. A lasso's optimum is linear in its weight while the signs stay."""
-    last: Floats = betas[at - 1]
+def continued(betas: Floats, penalties: Sequence[Penalty], at: int) -> Floats | None:
+    """A guess at row `at`. A lasso's optimum is linear in its weight while the signs stay."""
     if at < 2:
-        return last
+        return None
     first, second, third = (each.lasso.max() for each in penalties[at - 2 : at + 1])
     if not first > second > third:
-        return last
+        return None
+    last = betas[at - 1]
     ahead = last + (last - betas[at - 2]) * ((third - second) / (second - first))
     return np.where(ahead * last > 0, ahead, 0.0)
 

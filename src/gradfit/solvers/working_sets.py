@@ -5,21 +5,21 @@ It grows as in Massias, Gramfort and Salmon's Celer (2018).
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice, repeat
 
 import numpy as np
 
-from gradfit.backends.arrays import EPSILON, Floats
-from gradfit.moments.moments import FullMoments
+from gradfit.backends.arrays import EPSILON, Array, Floats
 from gradfit.objectives.normal_equations import NormalEquations
 from gradfit.objectives.on_rows import OnRows
 from gradfit.objectives.penalty import Penalty
-from gradfit.solvers.active_set import within_signs
+from gradfit.solvers.active_set import minimise, within_signs
 from gradfit.solvers.auto import lasso_steps
 from gradfit.solvers.conjugate import conjugate_cycle
+from gradfit.solvers.paths import continued
 from gradfit.solvers.proximal import proximal_steps, until_steady
 from gradfit.solvers.rates import spectrum
 from gradfit.solvers.refinement import Face
@@ -30,22 +30,43 @@ _MOST_GRAM_COLUMNS, _MOST_SPARSE_GRAM_COLUMNS = 2500, 500
 _MOST_ROUNDS = 1000
 
 
-class WorkingSets:
-    """Steps on one set of rows. The last set's products are kept, for a path's next penalty."""
+def lasso_path_on_rows(objective: OnRows, penalties: Sequence[Penalty], tolerance: float) -> Floats:
+    """A row of `beta` for each. One working set is carried along the path."""
+    betas, working_set = np.zeros((len(penalties), len(penalties[0].lasso))), WorkingSet()
+    for at, penalty in enumerate(penalties):
+        objective, guess = replace(objective, penalty=penalty), continued(betas, penalties, at)
+        steps = working_set.steps(objective, betas[at - 1], tolerance, guess, refine=False)
+        *_, last = islice(steps, _MOST_ROUNDS)
+        betas[at] = last.beta[-1]
+    return betas
 
-    def __init__(self, refine: bool = True) -> None:
-        """Without `refine`, meeting the optimality conditions is enough, as it is along a path."""
-        self._refine, self._entries = refine, np.empty(0, np.intp)
+
+class WorkingSet:
+    """Some columns of one set of rows, with their products if they are few enough."""
+
+    def __init__(self) -> None:
+        self._entries = np.empty(0, np.intp)
         self._equations: NormalEquations | None = None
 
-    def steps(self, objective: OnRows, beta: Floats, tolerance: float) -> Iterator[Steps]:
-        """Each solves on the set, and reads all columns to see if another wants to come in."""
+    def steps(
+        self,
+        objective: OnRows,
+        beta: Floats,
+        tolerance: float,
+        guess: Floats | None = None,
+        refine: bool = True,
+    ) -> Iterator[Steps]:
+        """Each solves on the set, and reads all columns to see if another wants to come in.
+
+        The gradient at `beta` chooses the first set, and the first solve starts from any `guess`.
+        Without `refine`, meeting the optimality conditions is enough.
+        """
         standardization, error = objective.standardization, None
         while True:
             excess = _excess(objective, beta)
             n_used, n_wanted = int(np.count_nonzero(beta)), int(np.count_nonzero(excess > 0))
             has_all = np.count_nonzero(excess[self._entries] > 0) == n_wanted
-            if has_all and error is not None and error < math.inf and self._refine:
+            if has_all and error is not None and error < math.inf and refine:
                 beta, error = self._refined(beta, error)
             if error is not None:
                 gap = error if has_all else math.inf
@@ -56,38 +77,60 @@ class WorkingSets:
                     return
             room = n_used + max(_LEAST_ENTERING, n_used)
             if not has_all:
-                self._choose(objective, excess, min(room, n_wanted + n_wanted // 3 + 30))
+                self._choose(objective, excess, min(room, n_wanted + n_wanted // 6 + 30))
             # While many columns are still missing, a rough solution serves to find them.
             wanted = tolerance if n_wanted <= room else math.inf
-            solved, error = self._solved(objective.penalty, beta[self._entries], wanted)
-            beta = np.zeros(len(beta))
+            start = (beta if guess is None else guess)[self._entries]
+            solved, error = self._solved(objective.penalty, start, wanted, guess is not None)
+            beta, guess = np.zeros(len(beta)), None
             beta[self._entries] = solved
 
     def _choose(self, objective: OnRows, excess: Floats, size: int) -> None:
+        """Columns that stay come first, so that their products and their factor still serve."""
         # Sorting is many times faster than a partition where most values are equal.
-        entries = np.flatnonzero(excess >= np.sort(excess)[-min(size, len(excess))])
-        self._entries = np.sort(entries[np.argsort(-excess[entries], kind="stable")[:size]])
-        rows = objective.rows.narrowed(self._entries[1:] - 1)
-        if len(self._entries) <= (_MOST_SPARSE_GRAM_COLUMNS if rows.sparse else _MOST_GRAM_COLUMNS):
-            rows = replace(rows, moments=rows.full_moments())
-        elif rows.sparse and rows.in_memory:
-            rows = replace(rows, blocks=rows.blocks.kept())
-        self._rows = rows
+        best = np.flatnonzero(excess >= np.sort(excess)[-min(size, len(excess))])
+        is_chosen = np.zeros(len(excess), bool)
+        is_chosen[best[np.argsort(-excess[best], kind="stable")[:size]]] = True
+        if self._equations:
+            is_chosen[self._entries[self._equations.squared.factor.entries]] = True
+        stays = np.flatnonzero(is_chosen[self._entries])
+        is_chosen[self._entries] = False
+        self._entries = np.concatenate([self._entries[stays], np.flatnonzero(is_chosen)])
+        self._rows = rows = objective.rows.narrowed(self._entries[1:] - 1)
         # The first pass knows which columns are constant, whatever rows have a weight of zero.
         self._standardization = objective.standardization.narrowed(self._entries)
+        if len(self._entries) <= (_MOST_SPARSE_GRAM_COLUMNS if rows.sparse else _MOST_GRAM_COLUMNS):
+            self._equations = self._multiplied(objective.penalty.narrowed(self._entries), stays)
+            return
+        self._equations = None
+        if rows.sparse and rows.in_memory:
+            self._rows = replace(rows, blocks=rows.blocks.kept())
 
-    def _solved(self, penalty: Penalty, beta: Floats, tolerance: float) -> tuple[Floats, float]:
+    def _multiplied(self, penalty: Penalty, stays: Array) -> NormalEquations:
+        """`stays` holds the first entries' places in the last set."""
+        rows, before = self._rows, self._equations
+        if before and not rows.sparse:
+            moments = rows.extended(before.moments.of_columns(stays))
+        else:
+            moments = rows.full_moments()
+        rows = replace(rows, moments=moments)
+        equations = NormalEquations(self._standardization, moments, penalty, rows, all_digits=False)
+        if before and np.array_equal(before.penalty.ridge[stays], penalty.ridge[: len(stays)]):
+            equations.squared.factor.take_over(before.squared.factor, stays)
+        return equations
+
+    def _solved(
+        self, penalty: Penalty, beta: Floats, tolerance: float, is_near: bool
+    ) -> tuple[Floats, float]:
         """The optimum over the set, and its gap. An infinite `tolerance` asks for a few steps."""
-        penalty, standardization = penalty.narrowed(self._entries), self._standardization
-        rows, rough = self._rows, math.isinf(tolerance)
-        if not isinstance(rows.moments, FullMoments):
-            self._equations = None
-            return _by_products(OnRows(standardization, penalty, rows), beta, tolerance)
-        self._equations = equations = NormalEquations(
-            standardization, rows.moments, penalty, rows, tolerance, all_digits=False
-        )
-        all_steps = lasso_steps(equations.gram, penalty, standardization.nonconstant, beta)
-        for steps in islice(all_steps, 1 if rough else None):
+        penalty, free = penalty.narrowed(self._entries), self._standardization.nonconstant
+        if not self._equations:
+            return _by_products(OnRows(self._standardization, penalty, self._rows), beta, tolerance)
+        self._equations = self._equations.with_penalty(penalty, tolerance)
+        gram, is_rough = self._equations.gram, math.isinf(tolerance)
+        if is_near and not is_rough:
+            return minimise(gram, penalty, free, beta), tolerance
+        for steps in islice(lasso_steps(gram, penalty, free, beta), 1 if is_rough else None):
             beta = steps.beta[-1]
         return beta, tolerance
 

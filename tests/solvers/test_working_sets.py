@@ -1,0 +1,50 @@
+"""What a working set carries from one solve to the next, against the same worked out afresh."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.linear_model import enet_path
+
+import gradfit
+from gradfit.objectives.gram import Gram
+from gradfit.objectives.updated_factor import UpdatedFactor
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_updated_factor_solves_as_a_new_one_would(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(200, 120)) + rng.normal(size=(200, 1))
+    hessian, factor, used = X.T @ X, UpdatedFactor(), rng.random(120) < 0.5
+    for _ in range(40):
+        used ^= rng.random(120) < rng.choice([0, 0.02, 0.3])
+        entries, right = np.flatnonzero(used), rng.normal(size=used.sum())
+        expected = np.linalg.solve(hessian[np.ix_(entries, entries)], right)
+        assert_allclose(factor.solve(hessian, entries, right), expected, atol=1e-12)
+
+
+def test_a_column_that_repeats_another_is_left_to_the_damped_solve():
+    X = np.random.default_rng(0).normal(size=(100, 61))
+    X[:, 60] = X[:, 0]
+    gram, right = Gram(X.T @ X, np.zeros(61)), X.T @ X[:, 1]
+    for entries in (np.arange(60), np.arange(61), np.arange(1, 61)):
+        found = gram.solve(entries, right[entries])
+        assert_allclose(X[:, entries] @ found, X[:, 1], atol=1e-9)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("l2", [0, 0.05])
+def test_a_wide_path_is_that_of_coordinate_descent(intercept, l2):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(120, 700)) + 1e6 * intercept
+    y, weights = X[:, :40] @ rng.normal(size=40) + rng.normal(size=120), rng.uniform(1, 3, 120)
+    options = {"weights": weights, "fit_intercept": intercept, "standardize_penalty": False}
+    path = gradfit.fit(X, y, l1="auto", l2=l2, cv=2, **options).penalty_path
+    mean, root = weights @ X / weights.sum(), np.sqrt(weights / weights.mean())
+    deviation = np.sqrt(weights @ (X - mean) ** 2 / weights.sum())
+    rows = (X - intercept * mean) * root[:, None]
+    target = (y - intercept * np.average(y, weights=weights)) * root
+    for at in (10, 30, 49):
+        alpha = path.weights[at] + l2
+        settings = {"l1_ratio": 1 - l2 / alpha, "tol": 1e-13, "max_iter": 100_000}
+        expected = enet_path(rows, target, alphas=[alpha], **settings)[1][:, 0]
+        assert_allclose(path.coefficients[at] / deviation, expected, atol=1e-6)
