@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gradfit
-from gradfit.inputs import dispatch, summary_rows
+from gradfit.inputs import dispatch
+from gradfit.inputs.summaries import segments
 from gradfit.tables.formats import frames
 
 pytestmark = pytest.mark.filterwarnings("ignore::gradfit.DataWarning")
@@ -116,9 +117,25 @@ def test_a_clean_table_loses_nothing(seed, fit):
     assert fit(table, exclude="shop").n_rows == len(table)
 
 
+@pytest.mark.parametrize(
+    ("statistic", "label"), [("max", "Max"), ("min", "Min"), ("max", "最大值")]
+)
+def test_an_extreme_of_small_whole_numbers_is_left_out(statistic, label):
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        table = made_up(rng, small=True)
+        sheet = pd.concat([table, summary(rng, table, statistic, label)])
+        assert gradfit.fit(sheet, exclude="shop").n_rows == len(table)
+
+
+def test_a_row_near_the_mean_of_small_whole_numbers_is_data():
+    table = {"name": [*"abcdef", "All"], "x": [1, 3, 2, 1, 3, 2, 2], "y": [2, 8, 4, 3, 7, 6, 5]}
+    assert gradfit.fit(table).n_rows == 7
+
+
 def test_subtotals_past_the_checked_ones_go_by_their_label(fit, monkeypatch):
-    monkeypatch.setattr(summary_rows, "_MOST_SEGMENTS", 8)
-    monkeypatch.setattr(summary_rows, "_LAST_SEGMENTS", 3)
+    monkeypatch.setattr(segments, "_MOST_SEGMENTS", 8)
+    monkeypatch.setattr(segments, "_LAST_SEGMENTS", 3)
     rng = np.random.default_rng(0)
     groups = [made_up(rng)[:4] for _ in range(12)]
     sheet = pd.concat(

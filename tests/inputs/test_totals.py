@@ -169,7 +169,7 @@ def test_the_rows_of_describe_are_left_out():
 
 def test_a_clean_table_is_read_no_more_often_for_being_watched(monkeypatch):
     monkeypatch.setattr(frames, "CHUNK_ROWS", 40)
-    monkeypatch.setattr("gradfit.inputs.summary_rows.find", None)
+    monkeypatch.setattr("gradfit.inputs.summaries.summary_rows.find", None)
     assert gradfit.fit(FRAME).n_rows == len(FRAME)
 
 

@@ -8,11 +8,11 @@ from functools import partial
 from gradfit.backends.blocks import Block
 from gradfit.backends.parts import Parts
 from gradfit.design.design import Design
-from gradfit.inputs import summary_rows
 from gradfit.inputs.expressions import Term
 from gradfit.inputs.records import Records
 from gradfit.inputs.selection import Selection
-from gradfit.inputs.summary_rows import SummaryRows, SummaryRowsSuspectedError
+from gradfit.inputs.summaries import summary_rows
+from gradfit.inputs.summaries.summary_rows import SummaryRows, SummaryRowsSuspectedError
 from gradfit.inputs.vectors import length
 from gradfit.messages import Message
 from gradfit.tables import Chunk

@@ -17,7 +17,7 @@ from gradfit.inputs import matrices, vectors
 from gradfit.inputs.dispatch import NO_READING, MatrixInput, TableInput, open_input, reading_of
 from gradfit.inputs.records import Records
 from gradfit.inputs.selection import Selection, role_names, vectors_of
-from gradfit.inputs.summary_rows import SummaryRowsSuspectedError
+from gradfit.inputs.summaries.summary_rows import SummaryRowsSuspectedError
 from gradfit.messages import Caution, Message, sentences
 from gradfit.options import Options
 from gradfit.tables import InputTable, LateUnitError

@@ -21,16 +21,20 @@ _NAMES = {
     "min": ("min|minimum|lowest", "最[小低]值?"),
     "count": ("count", "计数|个数|样本[量数]"),
     "sd": ("std|sd|stdev|std[. ]+dev|standard deviation", "标准差"),
-    "median": ("median", "中位数|中值"),
+    "median": ("median", "中位数|中值|^(25|50|75)%$"),  # With the quartiles of pandas' describe.
 }
-_QUARTILES = ("25%", "50%", "75%")  # As pandas' describe calls them.
 _WORDS = {name: rf"\b({words})\b|{signs}" for name, (words, signs) in _NAMES.items()}
-_ANYWHERE = "|".join([*_WORDS.values(), *_QUARTILES])
-_UNBOUNDED = _ANYWHERE.replace(r"\b", "")
+_ANYWHERE = "|".join(_WORDS.values())
+_UNBOUNDED = re.sub(r"\\b|[$^]", "", _ANYWHERE)
 _NEVER_DATA = r"(grand |sub[ -]?)totals?|.*([合总總総小] *[计計]|汇总)|共计|总和|[합소]계"
-# These are also a brand, people, or a group of rows like any other.
-_ALSO_NAMES = r"total|all|overall|max|min|count|sd|highest|lowest|最[大小高低]|全.|总[额数体]|..%"
-_MARGINS = r"all|overall|全."
+# By the whole text, the first that fits: how many bits of evidence make a last row a summary.
+_BITS_NEEDED = {
+    _NEVER_DATA: -np.inf,
+    r"all|overall|全.": 0.5,  # Also a group of rows like any other.
+    r"total|max|min|count|sd|highest|lowest|最[大小高低]|总[额数体]|..%": 4,  # Also a name.
+    _ANYWHERE: 0,
+    r".*": 10,  # The word is only part of the text, as in `Total knee`.
+}
 _MOST_CHARACTERS = 60
 _LEAST_FOR_ARROW = 1_001  # Fewer texts take Python less time than importing Arrow's kernels.
 
@@ -41,27 +45,25 @@ class Label(NamedTuple):
     statistic: str
     is_bare: bool
     """Whether the text is the statistic's name and no more, unlike `Total knee`."""
-    may_be_name: bool
-    is_certain: bool
-    """Whether no row of data is ever called so."""
-    is_margin: bool = False
-    """Whether it may head the means of the data behind the table, as a pivot table's `All` does."""
+    bits_needed: float
+    """The evidence that its numbers must give. The likelier the text is as data, the more."""
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether no row of data is ever called so."""
+        return self.bits_needed == -np.inf
 
 
 @lru_cache(maxsize=4096)
 def label_of(text: str) -> Label | None:
-    """A name in an alphabet must begin or end the text. A unit in brackets may follow."""
+    """A word in an alphabet must begin or end the text. A unit in brackets may follow."""
     if len(text) > _MOST_CHARACTERS:
         return None
     text = " ".join(re.sub(r"(?<=.)[(（].*[)）]", "", text).casefold().split()).strip(":：*. ")
-    if text in _QUARTILES:
-        return Label("median", True, True, False)
     for statistic, words in _WORDS.items():
         if re.search(f"^({words})|({words})$|{_NAMES[statistic][1]}", text, re.ASCII):
-            is_bare = re.fullmatch(words, text, re.ASCII) is not None
-            may_be_name = not is_bare or re.fullmatch(_ALSO_NAMES, text) is not None
-            is_certain, is_margin = (bool(re.fullmatch(x, text)) for x in (_NEVER_DATA, _MARGINS))
-            return Label(statistic, is_bare, may_be_name, is_certain, is_margin)
+            needed = (bits for x, bits in _BITS_NEEDED.items() if re.fullmatch(x, text, re.ASCII))
+            return Label(statistic, re.fullmatch(words, text, re.ASCII) is not None, next(needed))
     return None
 
 
@@ -83,7 +85,7 @@ def find_labels(texts: Sequence[str] | Any) -> list[int]:
         found = zip(rows.to_pylist(), cells.take(rows).to_pylist(), strict=True)
         return [at for at, text in found if label_of(text)]
     texts = texts if isinstance(texts, Sequence) else texts.to_pylist()
-    if not re.search(_ANYWHERE, "\n".join(texts).casefold(), re.ASCII):
+    if not re.search(_ANYWHERE, "\n".join(texts).casefold(), re.ASCII | re.MULTILINE):
         return []
     return [at for at, text in enumerate(texts) if label_of(text)]
 
