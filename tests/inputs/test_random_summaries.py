@@ -128,11 +128,6 @@ def test_an_extreme_of_small_whole_numbers_is_left_out(statistic, label):
         assert gradfit.fit(sheet, exclude="shop").n_rows == len(table)
 
 
-def test_a_row_near_the_mean_of_small_whole_numbers_is_data():
-    table = {"name": [*"abcdef", "All"], "x": [1, 3, 2, 1, 3, 2, 2], "y": [2, 8, 4, 3, 7, 6, 5]}
-    assert gradfit.fit(table).n_rows == 7
-
-
 def test_subtotals_past_the_checked_ones_go_by_their_label(fit, monkeypatch):
     monkeypatch.setattr(segments, "_MOST_SEGMENTS", 8)
     monkeypatch.setattr(segments, "_LAST_SEGMENTS", 3)

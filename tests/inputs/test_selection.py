@@ -158,6 +158,14 @@ def test_a_placeholder_is_named_and_its_cure_works(column, value, options, route
     assert "repeated" not in warning
 
 
+@pytest.mark.parametrize("values", [(-999, -99), (-999, 9999), (9998, 9999), (-200, -999, 999)])
+def test_each_of_several_placeholders_in_a_column_is_named(values, routed):
+    areas = FRAME["area"].to_numpy().copy()
+    areas[: 3 * len(values)] = values * 3
+    warning = warning_of(routed(FRAME.assign(area=areas)))[1]
+    assert all(f"The value {value} is repeated" in warning for value in values)
+
+
 def test_a_long_tail_costs_no_further_pass(monkeypatch):
     monkeypatch.setattr("gradfit.fitting.suspect_values._look", None)
     prices = np.random.default_rng(0).lognormal(10, 1, (100_000, 2)).round()

@@ -1,13 +1,14 @@
-"""Values that look like mistakes: a placeholder for missing, and a row that dominates a column.
+"""Values that look like mistakes: placeholders for missing, and a row that dominates a column.
 
-Either is a column's lowest or highest value, so the first pass's moments and sample show which
-columns could have one. Only those are read again, to be sure and to name the row.
+Both lie at the ends of a column's range, so the first pass's moments and sample show which columns
+could have them. Only those columns are read again, to be sure and to name the row.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cache, partial, reduce
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from gradfit.options import Options
 
 _LEAST_ROWS, _MOST_COLUMNS, _MOST_CANDIDATES, _MOST_NAMED = 10, 500, 50, 3
 _FEW_COLUMNS, _PIECE_CELLS = 16, 1 << 17
+_END_VALUES = 4  # Up to three placeholders at each end of a column, and the value next to them.
 # Among a dozen normal values, one often holds half the variance. It is seldom this far out.
 _LEAST_DEVIATIONS = 6
 _NINES = re.compile(r"9{2,}(\.9+)?|9{2,}[78]")
@@ -33,26 +35,71 @@ _NINES = re.compile(r"9{2,}(\.9+)?|9{2,}[78]")
 class _Candidate:
     column: int
     """Among the design's numeric variables, or −1 for the target."""
-    value: float
+    bulk: tuple[float, float, float]
+    """The sample's median, between the innermost of its end values."""
     mean: float
     squares: float
     """The column's weighted sum of squares about `mean`."""
 
 
 @dataclass(frozen=True)
-class _Found:
-    """The rows that have a candidate's value, and the others. Those of two parts add with `+`."""
+class _Ends:
+    """A column's few lowest and highest values. Those of two parts add with `+`."""
 
+    values: Floats
+    """Distinct and sorted."""
     sums: Floats
-    """Rows with the value; then the others' count, weight, and sums of deviations and squares."""
-    low: float
-    high: float
-    places: list[Message]
-    """Of the rows that hold half of the column's variance."""
+    """For each value, and then for all others together: the count, the weight, and the weighted
+    sums of the deviations from a fixed centre and of their squares."""
+    places: dict[float, Message]
+    """Where the row is that holds half of the column's variance, by its value."""
 
-    def __add__(self, other: "_Found") -> "_Found":
-        low, high = min(self.low, other.low), max(self.high, other.high)
-        return _Found(self.sums + other.sums, low, high, self.places + other.places)
+    @classmethod
+    def of(cls, values: Floats, weights: Floats, bulk: tuple[float, float, float]) -> "_Ends":
+        """Values within the `bulk` cannot be at the ends, and so need not be sorted."""
+        low, centre, high = bulk
+        is_outer = (values <= low) | (values >= high)
+        outer, weight = values[is_outer], weights[is_outer]
+        figures = [np.ones(len(outer)), *(weight * (outer - centre) ** k for k in range(3))]
+        ends = cls._summed(outer, figures)
+        is_inner = (values > low) & (values < high)
+        apart, weight = np.where(is_inner, values - centre, 0), weights * is_inner
+        ends.sums[:, -1] += is_inner.sum(), weight.sum(), weight @ apart, weight @ apart**2
+        return ends
+
+    @classmethod
+    def _summed(cls, values: Floats, figures: Any) -> "_Ends":
+        """`figures` has the four kinds of sum for each value. NaN stands for inner values."""
+        ends = np.unique(values[~np.isnan(values)])
+        ends = np.delete(ends, slice(_END_VALUES, max(len(ends) - _END_VALUES, 0)))
+        at = ends.searchsorted(values)
+        at[np.append(ends, np.nan)[at] != values] = len(ends)
+        return cls(
+            ends, np.array([np.bincount(at, each, len(ends) + 1) for each in figures], float), {}
+        )
+
+    def __add__(self, other: "_Ends") -> "_Ends":
+        values = np.r_[self.values, np.nan, other.values, np.nan]
+        total = self._summed(values, np.c_[self.sums, other.sums])
+        return _Ends(total.values, total.sums, self.places | other.places)
+
+    def rest(self, first: int, stop: int) -> tuple[float, float]:
+        """The mean, as a deviation, and the standard deviation without the outer values."""
+        _, weight, total, squares = self.sums[:, first:stop].sum(axis=1) + self.sums[:, -1]
+        return total / weight, max(squares / weight - (total / weight) ** 2, 0) ** 0.5
+
+    def placeholders(self, share_of_sd: float = 1) -> list[int]:
+        """The positions of the most outer values that are all far from the rest."""
+        values, found = self.values.tolist(), list[int]()
+        for first, n_high in product(range(_END_VALUES), repeat=2):
+            stop = len(values) - n_high
+            # With one value left, the column would be an indicator.
+            if stop - first > 1 and first + n_high > len(found):
+                outer = [*range(first), *range(stop, len(values))]
+                sd = share_of_sd * self.rest(first, stop)[1]
+                if _are_far([values[at] for at in outer], values[first], values[stop - 1], sd):
+                    found = outer
+        return found
 
 
 def suspect_values(training: Training, scan: Scan, options: Options) -> list[Message]:
@@ -60,25 +107,24 @@ def suspect_values(training: Training, scan: Scan, options: Options) -> list[Mes
     # In a sparse matrix nearly every value is far from the zeros around it.
     if scan.moments.n_rows < _LEAST_ROWS or (training.sparse and not design.codings):
         return []
-    candidates = list(_candidates(design, scan, options))[:_MOST_CANDIDATES]
+    candidates = list(islice(_candidates(design, scan, options), _MOST_CANDIDATES))
     if not candidates:
         return []
     found = training.records.reduce(partial(_look, design, options.missing, candidates))
     placeholders: dict[float, list[Message]] = {}
     by_place: dict[Message, list[str]] = {}
-    for candidate, each in zip(candidates, found, strict=True):
-        n_equal, n_others, weight, total, squares = each.sums
-        if each.low >= each.high:  # With only two values, the column is an indicator.
-            continue
+    for candidate, ends in zip(candidates, found, strict=True):
         name = design.numeric[candidate.column] if candidate.column >= 0 else design.target
-        sd = np.sqrt(max(squares - total**2 / weight, 0) / weight)
-        distance = abs(candidate.value - candidate.mean - total / weight)
-        value = round(candidate.value, 1)
-        if n_equal > 1 and _is_placeholder(value, each.low, each.high, sd):
-            place = Message("{n} in {name:q}", n=int(n_equal), name=name)
-            placeholders.setdefault(value, []).append(place)
-        elif each.places and n_others > 1 and distance > _LEAST_DEVIATIONS * sd:
-            by_place.setdefault(each.places[0], []).append(name)
+        n_values, counts = len(ends.values), ends.sums[0].astype(int).tolist()
+        repeated = [at for at in ends.placeholders() if counts[at] > 1]
+        for at in repeated:
+            place = Message("{n} in {name:q}", n=counts[at], name=name)
+            placeholders.setdefault(round(float(ends.values[at]), 1), []).append(place)
+        for at, others in (0, (1, n_values)), (n_values - 1, (0, n_values - 1)):
+            if n_values > 2 and at not in repeated and (value := ends.values[at]) in ends.places:
+                mean, sd = ends.rest(*others)
+                if abs(value - candidate.bulk[1] - mean) > _LEAST_DEVIATIONS * sd:
+                    by_place.setdefault(ends.places[value], []).append(name)
     return [
         *(_placeholder_note(*pair) for pair in list(placeholders.items())[:_MOST_NAMED]),
         *(_dominating_note(*pair) for pair in list(by_place.items())[:_MOST_NAMED]),
@@ -103,20 +149,26 @@ def _dominating_note(place: Message, names: Sequence[str]) -> Message:
     )
 
 
+def _is_round(value: Any) -> Any:
+    """Measured values have more digits than anyone would give a placeholder."""
+    return abs((10 * value + 0.5) % 1 - 0.5) <= 1e-6 * abs(value)
+
+
 def _signs(low: Any, high: Any, mean: Any, variance: Any, limit: float) -> tuple[Any, ...]:
     """For the lowest value, and then the highest: whether it may dominate, or be a placeholder.
 
     It takes numbers or arrays. `limit` is the squared z-score from which a row dominates.
     """
     below, above = mean - low, high - mean
-    # The rows that have a far value are either few, or half of a column with two tight groups.
+    # A far value has a large z-score if it is rare. If it is common, the variance is large.
     is_split = 2 * variance > below * above
     signs: tuple[Any, ...] = ()
     for value, square in ((low, below * below), (high, above * above)):
-        # Measured values have more digits than anyone would give a placeholder.
-        is_round = abs((10 * value + 0.5) % 1 - 0.5) <= 1e-6 * abs(value)
         is_odd = (value < 0) | (value % 100 >= 97) | is_split | (square > 9 * variance)
-        signs += (square > limit * variance, is_round & is_odd & ((value < 0) | (value > 10)))
+        signs += (
+            square > limit * variance,
+            _is_round(value) & is_odd & ((value < 0) | (value > 10)),
+        )
     return signs
 
 
@@ -137,7 +189,7 @@ def _candidates(design: Design, scan: Scan, options: Options) -> Iterator[_Candi
     ends = np.array([moments.low, moments.high])
     values = ends * unit + centre
     signs = np.array(_signs(values[0], values[1], mean * unit + centre, variance * unit**2, limit))
-    dominates, is_round = signs[::2], signs[1::2]
+    dominates = signs[::2]
     if options.loss != "squared":  # It was chosen because the target has outliers.
         dominates[:, 0] = False
     is_suspect = signs.any(axis=0)
@@ -153,49 +205,56 @@ def _candidates(design: Design, scan: Scan, options: Options) -> Iterator[_Candi
     terms = dense(take_columns(sample.X, np.maximum(at - 1, 0)))
     seen = np.where(at == 0, sample.y[:, None], terms).T
     for j, column in zip(at.tolist(), seen, strict=True):
-        scale = unit[j]
-        for side in (0, 1):
-            value, end = float(values[side, j]), ends[side, j]
-            is_far = False
-            if is_round[side, j] and len(others := column[column != end]):
-                low, high = (value + (each - end) * scale for each in (others.min(), others.max()))
-                # The sample's deviation is lowered, since it may be too high by chance.
-                sd = 0.85 * float(others.std()) * scale
-                is_far = low < high and _is_placeholder(round(value, 1), low, high, sd)
-            if is_far or dominates[side, j]:
-                middle = value + (mean[j] - end) * scale
-                yield _Candidate(int(variable[j]), value, middle, moments.squares[j] * scale**2)
+        column = np.sort(np.append(column, ends[:, j])) * unit[j] + centre[j]
+        distinct = column[np.append(True, column[1:] > column[:-1])]
+        low, high = distinct[:_END_VALUES][-1], distinct[-_END_VALUES:][0]
+        bulk = float(low), float(column[len(column) // 2]), float(high)
+        if dominates[:, j].any() or _may_have_placeholders(column, bulk):
+            squares = moments.squares[j] * unit[j] ** 2
+            yield _Candidate(int(variable[j]), bulk, mean[j] * unit[j] + centre[j], squares)
 
 
-def _is_placeholder(value: float, low: float, high: float, sd: float) -> bool:
-    """Given the other values. One such as 999, or the only negative one, need not be as far."""
-    gap = max(low - value, value - high)
-    if value < 0 <= low or _NINES.fullmatch(f"{abs(value):.15g}"):
-        return gap > max(3 * sd, (high - low) / 4, 1)
-    return gap > 10 * (high - low) and value.is_integer()
+def _may_have_placeholders(sample: Floats, bulk: tuple[float, float, float]) -> bool:
+    """`sample` is sorted. The first test is only a quick way to rule out most columns."""
+    low, _, high = bulk
+    if low < high and not any(_are_far([float(x)], low, high, 0) for x in (sample[0], sample[-1])):
+        return False
+    # The sample's standard deviation is lowered, since it may be too high by chance.
+    return bool(_Ends.of(sample, np.ones(len(sample)), bulk).placeholders(share_of_sd=0.85))
+
+
+def _are_far(values: Sequence[float], low: float, high: float, sd: float) -> bool:
+    """Whether all could be placeholders, given the range and deviation of the other values."""
+    n_unusual = 0
+    for value in values:
+        gap, rounded = max(low - value, value - high), round(value, 1)
+        is_nines = _NINES.fullmatch(f"{abs(rounded):.15g}") is not None
+        # One such as 999, or a negative one among positive values, need not be as far.
+        if is_nines or value < 0 <= low:
+            is_far = gap > max(3 * sd, (high - low) / 4, 1)
+        else:
+            is_far = gap > 10 * (high - low) and rounded.is_integer()
+        n_unusual += not is_nines
+        # Several far values that are not nines are more likely a long tail, such as doses.
+        if not (is_far and _is_round(value)) or n_unusual > 1:
+            return False
+    return True
 
 
 def _look(
     design: Design, missing: str, candidates: Sequence[_Candidate], records: Records
-) -> tuple[_Found, ...]:
-    n_rows = max(_PIECE_CELLS // (records.numbers.shape[1] + 1), 1)
+) -> tuple[_Ends, ...]:
+    n_rows = max(_PIECE_CELLS // (records.numbers.shape[1] + 1), _LEAST_ROWS)
     if len(records) > n_rows:
         pieces = (records.piece(start, n_rows) for start in range(0, len(records), n_rows))
         return reduce(combine, map(partial(_look, design, missing, candidates), pieces))
     records = screen(design, missing, records)[0]
     weights = np.ones(len(records)) if records.weights is None else to_host(records.weights)
-    found = []
+    locate, found = cache(records.locate), []
     for each in candidates:
-        values = to_host(
-            as_float(records.y if each.column < 0 else records.numbers[:, each.column])
-        )
-        is_equal = abs(values - each.value) <= 1e-9 * abs(each.value - each.mean)
-        is_other = ~is_equal & ~np.isnan(values)
-        others, weight = values[is_other], weights[is_other]
-        apart = others - each.mean
-        sums = [is_equal.sum(), len(others), weight.sum(), weight @ apart, weight @ apart**2]
-        is_heavy = is_equal & (weights * (each.value - each.mean) ** 2 > 0.5 * each.squares)
-        places = [records.locate(int(row)) for row in np.flatnonzero(is_heavy)]
-        low, high = others.min(initial=np.inf), others.max(initial=-np.inf)
-        found.append(_Found(np.array(sums), low, high, places))
+        column = records.y if each.column < 0 else records.numbers[:, each.column]
+        values = to_host(as_float(column))
+        found.append(ends := _Ends.of(values, weights, each.bulk))
+        for row in np.flatnonzero(weights * (values - each.mean) ** 2 > each.squares / 2).tolist():
+            ends.places[values[row]] = locate(row)
     return tuple(found)
