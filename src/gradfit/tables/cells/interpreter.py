@@ -24,6 +24,7 @@ from gradfit.tables.source import Hint, LateUnitError, Request, TableSource
 
 # Tasks that meet the same doubt at once wait for one search, and do not each start their own.
 _SEARCHING = threading.RLock()
+_PLAIN = {mark: Column("number", decimal=mark, unit="") for mark in ".,"}
 
 
 class Interpreter:
@@ -82,6 +83,8 @@ class Interpreter:
 
     def _number_column(self, index: int, name: str, sample: ColumnSample) -> Column:
         sampler = self.samplers[index]
+        if sample.is_plain and sample.mark and name not in (self._late_units or ()):
+            return _PLAIN[sampler.given_mark(name) or sample.mark]  # A wide table has many such.
         usage = self._whole_usage(name, sample)
         if (shared := units.shared_unit(usage)) is None:
             return Column("text", problem=faults.unlike_units(name, list(usage)))

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,11 +19,10 @@ _FEW_WORDS = 3
 _FEW_LEVELS = 30
 # With no leading zeros, and too short for a date such as 20240305.
 _BARE_LINES = re.compile(r"(?:-?(?:0|[1-9]\d{0,6})(?:\.\d++)?\n)++", re.ASCII)
-_DOUBTFUL_LINE = re.compile(r"(?m)^-?[1-9]\d{0,2}\.\d{3}$")
+_DOUBTFUL_LINE = re.compile(r"\n-?[1-9]\d{0,2}\.\d{3}(?=\n)", re.ASCII)
 
 
-@dataclass(frozen=True, slots=True)
-class ColumnSample:
+class ColumnSample(NamedTuple):
     """What the first filled cells of a column show."""
 
     kind: Kind
@@ -35,7 +34,7 @@ class ColumnSample:
     """The marks in cells that read two ways."""
     has_hundreds: bool = False
     """Whether whole numbers such as 999 are among them, which suggests that 1.234 is larger."""
-    usage: Mapping[str, units.Usage] = field(default_factory=dict)
+    usage: Mapping[str, units.Usage] = {}
     """The units of their numbers, if any has one. "" stands for none."""
     padded_code: str | None = None
     """The first whole number with a leading zero."""
@@ -117,7 +116,7 @@ def judge_bare(texts: list[str]) -> ColumnSample | None:
     lines = "\n".join(texts) + "\n"
     if not _BARE_LINES.fullmatch(lines) or lines.count("\n") != len(texts):
         return None
-    n_marked, n_doubtful = lines.count("."), len(_DOUBTFUL_LINE.findall(lines))
+    n_marked, n_doubtful = lines.count("."), len(_DOUBTFUL_LINE.findall("\n" + lines))
     if n_marked == n_doubtful:
         return None if n_doubtful else ColumnSample("number", is_plain=True)
     return ColumnSample("number", ".", n_marked - 2 * n_doubtful, is_plain=True)

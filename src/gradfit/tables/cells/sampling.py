@@ -3,6 +3,7 @@
 Every answer goes by cells in row order, so none depends on where the blocks are cut.
 """
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -93,8 +94,9 @@ class Sampler:
             pieces = (self._text(block, name, most).to_pylist() for block, most in blocks)
             yield name, list(chain.from_iterable(pieces))
 
-    def _text(self, block: RawBlock, name: str, n_rows: int | None = None) -> Strings:
-        return without(self.reading.na_values, block.columns[name][:n_rows])
+    def _text(self, block: RawBlock, name: str, n_rows: int = sys.maxsize) -> Strings:
+        cells = block.columns[name]
+        return without(self.reading.na_values, cells[:n_rows] if len(cells) > n_rows else cells)
 
     def _each_block(
         self, names: Sequence[str], hint: Hint, measure: Callable[[Strings], T]

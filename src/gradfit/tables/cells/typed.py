@@ -14,7 +14,6 @@ from gradfit.tables.cells.spelling import PADDING, trimmed
 from gradfit.tables.cells.values import numpy_numbers, written
 from gradfit.tables.chunks import Kind, Labels, Texts
 
-_STRINGS = (pa.string(), pa.large_string())
 _MANY = 2000
 _PER_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
@@ -56,7 +55,7 @@ def as_text(cells: Cells) -> Strings:
     """Any column as text, with "" where it is missing."""
     if isinstance(cells, np.ndarray):
         cells = _from_numpy(cells)
-    if cells.type in _STRINGS and not cells.null_count:
+    if isinstance(cells, pa.StringArray | pa.LargeStringArray) and not cells.null_count:
         return cells
     if pa.types.is_duration(cells.type):
         cells = arrow.from_numpy(np.asarray(typed_numbers(cells, "number")))

@@ -1,4 +1,4 @@
-"""Parsing regular text into Arrow columns."""
+"""Parsing regular text into columns: Arrow arrays of text, and NumPy arrays of numbers."""
 
 import re
 from collections.abc import Mapping
@@ -26,6 +26,7 @@ _TYPES = {
     ".": pa.float64(),
     ",": pa.float64(),
 }
+_TEXTS = ("text", "labels")
 _RETRIES = 3
 _GROUP = 500
 
@@ -76,14 +77,14 @@ def _parse_as_one_column(
         for group in (positions[at : at + _GROUP] for at in range(0, len(positions), _GROUP)):
             order = np.array(group)[:, None] + width * np.arange(n_rows)
             values = cells.take(arrow.from_numpy(order.ravel()))
-            if hint not in ("text", "labels"):
+            if hint not in _TEXTS:
                 values = _as_numbers(values, hint, mark)
-            columns |= {at: values.slice(n * n_rows, n_rows) for n, at in enumerate(group)}
+            columns |= {at: values[n * n_rows : (n + 1) * n_rows] for n, at in enumerate(group)}
     return columns
 
 
 def _as_numbers(texts: Strings, hint: str, mark: str) -> Cells:
-    """The texts themselves, if they are not all plain numbers."""
+    """Their numbers, or the texts themselves if they are not all plain numbers."""
     data, offsets = arrow.to_bytes(texts)
     lines = np.insert(data, offsets[1:], ord("\n")).tobytes()
     try:
@@ -112,4 +113,5 @@ def _read_csv(
             check_utf8=False,
         ),
     )
-    return dict(zip(hints, map(arrow.whole, table.columns), strict=True))
+    columns = zip(hints.items(), map(arrow.whole, table.columns), strict=True)
+    return {at: x if hint in _TEXTS else arrow.to_numpy(x) for (at, hint), x in columns}

@@ -197,15 +197,10 @@ def _is_empty(cells: Cells) -> NDArray[np.bool_]:
 
 def _may_have_empty_row(columns: Mapping[int, Cells]) -> bool:
     """Whether some row has nothing in any of these columns. It errs towards yes."""
-    numeric_types = (pa.float64(), pa.int64())
-    if any(cells.type in numeric_types and not cells.null_count for cells in columns.values()):
-        return False
-    is_numeric = {at: cells.type in numeric_types for at, cells in columns.items()}
     suspects: Any = True
-    for at in sorted(columns, key=lambda at: not is_numeric[at]):
-        cells = columns[at]
-        if is_numeric[at]:
-            suspects &= np.isnan(arrow.to_numpy(cells))
+    for cells in sorted(columns.values(), key=lambda cells: not isinstance(cells, np.ndarray)):
+        if isinstance(cells, np.ndarray):
+            suspects &= np.isnan(cells)
         elif pa.types.is_dictionary(cells.type):
             suspects &= _starts_blank(cells.dictionary)[arrow.to_numpy(cells.indices, 0)]
         else:

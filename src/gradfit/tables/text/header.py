@@ -237,8 +237,10 @@ class Head:
     def _naming(self, expect: Mapping[str, Column]) -> int | None:
         """The row near the top that has the most of a model's column names."""
         wanted = {name.casefold() for name in expect}
-        counts = [len(wanted & {text.casefold() for text in row.filled}) for row in self.rows[:30]]
-        at = counts.index(max(counts))
-        found = wanted & {text.casefold() for text in self.rows[at].filled}
+        at, found = 0, set[str]()
+        for position, row in enumerate(self.rows[:30]):
+            if len(found) < len(wanted):
+                names = wanted.intersection(map(str.casefold, row.filled))
+                at, found = (position, names) if len(names) > len(found) else (at, found)
         is_sure = len(found) == len(wanted) > 1 or not all(text.isdigit() for text in found)
         return at if found and is_sure else None
