@@ -29,6 +29,8 @@ from gradfit.tables import Skipped
 
 Doubt = tuple[NDArray[np.integer[Any]], Message]
 """Some rows of a part, and what is the matter with them."""
+Counts = dict[Message | None, int]
+"""Numbers of rows by reason. Under None are those with any reason."""
 
 
 def failures(
@@ -133,20 +135,20 @@ class PredictionNotes:
     reading: list[Message]
     skipped: Skipped = field(default_factory=Skipped)
     n_rows: int = 0
-    failed: Counter[Message | None] = field(default_factory=Counter)
-    doubted: Counter[Message | None] = field(default_factory=Counter)
-    """These two count the rows by reason, and under None those with any reason."""
+    failed: Counts = field(default_factory=dict)
+    doubted: Counts = field(default_factory=dict)
 
     @classmethod
     def of(cls, records: Records, failed: Sequence[Doubt], doubted: Sequence[Doubt] = ()) -> Self:
-        return cls([*records.notes], records.skipped, len(records), *map(_count, (failed, doubted)))
+        return cls([*records.notes], records.skipped, len(records), _count(failed), _count(doubted))
 
     def add(self, other: "PredictionNotes") -> None:
         self.reading += other.reading
         self.skipped += other.skipped
         self.n_rows += other.n_rows
-        self.failed.update(other.failed)
-        self.doubted.update(other.doubted)
+        for counts, more in (self.failed, other.failed), (self.doubted, other.doubted):
+            for reason, n in more.items():
+                counts[reason] = counts.get(reason, 0) + n
 
     def on_reading(self) -> list[Message]:
         return [*self.reading, *self.skipped.notes()]
@@ -166,13 +168,14 @@ class PredictionNotes:
         )
         return [note]
 
-    def _values(self, counts: Counter[Message | None]) -> dict[str, Any]:
-        reasons = [Message("{reason} in {n}", reason=x, n=n) for x, n in counts.most_common() if x]
+    def _values(self, counts: Counts) -> dict[str, Any]:
+        by_count = Counter(counts).most_common()
+        reasons = [Message("{reason} in {n}", reason=each, n=n) for each, n in by_count if each]
         return {"n": counts[None], "total": self.n_rows, "reasons": reasons}
 
 
-def _count(doubts: Sequence[Doubt]) -> Counter[Message | None]:
-    counts = Counter[Message | None]({reason: len(rows) for rows, reason in doubts if len(rows)})
+def _count(doubts: Sequence[Doubt]) -> Counts:
+    counts: Counts = {reason: len(rows) for rows, reason in doubts if len(rows)}
     if counts:
         counts[None] = len(np.unique(np.concatenate([rows for rows, _ in doubts])))
     return counts
