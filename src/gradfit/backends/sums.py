@@ -171,9 +171,9 @@ def _tiled(block: Block, shift: Floats) -> Sums:
     X, y = block.X, or_empty(block.y)
     flat = X.reshape(-1) if X.flags.c_contiguous else np.empty(0, X.dtype)
     lows, highs = _empty_range((32 if X.shape[1] < 8 else 8, X.shape[1]))
-    lower = tiled_products(X, flat, y, or_empty(block.weights), shift, lows, highs)
+    products = tiled_products(X, flat, y, or_empty(block.weights), shift, lows, highs)
     low, high = np.append(y.min(), lows.min(axis=0)), np.append(y.max(), highs.max(axis=0))
-    return _from_lower(lower, low, high)
+    return _bordered(products, low, high)
 
 
 def _from_lower(lower: Floats, low: Floats, high: Floats) -> Sums:

@@ -8,14 +8,12 @@ from gradfit.backends.arrays import Floats
 from gradfit.backends.kernels.compiling import kernel
 from gradfit.backends.kernels.numba_support import CACHE_LINE, prefetch
 
-_TILE_ROWS = 128
-
 
 @kernel()
 def tiled_products(
     X: Any, flat: Any, y: Floats, weights: Floats, shift: Floats, low: Floats, high: Floats
 ) -> Floats:
-    """The lower triangle of AᵀWA for A = [y − shift, X − shift, 1], padded to a multiple of 4.
+    """AᵀWA for A = [y − shift, X − shift, 1].
 
     `flat` is X as a vector, or empty if its rows are not contiguous; `weights` is empty if there
     are none. Between them, the rows of `low` and of `high` are widened to hold X.
@@ -23,15 +21,17 @@ def tiled_products(
     n_rows, n_columns = X.shape
     width = (n_columns + 5) // 4 * 4
     products = np.zeros((width, width))
+    # Each tile ends in sixteen sums across a vector, so many tiles want more rows than cache does.
+    tile_rows = 128 if n_columns < 40 else 256
     # A transposed block that stays in cache. The extra 8 keeps its rows off one cache set.
-    block = np.zeros((width, _TILE_ROWS + 8))
+    block = np.zeros((width, tile_rows + 8))
     root = block[n_columns + 1]
     root[:] = 1.0
     # Either way, the next block is a run of bytes for each column, so far apart.
-    run = _TILE_ROWS * X.itemsize
+    run = tile_rows * X.itemsize
     apart = run if len(flat) else X.strides[1]
-    for start in range(0, n_rows, _TILE_ROWS):
-        height = min(_TILE_ROWS, n_rows - start)
+    for start in range(0, n_rows, tile_rows):
+        height = min(tile_rows, n_rows - start)
         rows, targets = X[start : start + height], y[start : start + height]
         # The range goes first, in the order of memory, which also brings the rows into cache.
         if len(flat):
@@ -53,9 +53,12 @@ def tiled_products(
             else:
                 for i in range(height):
                     shifted[i] = _less(rows[i, j], origin)
-        coming = np.int64(rows.ctypes.data) + _TILE_ROWS * X.strides[0]
+        coming = np.int64(rows.ctypes.data) + tile_rows * X.strides[0]
         _add_products(block, height, products, coming, run, n_columns, apart)
-    return products
+    for j in range(width):
+        for k in range(j):
+            products[k, j] = products[j, k]
+    return products[: n_columns + 2, : n_columns + 2]
 
 
 # These two may assume that there is no NaN, to vectorise. One that is there spoils the products.
