@@ -8,6 +8,7 @@ from sklearn.linear_model import Lasso, LassoCV
 
 import gradfit
 from benchmarks.harness import against, case
+from benchmarks.r_peers import beside_r
 
 
 def wide_data(n_rows=1000, n_columns=20_000, n_used=50):
@@ -85,8 +86,11 @@ def sparse_lasso():
 @case
 def wide_path():
     X, y = wide_data()
-    peer = {"LassoCV": partial(LassoCV(alphas=50, eps=0.01).fit, standardised(X), y)}
-    yield against('1,000 × 20,000, `l1="auto"`', partial(gradfit.fit, X, y, l1="auto"), peer, 2)
+    Z = standardised(X)
+    peer = {"LassoCV": partial(LassoCV(alphas=50, eps=0.01).fit, Z, y)}
+    row = against('1,000 × 20,000, `l1="auto"`', partial(gradfit.fit, X, y, l1="auto"), peer, 2)
+    call = "glmnet::cv.glmnet(X, y, nfolds = 5, nlambda = 50, standardize = FALSE)"
+    yield beside_r(row, "cv.glmnet", call, (Z, y))
 
 
 @case

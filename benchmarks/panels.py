@@ -1,9 +1,6 @@
 """Fixed effects on made-up panels of workers and firms, and a table with one huge category."""
 
-import shutil
-import subprocess
 import tempfile
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,18 +9,11 @@ import pandas as pd
 
 import gradfit
 from benchmarks.harness import Row, against, best_time, case, made_up, process
+from benchmarks.r_peers import beside_r
 
 YEARS, WORKERS_PER_FIRM = 10, 23
 FEATURES = [f"x{column}" for column in range(5)]
 FACTORS = ["worker", "firm", "year"]
-
-FIXEST = """
-arguments <- commandArgs(TRUE)
-rows <- read.csv(arguments[1])
-fixest::setFixest_nthreads(parallel::detectCores())
-fit <- function() summary(fixest::feols(as.formula(arguments[2]), rows, cluster = ~worker))
-cat(min(replicate(2, system.time(fit())[["elapsed"]])))
-"""
 
 
 def workers_and_firms(n_rows, sticky=False):
@@ -60,18 +50,6 @@ def formula_of(n_factors):
     return f"y ~ {' + '.join(FEATURES)} | {' + '.join(FACTORS[:n_factors])}"
 
 
-def fixest_time(table, formula):
-    """None without R or its fixest. Reading the rows is not timed."""
-    if not shutil.which("Rscript"):
-        return None
-    with tempfile.TemporaryDirectory() as folder:
-        script, rows = Path(folder, "fit.R"), Path(folder, "rows.csv")
-        script.write_text(FIXEST)
-        table.to_csv(rows, index=False)
-        done = subprocess.run(["Rscript", script, rows, formula], capture_output=True, text=True)
-    return None if done.returncode else float(done.stdout)
-
-
 def compared(work, table, n_factors, target, sticky=False):
     import pyfixest
 
@@ -84,9 +62,8 @@ def compared(work, table, n_factors, target, sticky=False):
     apart = np.abs(theirs().coef().to_numpy() / model.coef - 1).max()
     remark = f"agrees with pyfixest to {apart:.0e}"
     row = against(work, ours, {"pyfixest": theirs}, target, remark)
-    if (seconds := fixest_time(table, formula)) is None:
-        return replace(row, remark=f"{remark}; R's fixest is skipped, as it is not installed")
-    return replace(row, peer="fixest", theirs=seconds) if seconds < row.theirs else row
+    settings = "cluster = ~worker, nthreads = parallel::detectCores()"
+    return beside_r(row, "fixest", f"summary(fixest::feols({formula}, rows, {settings}))", table)
 
 
 def arrangements(table):

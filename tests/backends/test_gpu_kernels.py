@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gradfit.backends.blocks import Block
 
 triton = pytest.importorskip("triton", minversion="3.6")
-gpu = pytest.importorskip("gradfit.backends.gpu")
+gpu = pytest.importorskip("gradfit.backends.sums.gpu")
 INTERPRETED = triton.knobs.runtime.interpret
 
 

@@ -9,7 +9,7 @@ from scipy.optimize import linprog, nnls
 from sklearn.linear_model import ElasticNet, HuberRegressor
 
 import gradfit
-from gradfit.moments.folds import Dealer
+from gradfit.moments.folds import FoldAssignment
 
 
 def assert_optimal(model, X, y, weights, standardize, tolerance=1e-8):
@@ -129,7 +129,7 @@ def test_huber_with_few_rows_is_no_worse_than_least_absolute_deviations(seed):
 @pytest.mark.parametrize("options", [{}, {"l2": 0.3}, {"l1": 0.1}, {"fit_intercept": False}])
 def test_the_held_out_error_is_that_of_refitting(options):
     X, y = made_up(103, 4)
-    weights, folds = np.linspace(1, 3, 103), Dealer(4, 9).folds_of(0, 103)
+    weights, folds = np.linspace(1, 3, 103), FoldAssignment(4, 9).folds_of(0, 103)
     assert np.ptp(np.bincount(folds)) == 1
     errors = np.empty(103)
     for held in (folds == fold for fold in range(4)):

@@ -12,6 +12,8 @@ Array = Any
 """A NumPy array, a CSR matrix, or an array that follows the array API standard."""
 
 EPSILON = float(np.finfo(np.float64).eps)
+CACHED_CELLS = 100_000
+"""So many floats stay in a core's own cache from one NumPy call to the next."""
 
 
 def is_sparse(value: object) -> bool:

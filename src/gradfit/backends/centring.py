@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gradfit.backends.arrays import (
+    CACHED_CELLS,
     Array,
     Floats,
     as_float,
@@ -20,7 +21,6 @@ from gradfit.backends.arrays import (
 from gradfit.backends.blocks import Block
 from gradfit.backends.parts import combine
 
-_CACHED_CELLS = 100_000
 _LARGE_CELLS = 1 << 23
 
 
@@ -45,7 +45,7 @@ def centred_blocks(block: Block, origin: Floats, n_products: int = 1) -> Iterato
         for part in block.split(_LARGE_CELLS // max(n_products, 8)):
             yield Block(Shifted(part.X, origin), part.y, part.weights)
         return
-    cells = _LARGE_CELLS if is_on_device(block.X) else _CACHED_CELLS
+    cells = _LARGE_CELLS if is_on_device(block.X) else CACHED_CELLS
     there = asarray_like(origin, block.X)
     for part in block.split(max(cells // len(origin), min(n_products, 1024), 8)):
         yield Block(as_float(part.X) - there, part.y, part.weights)

@@ -36,11 +36,16 @@ class EpochRows(NamedTuple):
             yield EpochRows(X, self.order[start:stop], self.y[start:stop], self.weights[start:stop])
 
     def descend(
-        self, pace: tuple[Any, ...], ridge: Floats, state: Floats, centre: Floats, factor: Floats
+        self,
+        settings: tuple[Any, ...],
+        ridge: Floats,
+        state: Floats,
+        centre: Floats,
+        factor: Floats,
     ) -> None:
         from gradfit.backends.kernels.epoch_kernels import dense_steps, sparse_steps
 
-        shared: Any = self.y, self.weights, tuple(pace), ridge, state, centre[1:], factor[1:]
+        shared: Any = self.y, self.weights, tuple(settings), ridge, state, centre[1:], factor[1:]
         if is_sparse(self.X):
             sparse_steps(*csr_arrays(self.X), *shared)
         else:

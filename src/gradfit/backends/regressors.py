@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.backends.arrays import (
+    CACHED_CELLS,
     Array,
     Floats,
     as_float,
@@ -22,7 +23,6 @@ from gradfit.backends.arrays import (
 )
 from gradfit.backends.blocks import Block
 
-_CACHED_CELLS = 100_000
 _LARGE_CELLS = 1 << 22
 # BLAS does about a hundred dense multiplications in the time of a sparse one.
 _SPARSE_SHARE = 0.1
@@ -41,7 +41,7 @@ def regressors(block: Block, shift: Floats, *, dense: bool, least_rows: int = 1)
     elif is_on_device(X):
         height, build = _LARGE_CELLS // width, _on_device
     else:
-        height, build = max(_CACHED_CELLS // width, min(width, 1024)), _by_columns
+        height, build = max(CACHED_CELLS // width, min(width, 1024)), _by_columns
     for part in block.split(max(height, least_rows, 1)):
         yield replace(part, X=build(part.X, shift))
 
@@ -141,7 +141,7 @@ def sums_by_group(pieces: Sequence[Array], groups: NDArray[np.integer[Any]], siz
         rows = np.arange(len(groups))
         members = csr_array((np.ones(len(groups)), (groups, rows)), (size, len(groups)))
         return members @ stack_rows(pieces)
-    if "numba" in sys.modules and len(groups) * pieces[0].shape[1] > _CACHED_CELLS:
+    if "numba" in sys.modules and len(groups) * pieces[0].shape[1] > CACHED_CELLS:
         from gradfit.backends.kernels.key_kernels import add_by_group
 
         sums, start = np.zeros((size, pieces[0].shape[1])), 0

@@ -1,4 +1,4 @@
-"""Deal rows to folds, the same way however the data is cut into parts."""
+"""Assign rows to folds, the same way however the data is cut into parts."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -38,7 +38,7 @@ class Folds(Protocol):
 
 
 @dataclass(frozen=True)
-class Dealer:
+class FoldAssignment:
     """Each run of `n_folds` rows gives one row to each fold, in an order drawn for that run."""
 
     n_folds: int
@@ -78,14 +78,16 @@ class Dealer:
 
 
 @dataclass(frozen=True)
-class DealtFolds:
-    dealer: Dealer
+class RandomFolds:
+    assignment: FoldAssignment
     numbers: Sequence[int]
     """The folds that got a row."""
     splits: Sequence[Split]
 
     @classmethod
-    def of(cls, dealer: Dealer, moments: Sequence[Moments | None], asked: bool) -> "DealtFolds":
+    def of(
+        cls, assignment: FoldAssignment, moments: Sequence[Moments | None], asked: bool
+    ) -> "RandomFolds":
         """With fewer rows than folds, only a count that was not `asked` for may shrink."""
         found = {number: fold for number, fold in enumerate(moments) if fold is not None}
         if len(found) < len(moments) and asked:
@@ -98,18 +100,18 @@ class DealtFolds:
         held = list(found.values())
         before = [None, *accumulate(held[:-1], combine)]
         after = [*reversed([*accumulate(reversed(held[1:]), combine)]), None]
-        return cls(dealer, list(found), list(map(Split, map(combine, before, after), held)))
+        return cls(assignment, list(found), list(map(Split, map(combine, before, after), held)))
 
     def training_rows(self, rows: Rows, fold: int) -> Rows:
-        blocks = rows.blocks.numbered(len).map(partial(self.dealer.without, self.numbers[fold]))
+        blocks = rows.blocks.numbered(len).map(partial(self.assignment.without, self.numbers[fold]))
         if rows.in_memory:  # Then the blocks are views, and only their weights are new.
             blocks = blocks.kept()
         return replace(rows, blocks=blocks, moments=self.splits[fold].training, whole=None)
 
     def held_out(self, rows: Rows, functions: Sequence[Callable[[Block], Any]]) -> Any:
         by_number = dict(zip(self.numbers, functions, strict=True))
-        each = [by_number.get(number, len) for number in range(self.dealer.n_folds)]
-        return _total(rows.blocks.numbered(len).reduce(partial(self.dealer.by_fold, each)))
+        each = [by_number.get(number, len) for number in range(self.assignment.n_folds)]
+        return _total(rows.blocks.numbered(len).reduce(partial(self.assignment.by_fold, each)))
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from gradfit.backends.arrays import (
+    CACHED_CELLS,
     Array,
     Floats,
     as_float,
@@ -28,7 +29,6 @@ from gradfit.backends.parts import combine
 # A product of a column's and a residual's bits, summed over 2¹² rows, must fit in 53 bits.
 _COLUMN_BITS, _COEFFICIENT_BITS, _RESIDUAL_BITS = 20, 31, 19
 _MOST_ROWS = 1 << 12
-_CACHED_CELLS = 100_000
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def _block_sums(constants: Floats, block: Block) -> tuple[float, _Pair]:
     grid, origin_whole, origin_rest, coef, coarse, fine = (there[k, :] for k in range(6))
     total: Any = None
     units = np.concatenate([[1.0], constants[0, 1:]])
-    for part in block.split(min(_MOST_ROWS, max(16, _CACHED_CELLS // constants.shape[1]))):
+    for part in block.split(min(_MOST_ROWS, max(16, CACHED_CELLS // constants.shape[1]))):
         X = as_float(dense(part.X))
         whole, rest = _split(xp.concat([part.y[:, None], X], axis=1) / grid)
         whole -= origin_whole

@@ -20,7 +20,7 @@ from gradfit.errors import DataError
 from gradfit.inputs.matrices import records_of
 from gradfit.inputs.records import Records
 from gradfit.messages import Message
-from gradfit.moments.folds import Dealer, DealtFolds, Folds, GivenFolds, Split
+from gradfit.moments.folds import FoldAssignment, Folds, GivenFolds, RandomFolds, Split
 from gradfit.moments.moments import DiagonalMoments, FullMoments, Moments, moments_of
 from gradfit.moments.rows import Rows
 from gradfit.moments.sample import Sample
@@ -73,12 +73,12 @@ def scan(
     if known and matrix and not (options.folds or diagonal or gather):
         row_counts, moments = RowCounts(known.n_rows), known
     elif options.folds and not isinstance(options.cv, list):
-        dealer = Dealer(options.folds, options.seed)
+        assignment = FoldAssignment(options.folds, options.seed)
         numbered = records.map(scanner.screened).numbered(_n_kept)
-        found: Any = numbered.reduce(partial(scanner.by_fold, dealer), _STAGE)
+        found: Any = numbered.reduce(partial(scanner.by_fold, assignment), _STAGE)
         row_counts, by_fold, sample = found or (RowCounts(0), (), None)
         row_counts.require(least_rows)
-        folds = DealtFolds.of(dealer, by_fold, asked=bool(options.cv))
+        folds = RandomFolds.of(assignment, by_fold, asked=bool(options.cv))
         moments = combine(*folds.splits[0])
     else:
         found = records.reduce(scanner.part, _STAGE)
@@ -129,8 +129,10 @@ class _Scanner:
 
     def part(self, records: Records) -> tuple[RowCounts, Moments | None, Sample | None, Any]:
         weights = records.weights
-        is_weighty = len(records) and (weights is None or namespace(weights).min(weights) > 0)
-        if self.design.plain and is_weighty:
+        has_no_zero_weight = len(records) and (
+            weights is None or namespace(weights).min(weights) > 0
+        )
+        if self.design.plain and has_no_zero_weight:
             # Any value that is not finite spoils the moments, so clean data needs no other check.
             block = encode(self.design, records)
             moments = self.moments(block)
@@ -145,10 +147,10 @@ class _Scanner:
         return self.gather(records, block) if self.gather and len(block) else None
 
     def by_fold(
-        self, dealer: Dealer, numbered: tuple[int, tuple[Block, RowCounts]]
+        self, assignment: FoldAssignment, numbered: tuple[int, tuple[Block, RowCounts]]
     ) -> tuple[RowCounts, tuple[Moments | None, ...], Sample | None]:
         first_row, (block, row_counts) = numbered
-        found = dealer.by_fold([self.moments] * dealer.n_folds, (first_row, block))
+        found = assignment.by_fold([self.moments] * assignment.n_folds, (first_row, block))
         return row_counts, found, self.sample(block)
 
     def given_folds(self, whole: Block | None, listed: Sequence[Any]) -> GivenFolds:

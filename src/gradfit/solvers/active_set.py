@@ -36,7 +36,7 @@ def active_set_steps(
         signs = np.sign(beta)
         signs[0] = 0.0
         if not done or not (unmet & (signs != 0)).any():
-            # Let in the worst offenders, few enough that most will stay.
+            # Let in those with the steepest slopes, few enough that most will stay.
             waiting = np.flatnonzero(unmet[1:] & (signs[1:] == 0)) + 1
             order = np.argsort(-np.abs(steepest[waiting]) / np.maximum(magnitudes[waiting], 1))
             entering = waiting[order[: max(8, np.count_nonzero(signs) // 2)]]

@@ -37,10 +37,10 @@ def conjugate_cycle(
     least = square * reduction * reduction
     while square > least:
         curved = curvature(direction)
-        bend = float(direction.dot(curved))
-        if not (flattest and flattest * direction.dot(direction)) < bend < math.inf:
+        along = float(direction.dot(curved))
+        if not (flattest and flattest * direction.dot(direction)) < along < math.inf:
             return
-        length = float(residual.dot(direction)) / bend
+        length = float(residual.dot(direction)) / along
         theta, residual = theta - (length * size) * direction, residual - length * curved
         yield theta, residual * size
         before, square = square, float(residual.dot(residual))

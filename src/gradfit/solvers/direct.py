@@ -51,8 +51,8 @@ def direct_solution(equations: NormalEquations, guess: Floats | None = None) -> 
     if penalty.smooth:
         return optimum
     gradient = np.where(face.free, -face.l1_subgradient, gram.gradient(optimum.beta)) * nonconstant
-    # The cost is level only across columns that are in use, or on the verge of it.
-    verge = np.abs(np.abs(gradient) - penalty.lasso) <= 1e-10 * equations.standardization.y_unit
-    tied = (face.free | verge) & nonconstant
+    # The cost is level only across columns that are in use, or about to be.
+    at_bound = np.abs(np.abs(gradient) - penalty.lasso) <= 1e-10 * equations.standardization.y_unit
+    tied = (face.free | at_bound) & nonconstant
     factor = replace(optimum.factor, null=equations.factor(tied).null)
     return replace(optimum, factor=factor, gradient=gradient)

@@ -22,7 +22,7 @@ Measure = Callable[[Floats], tuple[Floats, Floats, float]]
 # Where rounding error ends a descent, this gap, or nine digits of the fit, counts as converged.
 _NEGLIGIBLE_GAP = 1e-8
 _STAGE = Message("Descending")
-_PLAIN_GROWTH, _PLAIN_STEPS, _VAST_GROWTH = 100, 10, 1e12
+_CLEAR_GROWTH, _CLEAR_STEPS, _VAST_GROWTH = 100, 10, 1e12
 
 
 class Stopping(NamedTuple):
@@ -75,7 +75,7 @@ def descend(
 ) -> Run:
     """Follow the method until a stopping rule holds, or it diverges."""
     recorder, phases = Recorder(start.beta.shape[1]), dict[str, int]()
-    doomed = (method.learning_rate or 0) > (method.rate_limit or math.inf)
+    unstable = (method.learning_rate or 0) > (method.rate_limit or math.inf)
     n_points, outcome, last = 0, None, start
     for steps in chain([start], method.steps):
         costs, gaps, rounding = steps.cost, steps.gap, 0.0
@@ -89,7 +89,7 @@ def descend(
             _rules(stopping, scaling, steps.beta, last.beta, n_points, costs, gaps, rounding)
         )
         if method.safe_rate:
-            rules.insert(0, ("diverged", _blown_up(method, doomed, first_cost, n_points, costs)))
+            rules.insert(0, ("diverged", _blown_up(method, unstable, first_cost, n_points, costs)))
         count = min(len(costs), stopping.max_iter + 1 - n_points)
         outcome = "max_iter" if n_points + count > stopping.max_iter else None
         for name, holds in reversed(rules):
@@ -100,15 +100,15 @@ def descend(
             recorder.add(n_points, steps, costs, count)
             phases[steps.kind] = phases.get(steps.kind, 0) + count
             last, gap, cost = steps, float(gaps[count - 1]), float(costs[count - 1])
-            lowest = min(lowest, float(costs[:count].min())) if doomed else lowest
+            lowest = min(lowest, float(costs[:count].min())) if unstable else lowest
             n_points += count
         if outcome:
             break
         progress.report(_STAGE, n_points - 1, None)
     if outcome is None and not stopping.tol:
-        outcome = _rest(recorder, phases, last, cost, n_points, stopping)
+        outcome = _zero_steps(recorder, phases, last, cost, n_points, stopping)
     path = recorder.path()
-    if cost > (lowest * (1 + 1e-9) if doomed else max(method.most_cost, first_cost)):
+    if cost > (lowest * (1 + 1e-9) if unstable else max(method.most_cost, first_cost)):
         outcome = "diverged"
     elif outcome in (None, "converged") or (outcome != "diverged" and gap <= stopping.tol > 0):
         outcome = "converged" if _is_near(path.beta[-1], gap, stopping) else "stalled"
@@ -143,7 +143,7 @@ def _rules(
 
 
 def _blown_up(
-    method: Method, doomed: bool, first_cost: float, n_before: int, costs: Floats
+    method: Method, unstable: bool, first_cost: float, n_before: int, costs: Floats
 ) -> np.ndarray:
     """Where the growth is plain to see.
 
@@ -151,13 +151,13 @@ def _blown_up(
     """
     usual = max(first_cost, 0 if math.isinf(method.most_cost) else method.most_cost)
     blown = ~(costs <= _VAST_GROWTH * usual)
-    if doomed:
-        late = np.arange(n_before, n_before + len(costs)) >= _PLAIN_STEPS
-        blown |= late & (costs > _PLAIN_GROWTH * first_cost)
+    if unstable:
+        late = np.arange(n_before, n_before + len(costs)) >= _CLEAR_STEPS
+        blown |= late & (costs > _CLEAR_GROWTH * first_cost)
     return blown
 
 
-def _rest(
+def _zero_steps(
     recorder: Recorder,
     phases: dict[str, int],
     last: Steps,

@@ -21,15 +21,15 @@ def proximal_steps(
     momentum: float | None,
     theta: Floats,
 ) -> Iterator[Floats]:
-    """With `momentum` None it follows FISTA's sequence, and the cost never rises.
+    """With `momentum` None it follows FISTA's sequence `t`, and the cost never rises.
 
     With 0 it is plain proximal descent. `penalty` is on `theta`, whatever its scaling.
     """
-    theta_before, pace = theta, 1.0
+    theta_before, t = theta, 1.0
     gradient = gradient_before = objective.gradient(theta)
     for rate in rates:
-        next_pace = (1 + math.sqrt(1 + 4 * pace * pace)) / 2
-        carry = (pace - 1) / next_pace if momentum is None else momentum
+        next_t = (1 + math.sqrt(1 + 4 * t * t)) / 2
+        carry = (t - 1) / next_t if momentum is None else momentum
         ahead = theta + carry * (theta - theta_before)
         # The smooth part is quadratic, so its gradient ahead follows from the last two.
         slope = gradient + carry * (gradient - gradient_before)
@@ -38,9 +38,9 @@ def proximal_steps(
         if momentum is None and carry:
             rise = (gradient + there) @ move / 2 + penalty.lasso @ (np.abs(landed) - np.abs(theta))
             if rise > 0:
-                pace = 1.0
+                t = 1.0
                 continue
-        pace = 1.0 if (ahead - landed) @ move > 0 else next_pace
+        t = 1.0 if (ahead - landed) @ move > 0 else next_t
         theta_before, theta, gradient_before, gradient = theta, landed, gradient, there
         yield theta
 

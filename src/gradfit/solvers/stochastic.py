@@ -1,7 +1,7 @@
 """Stochastic and mini-batch descent: the Widrow-Hoff rule, one epoch to a step of the driver.
 
 A given rate runs the textbook rule and nothing else. Left to choose, the rate starts from the
-length of a typical row and falls as 1/t at a pace set by the flattest curvature, and the result
+length of a typical row and falls as 1/t at a speed set by the flattest curvature, and the result
 is a running mean of the iterates (Polyak and Juditsky, 1992).
 """
 
@@ -33,11 +33,11 @@ _RECORDED_UPDATES = 256
 """So many of the first updates are recorded one by one, for the picture of the path."""
 _DEFAULT_BATCH_SIZE = 32
 _RUN_CELLS = 1 << 21
-# With the rate at this many times 1/(flattest·t), the start is forgotten as fast as t⁻⁴.
-_FORGETTING = 4.0
+# With the rate at this many times 1/(flattest·t), the start's error decays as fast as t⁻⁴.
+_DECAY_POWER = 4.0
 
 
-class Pace(NamedTuple):
+class EpochSettings(NamedTuple):
     """The kernels' settings, in the order in which they unpack them."""
 
     batch_size: int
@@ -78,13 +78,13 @@ class Epochs:
             typical = float(scaling.scale @ scaling.scale + scaling.mean @ scaling.mean) or 1.0
             rate = (1 - momentum) / (curvature.steepest + typical / batch_size)
             if options.schedule is None:
-                decay = rate / (1 - momentum) * curvature.flattest / batch_size / _FORGETTING
+                decay = rate / (1 - momentum) * curvature.flattest / batch_size / _DECAY_POWER
         tuned = options.learning_rate is None
         # Plain types, so that one compilation serves whatever types the options had.
         reals = float(rate), float(decay), float(momentum), float(standardization.intercept)
-        pace = Pace(int(batch_size), self.earlier.n_rows, *reals, tuned)
+        settings = EpochSettings(int(batch_size), self.earlier.n_rows, *reals, tuned)
         return Method(
-            self._steps(pace, beta),
+            self._steps(settings, beta),
             rate,
             options.momentum,
             None,
@@ -105,51 +105,51 @@ class Epochs:
         stiffest = heaviest * (1 + longest[1:] @ longest[1:]) + self._ridge.max()
         return float((1 - (self.options.momentum or 0)) / stiffest)
 
-    def _steps(self, pace: Pace, beta: Floats) -> Iterator[Steps]:
+    def _steps(self, settings: EpochSettings, beta: Floats) -> Iterator[Steps]:
         options, scaling, rng = self.options, self.scaling, None
         if options.shuffle is not False:
             rng = np.random.default_rng([options.seed, self.earlier.n_rows])
-        schedule, first_rate = SCHEDULES[options.schedule or "constant"], pace.rate
+        schedule, first_rate = SCHEDULES[options.schedule or "constant"], settings.rate
         state = np.zeros((3, len(beta)))
         average = state[0] = scaling.scaled(beta)
         n_to_record = _RECORDED_UPDATES * (len(beta) <= MOST_TABULATED_TERMS)
         for epoch in count():
-            pace = pace._replace(rate=first_rate * schedule(self.earlier.n_epochs + epoch))
-            first, within = pace.seen, list[Floats]()
-            with closing(threads.in_order(self._shuffled(rng, pace))) as prepared:
+            settings = settings._replace(rate=first_rate * schedule(self.earlier.n_epochs + epoch))
+            first, within = settings.seen, list[Floats]()
+            with closing(threads.in_order(self._shuffled(rng, settings))) as prepared:
                 for rows in prepared:
-                    for piece in rows.pieces(pace.batch_size, n_to_record):
-                        piece.descend(pace, self._ridge, state, scaling.centre, scaling.factor)
-                        pace = pace._replace(seen=pace.seen + len(piece.y))
+                    for piece in rows.pieces(settings.batch_size, n_to_record):
+                        piece.descend(settings, self._ridge, state, scaling.centre, scaling.factor)
+                        settings = settings._replace(seen=settings.seen + len(piece.y))
                         if n_to_record:
                             within.append(state[0].copy())
                             n_to_record -= 1
-            if pace.tuned:
+            if settings.tuned:
                 # Weights that grow with the epoch's number let the early, far iterates fade.
-                share = (_FORGETTING + 1) / (_FORGETTING + 1 + epoch)
-                average = average + share * (state[2] / (pace.seen - first) - average)
+                share = (_DECAY_POWER + 1) / (_DECAY_POWER + 1 + epoch)
+                average = average + share * (state[2] / (settings.seen - first) - average)
             state[2] = 0.0
             passed = scaling.beta(np.array(within)) if within else None
-            beta = scaling.beta(average if pace.tuned else state[0])
+            beta = scaling.beta(average if settings.tuned else state[0])
             yield Steps(options.descent, beta[None], within=passed)
 
     def _shuffled(
-        self, rng: np.random.Generator | None, pace: Pace
+        self, rng: np.random.Generator | None, settings: EpochSettings
     ) -> Iterator[Callable[[], EpochRows]]:
         """Tasks that get the next rows ready, in whole batches, while the kernel is on the last."""
         left_over: list[Block] = []
         # Momentum moves every parameter at every step, so sparse rows would gain nothing.
-        densify, mean_weight = bool(pace.momentum), self.moments.weight / self.moments.n_rows
+        densify, mean_weight = bool(settings.momentum), self.moments.weight / self.moments.n_rows
         prepare = partial(EpochRows.of, densify=densify, mean_weight=mean_weight)
         for buffer in self.shuffle_buffers(rng):
             if left_over:
                 buffer = Block.join([left_over.pop(), buffer])
             order = np.arange(len(buffer)) if rng is None else rng.permutation(len(buffer))
             width = (buffer.X.shape[1] if densify else entries_per_row(buffer.X)) + 8
-            height = max(1, _RUN_CELLS // width // pace.batch_size) * pace.batch_size
+            height = max(1, _RUN_CELLS // width // settings.batch_size) * settings.batch_size
             # The end of a buffer that fills no batch waits for the next buffer, if there is one.
             is_all = len(buffer) == self.moments.n_rows
-            stop = len(buffer) if is_all else len(buffer) - len(buffer) % pace.batch_size
+            stop = len(buffer) if is_all else len(buffer) - len(buffer) % settings.batch_size
             if stop < len(buffer):
                 left_over.append(buffer.take(order[stop:]))
             for start in range(0, stop, height):

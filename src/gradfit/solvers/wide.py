@@ -96,12 +96,12 @@ def on_rows(
         if found.flat is None:
             return
         flat = found.flat / np.linalg.norm(found.flat)
-        bend = objective.along(flat)[0]
-        step = -(objective.gradient(beta) @ flat) / bend * flat
+        curvature = objective.along(flat)[0]
+        step = -(objective.gradient(beta) @ flat) / curvature * flat
         beta = beta + step
         # Among several flat directions, one search may be short by chance.
         lengths = [*lengths[-2:], float(objective.standardization.gap(step))]
-        unknown = max(lengths) + _noise(objective, beta, bend)
+        unknown = max(lengths) + _noise(objective, beta, curvature)
         yield Steps.one("conjugate", beta, objective.cost(beta), unknown)
         found = probe(objective, most, seed)
     yield from _cycles(objective, scaling, beta, found, tolerance, unknown)

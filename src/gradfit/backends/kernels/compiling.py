@@ -14,7 +14,7 @@ _LEAST_CELLS = 1 << 17
 # Loading Numba takes a few tenths of a second, which the kernels win back on this many cells.
 _CELLS_PER_LOAD = 400_000_000
 # A process that has fitted this much already is likely to go on.
-_CELLS_OF_A_HABIT = 20_000_000
+_CELLS_BEFORE_LOADING = 20_000_000
 _cells_so_far = 0
 
 
@@ -27,7 +27,7 @@ def pays(cells: int, *, loading_anyway: bool = False) -> bool:
     if cells < _LEAST_CELLS or os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
         return False
     before, _cells_so_far = _cells_so_far, _cells_so_far + cells
-    return loading_anyway or cells >= _CELLS_PER_LOAD or before >= _CELLS_OF_A_HABIT
+    return loading_anyway or cells >= _CELLS_PER_LOAD or before >= _CELLS_BEFORE_LOADING
 
 
 def compilable(X: Array) -> bool:

@@ -23,14 +23,14 @@ def dense_steps(
     rows: Any,
     y: Floats,
     weights: Floats,
-    pace: Any,
+    settings: Any,
     ridge: Floats,
     state: Floats,
     centre: Floats,
     factor: Floats,
 ) -> None:
     """Descend on `X[rows]`. `state` has theta, the velocity and the sum of the iterates as rows."""
-    batch_size, seen, rate, decay, momentum, intercept, tuned = pace
+    batch_size, seen, rate, decay, momentum, intercept, tuned = settings
     width = X.shape[1]
     theta, velocity, total = state[0, 1:], state[1, 1:], state[2, 1:]
     level, level_velocity, level_total = state[0, 0], state[1, 0], state[2, 0]
@@ -85,7 +85,7 @@ def sparse_steps(
     indptr: Any,
     y: Floats,
     weights: Floats,
-    pace: Any,
+    settings: Any,
     ridge: Floats,
     state: Floats,
     centre: Floats,
@@ -97,10 +97,10 @@ def sparse_steps(
     offset = centre·factor. It is written out, shrunk by the ridge and added to the sum of the
     iterates each time that the rows have held as many entries as it has.
     """
-    batch_size, seen, rate, decay, _, intercept, tuned = pace
+    batch_size, seen, rate, decay, _, intercept, tuned = settings
     own, total, offset = state[0, 1:], state[2, 1:], centre * factor
     offset_square, overlap = (offset * offset).sum(), (offset * own).sum()
-    common, owed_rate, owed_rows, entries = 0.0, 0.0, 0, 0
+    common, pending_rate, pending_rows, entries = 0.0, 0.0, 0, 0
     scores, overlaps = np.empty(min(batch_size, len(y))), np.empty(min(batch_size, len(y)))
     before = own.copy()
     for start in range(0, len(y), batch_size):
@@ -128,14 +128,14 @@ def sparse_steps(
             overlap -= scores[k] * overlaps[k]
             common += scores[k]
             state[0, 0] -= scores[k] * intercept
-        owed_rate, owed_rows = owed_rate + now, owed_rows + size
-        if entries + 64 * owed_rows >= len(own) or start + size == len(y):
+        pending_rate, pending_rows = pending_rate + now, pending_rows + size
+        if entries + 64 * pending_rows >= len(own) or start + size == len(y):
             overlap = 0.0
             for j in range(len(own)):
-                shrink = min(owed_rate * ridge[j], 1.0) if tuned else owed_rate * ridge[j]
+                shrink = min(pending_rate * ridge[j], 1.0) if tuned else pending_rate * ridge[j]
                 own[j] += common * offset[j] - shrink * before[j]
                 before[j] = own[j]
-                total[j] += owed_rows * own[j]
+                total[j] += pending_rows * own[j]
                 overlap += offset[j] * own[j]
-            state[2, 0] += owed_rows * state[0, 0]
-            common, owed_rate, owed_rows, entries = 0.0, 0.0, 0, 0
+            state[2, 0] += pending_rows * state[0, 0]
+            common, pending_rate, pending_rows, entries = 0.0, 0.0, 0, 0

@@ -1,6 +1,6 @@
 """Shift and multiply in one Triton kernel, so that a GPU needs no shifted copy of the rows.
 
-Triton comes with PyTorch's CUDA builds. The plain twin is `sums._on_device`.
+Triton comes with PyTorch's CUDA builds. The plain twin is in `device`.
 """
 
 import os
