@@ -94,7 +94,8 @@ def parts(result: Result, records: Records) -> Mapping[str, Floats]:
     group_of = {name: at for at, each in enumerate(design.groups.values()) for name in each}
     sizes = [span.stop - span.start for span in design.spans.values()]
     groups = np.repeat([group_of[name] for name in design.features], sizes)
-    by_group = csr_array((predictor.coef, groups, np.arange(len(groups) + 1)))
+    shape = len(groups), len(design.groups)
+    by_group = csr_array((predictor.coef, groups, np.arange(len(groups) + 1)), shape)
     X = on_host(encoded(result, records).X)
     with np.errstate(all="ignore"):
         found = dense(X @ by_group) - predictor.mean @ by_group

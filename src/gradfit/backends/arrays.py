@@ -119,8 +119,8 @@ def dense(array: Array) -> Array:
 
 
 def entries_per_row(array: Array) -> int:
-    """How many numbers a row holds, on average."""
-    return int(array.nnz // array.shape[0] + 1 if is_sparse(array) else array.shape[1])
+    """How many numbers a row holds, on average. It is at least 1."""
+    return int(array.nnz // array.shape[0] + 1 if is_sparse(array) else array.shape[1]) or 1
 
 
 def stack_rows(arrays: Sequence[Array]) -> Array:

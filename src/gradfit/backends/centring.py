@@ -47,7 +47,7 @@ def centred_blocks(block: Block, origin: Floats, n_products: int = 1) -> Iterato
         return
     cells = _LARGE_CELLS if is_on_device(block.X) else CACHED_CELLS
     there = asarray_like(origin, block.X)
-    for part in block.split(max(cells // len(origin), min(n_products, 1024), 8)):
+    for part in block.split(max(cells // max(len(origin), 1), min(n_products, 1024), 8)):
         yield Block(as_float(part.X) - there, part.y, part.weights)
 
 

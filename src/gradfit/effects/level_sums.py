@@ -208,7 +208,7 @@ def _spelt_at(levels_at: Callable[[Array], list[Levels]], places: Array) -> list
 
 def _dense_pieces(block: Block) -> Iterator[tuple[slice, Floats, Floats]]:
     """Some rows at a time, with their target and their X transposed, as the kernels take them."""
-    height = max(_PIECE_CELLS // block.X.shape[1], 1)
+    height = max(_PIECE_CELLS // max(block.X.shape[1], 1), 1)
     for start, piece in zip(range(0, len(block), height), block.split(height), strict=True):
         y, columns = (
             np.require(each, np.float64, ["C", "W"]) for each in (piece.y, dense(piece.X).T)

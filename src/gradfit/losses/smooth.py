@@ -191,7 +191,7 @@ class SmoothDescent:
         ):
             step[:-1] -= null @ (step[:-1] @ null)  # The cost is level along redundant columns.
         # Outliers inflate the target's spread, so the fit's own size is the unit if it is less.
-        unit = min(standardization.y_unit, max(here.scale, float(np.abs(beta[1:]).max())))
+        unit = min(standardization.y_unit, max(here.scale, float(np.abs(beta[1:]).max(initial=0))))
         distance = max(standardization.gap(step[:-1]) * standardization.y_unit, abs(step[-1]))
         settled = stuck or distance <= 4 * EPSILON * float(np.abs(beta).max())
         return distance / (standardization.y_unit if settled else unit), settled

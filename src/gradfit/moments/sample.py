@@ -54,4 +54,4 @@ def _drawn(rows: Block, size: int, seed: int) -> Block:
 def _capacity(block: Block) -> int:
     """Fewer for wide rows."""
     width = entries_per_row(block.X)
-    return min(MOST_ROWS, max(_LEAST_ROWS, _MOST_CELLS // width))
+    return min(MOST_ROWS, max(_LEAST_ROWS, _MOST_CELLS // max(width, 1)))
