@@ -194,7 +194,8 @@ def test_absorbed_factors_are_parsed():
     ("options", "message"),
     [
         ({"formula": "x + z"}, "one ~"),
-        ({"formula": "y ~ 1"}, "no feature"),
+        ({"formula": "y ~ x - x"}, "no feature"),
+        ({"formula": "y ~ 1", "l2": 1}, "intercept alone"),
         ({"formula": "y ~ "}, "Cannot read"),
         ({"formula": "y ~ x / / z"}, r"inside I\("),
         ({"formula": "y ~ x^1.5"}, "whole number"),
@@ -276,3 +277,17 @@ def test_nesting_means_what_it_does_in_r(nested, spelt_out):
 def test_an_interaction_is_tested_whichever_variable_is_named_first():
     model = gradfit.fit(TABLE, formula="y ~ a * x")
     assert model.test("x : a").f_value == model.test("a:x").f_value
+
+
+def test_an_intercept_alone_is_the_mean_or_the_quantile(tmp_path):
+    y = np.random.default_rng(0).lognormal(size=41)
+    table = {"group": np.arange(41) % 4, "y": y}
+    gradfit.fit(table, formula="y ~ 1").save(tmp_path / "model.json")
+    model = gradfit.load(tmp_path / "model.json")
+    assert_allclose(model.predict(table), np.full(41, y.mean()))
+    assert_allclose(model.coefficients()["stderr"], [y.std(ddof=1) / 41**0.5])
+    assert_allclose(model.explain(table)["base"], y.mean())
+    assert_allclose(gradfit.fit(table, formula="y ~ 1", loss="quantile").theta, [np.median(y)])
+    assert y.min() < gradfit.fit(table, formula="y ~ 1", loss="huber").intercept < y.mean()
+    means = [y[group::4].mean() for group in range(4)]
+    assert_allclose(gradfit.fit(table, formula="y ~ 1 | group").predict(table)[:4], means)

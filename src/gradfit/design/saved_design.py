@@ -26,7 +26,7 @@ from gradfit.tables.chunks import COLUMN
 def _checked(**fields: Any) -> Design:
     design = Design(**fields)
     features = set(design.features)
-    require(0 < len(design.features) == len(features), "features")
+    require(len(design.features) == len(features) and (features or design.intercept), "features")
     require(design.interactions.keys() <= features - design.levels.keys(), "interactions")
     require(all(1 < len(x) == len(set(x)) for x in design.interactions.values()), "interactions")
     variables = {name for feature in features for name in design.variables_of(feature)}

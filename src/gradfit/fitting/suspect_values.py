@@ -202,8 +202,7 @@ def _candidates(design: Design, scan: Scan, options: Options) -> Iterator[_Candi
     if not len(at):
         return
     sample = scan.sample.rows
-    terms = dense(take_columns(sample.X, np.maximum(at - 1, 0)))
-    seen = np.where(at == 0, sample.y[:, None], terms).T
+    seen = [*[sample.y] * int(at[0] == 0), *dense(take_columns(sample.X, at[at > 0] - 1)).T]
     for j, column in zip(at.tolist(), seen, strict=True):
         column = np.sort(np.append(column, ends[:, j])) * unit[j] + centre[j]
         distinct = column[np.append(True, column[1:] > column[:-1])]

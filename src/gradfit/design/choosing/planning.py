@@ -27,6 +27,8 @@ class Plan:
     """Text columns that nobody asked for, to be left out if they turn out to be identifiers."""
     baselines: Mapping[str, str] = field(default_factory=dict)
     """The level that the user chose, by category."""
+    only_intercept: bool = False
+    """Whether the formula asks for no features, as `y ~ 1` does."""
 
 
 def columns_to_read(design: Design) -> dict[str, Column]:
@@ -55,10 +57,13 @@ def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
 
     taken = {response, weights, *exclude, *groups}
     formula = requested(options, names, [name for name in names if name not in taken])
-    if options.formula is not None and not formula.features:
+    only_intercept = bool(formula.intercept) and not formula.features
+    if options.formula is not None and not formula.features and not only_intercept:
+        raise DataError("The formula leaves no feature. For an intercept alone, write y ~ 1.")
+    if only_intercept and (options.penalised or options.missing == "mean" or options.degree > 1):
         raise DataError(
-            "The formula leaves no feature, and a model needs one. An intercept alone would be "
-            "the target's mean."
+            'An intercept alone has no feature for a penalty, degree or missing="mean" to act on. '
+            "Leave those unset."
         )
     named = {name for term in formula.variables.values() for name in columns_of(term)}
     used = {
@@ -96,7 +101,8 @@ def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
     _ = design.formulas  # A term that does not suit its columns is refused before any row is read.
     # The table's own notes are read last, since describing its columns adds to them.
     all_notes = (*table.notes, *formula.notes, *notes)
-    return Plan(design, all_notes, frozenset(unasked & design.levels.keys()), baselines)
+    optional = frozenset(unasked & design.levels.keys())
+    return Plan(design, all_notes, optional, baselines, only_intercept)
 
 
 def _columns_used(features: Features, columns: Mapping[str, Column]) -> dict[str, Column]:

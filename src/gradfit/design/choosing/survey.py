@@ -62,7 +62,7 @@ def complete(plan: Plan, source: Parts[Records], options: Options) -> tuple[Desi
             design = with_levels(plan, by_category, found, row_counts.n_kept, notes)
         if extent:
             design = _with_extent(design, extent, options)
-    if not design.features:
+    if not design.features and not plan.only_intercept:
         problem = Message("No column is left to predict {name:q} from.", name=design.target)
         raise DataError(sentences([problem, *notes]))
     if not design.plain and (repeated := Counter(design.terms).most_common(1)[0])[1] > 1:
