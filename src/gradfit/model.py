@@ -1,5 +1,6 @@
 """The fitted model. Each method is a thin call of prediction, analysis, a view or storage."""
 
+from dataclasses import fields, replace
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -85,7 +86,7 @@ class Model(Result):
         For a model that was fitted with an array of weights, `weights` gives those of the new rows.
         """
         return prediction.predict(
-            self, new, Interval(level, kind), _reading(reading), weights=weights
+            self._portable(), new, Interval(level, kind), _reading(reading), weights=weights
         )
 
     @property
@@ -113,7 +114,7 @@ class Model(Result):
         """How well it predicts these rows, in the target's own units, even for a log target."""
         from gradfit.analysis.scoring import score
 
-        return score(self, data, y, _reading(reading))
+        return score(self._portable(), data, y, _reading(reading))
 
     @_speaks
     def diagnose(
@@ -129,7 +130,7 @@ class Model(Result):
         settings = self.settings or {}
         if paths_of(data):
             reading = {name: settings[name] for name in settings.keys() & vars(Reading())} | reading
-        return diagnose(self, data, y, _reading(reading), top, weights)
+        return diagnose(self._portable(), data, y, _reading(reading), top, weights)
 
     @_speaks
     def refit(self, data: Any, y: Any = None, **changes: Any) -> "Model":
@@ -237,6 +238,17 @@ class Model(Result):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle, like a model file, holds no level's mean of the terms."""
+        effects = self.fixed_effects and replace(self.fixed_effects, on_terms=None, leverage=None)
+        return super().__getstate__() | {"fixed_effects": effects}
+
+    def _portable(self) -> Result:
+        """The same numbers, in a form that keeps those means on its way to a Dask worker."""
+        if self.fixed_effects is None:
+            return self
+        return Result(**{each.name: getattr(self, each.name) for each in fields(self)})
 
 
 def load(path: AnyPath) -> Model:

@@ -132,7 +132,7 @@ def test_compiled_sums_by_group_are_the_plain_ones(monkeypatch):
     rng = np.random.default_rng(0)
     pieces, groups = [rng.normal(size=(n, 3)) for n in (5, 40)], rng.integers(0, 7, 45)
     plain = regressors.sums_by_group(pieces, groups, 7)
-    monkeypatch.setattr(regressors, "_CACHED_CELLS", 0)
+    monkeypatch.setattr(regressors, "CACHED_CELLS", 0)
     assert_array_equal(regressors.sums_by_group(pieces, groups, 7), plain)
 
 

@@ -1,5 +1,11 @@
 """Intervals, influence and HC3 with absorbed effects are those of the fit on dummies."""
 
+import json
+import pickle
+
+import cloudpickle
+import dask
+import dask.dataframe
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,15 +36,14 @@ def with_dummies(table, factors):
 
 @pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
 @pytest.mark.parametrize(("kind", "factors", "weights"), CASES)
-def test_intervals(kind, factors, weights, tmp_path):
+def test_intervals(kind, factors, weights):
     table = panel(1, kind)
     w = table["w"] if weights else np.ones(len(table))
     theirs = sm.WLS(table["y"], with_dummies(table, factors), w).fit()
     new = table.assign(x=table["x"][::-1].to_numpy())
     expected = theirs.get_prediction(with_dummies(new, factors), weights=w)
-    fit(table, factors, weights=weights).save(tmp_path / "model.json")
     unfinished = fit(table, factors, weights=weights, method="batch", max_iter=1)
-    for model in (gradfit.load(tmp_path / "model.json"), unfinished):
+    for model in (fit(table, factors, weights=weights), unfinished):
         assert_allclose(model.interval(new), expected.conf_int(obs=True), atol=1e-6)
         assert_allclose(model.interval(new, kind="mean"), expected.conf_int(), atol=1e-6)
 
@@ -93,3 +98,29 @@ def test_what_the_training_rows_leave_open_has_no_finite_interval():
     new.loc[2, "worker"] = 12345
     with pytest.warns(gradfit.DataWarning, match="is broken in 1"):
         assert_allclose(model.interval(new)[:, 1], [np.inf, np.inf, np.nan])
+
+
+def test_no_saved_model_discloses_the_row_of_a_level_that_has_one(tmp_path):
+    table = panel(6)
+    model = fit(table, ["worker"])
+    model.save(path := tmp_path / "model.json")
+    assert set(json.loads(path.read_text())["fixed_effects"]) == {
+        "values",
+        "deviations",
+        "within_r2",
+    }
+    assert model.fixed_effects.on_terms[0].tobytes() not in pickle.dumps(model)
+    for copy in (gradfit.load(path), pickle.loads(pickle.dumps(model))):
+        with pytest.raises(gradfit.DataError, match="would disclose training rows"):
+            copy.interval(table)
+
+
+def test_workers_get_what_intervals_need():
+    def by_pickle(graph, keys, **_):
+        return dask.get(cloudpickle.loads(cloudpickle.dumps(graph)), keys)
+
+    table = panel(6)
+    model, parts = fit(table, ["worker"]), dask.dataframe.from_pandas(table, npartitions=2)
+    with dask.config.set(scheduler=by_pickle):
+        assert_allclose(model.interval(parts).compute(), model.interval(table))
+        assert model.score(parts).coverage == model.score(table).coverage

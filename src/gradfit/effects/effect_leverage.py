@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit import schema
 from gradfit.backends.arrays import Floats
 from gradfit.messages import Message
 
 if TYPE_CHECKING:
     from gradfit.effects.system import ReducedSystem
 
-# The inverse takes a pass over the cells for every eight other levels, and is saved with the model.
+# The inverse takes a pass over the cells for every eight other levels.
 _MOST_OTHER_LEVELS, _MOST_NUMBERS = 100, 1_000_000
 _LEAST_EIGENVALUE = 1e-10  # Of the reduced system, scaled so that its diagonal is at most 1.
 _ROUNDING = 1e-5
@@ -64,12 +63,6 @@ class EffectLeverage:
         is_open = (np.abs(null) > _ROUNDING).any(axis=1)
         return np.where(is_open, np.inf, first[:, 0] + np.vecdot(second, second))
 
-    def require_shapes(self, sizes: Sequence[int]) -> None:
-        width = 1 + sum(sizes) - max(sizes)
-        schema.require(0 <= self.rank < width, "rank")
-        for size, table in zip(sizes, self.tables, strict=True):
-            schema.require(schema.all_finite((size, width), table), "tables")
-
 
 def is_within_limits(sizes: Sequence[int], n_terms: int) -> bool:
     """Whether a model with factors of these sizes can keep what gives a row's leverage."""
@@ -85,8 +78,3 @@ def on_limits() -> Message:
         others=_MOST_OTHER_LEVELS,
         numbers=_MOST_NUMBERS,
     )
-
-
-EFFECT_LEVERAGE = schema.section(
-    EffectLeverage, tables=schema.list_of(schema.NUMBERS), rank=schema.INTEGER
-)

@@ -10,7 +10,7 @@ from gradfit import schema
 from gradfit.backends.arrays import Floats, dense
 from gradfit.backends.blocks import Block
 from gradfit.design.absorbed import Absorbed, Levels, spelt
-from gradfit.effects.effect_leverage import EFFECT_LEVERAGE, EffectLeverage
+from gradfit.effects.effect_leverage import EffectLeverage
 from gradfit.errors import DataError
 from gradfit.inputs.keys import Keys
 from gradfit.inputs.names import DECIMAL, column_finder
@@ -33,7 +33,8 @@ class FixedEffects:
     on_terms: Sequence[Floats] | None = None
     """Each level's effect on each encoded column, which averages zero too."""
     leverage: EffectLeverage | None = None
-    """Intervals and influence need these two. A model past their limits has neither."""
+    """Intervals and influence need these two. A model past their limits has neither. They are never
+    saved, since for a level with one row they give that row."""
 
     def parts(self, absorbed: Absorbed, roles: Mapping[str, Keys]) -> list[Floats]:
         """Each factor's effect on each row, which is NaN for a level that is not known."""
@@ -81,15 +82,10 @@ class FixedEffects:
             shown = [np.array(spelt(shown), object)]
         return Table({"level": shown[0], "effect": self.values[factor][order]})
 
-    def require_shapes(self, absorbed: Absorbed, n_terms: int) -> None:
+    def require_shapes(self, absorbed: Absorbed) -> None:
         schema.require(self.deviations.shape == (len(absorbed.sizes),), "deviations")
         for size, values in zip(absorbed.sizes, self.values, strict=True):
             schema.require(schema.all_finite((size,), values), "values")
-        schema.require((self.on_terms is None) == (self.leverage is None), "leverage")
-        if self.on_terms is not None and self.leverage:
-            self.leverage.require_shapes(absorbed.sizes)
-            for size, table in zip(absorbed.sizes, self.on_terms, strict=True):
-                schema.require(schema.all_finite((size, n_terms), table), "on_terms")
         if self.sets is not None:
             pairs = zip(absorbed.sizes, self.sets, strict=True)
             shapes = [each.shape == (size,) for size, each in pairs if each.size]
@@ -114,6 +110,4 @@ FIXED_EFFECTS = schema.section(
     deviations=schema.NUMBERS,
     within_r2=schema.NUMBER,
     sets=schema.list_of(schema.INTEGERS),
-    on_terms=schema.list_of(schema.NUMBERS),
-    leverage=EFFECT_LEVERAGE,
 )

@@ -55,10 +55,14 @@ def less_effects(result: Result, block: Block) -> Iterable[Block]:
 def require_leverage(result: Result) -> None:
     if result.design.absorbed and result.fixed_effects and not result.fixed_effects.leverage:
         could_hold = is_within_limits(result.design.absorbed.sizes, len(result.terms))
+        unsaved = Message(
+            "A saved model never does, since that would disclose training rows. Fit it again, and "
+            "use the model that fit returns, or read the checks in its report."
+        )
         raise DataError(
             "Intervals and diagnoses need each row's leverage, which this model does not hold. "
             "{why} It is not needed for score, or for the plot of residuals.",
-            why=Message("It was saved without it, so fit it again.") if could_hold else on_limits(),
+            why=unsaved if could_hold else on_limits(),
         )
 
 

@@ -94,7 +94,7 @@ def _checked(**fields: Any) -> Result:
     absorbed, effects = result.design.absorbed, result.fixed_effects
     require((absorbed is None) == (effects is None), "fixed_effects")
     if absorbed and effects:
-        effects.require_shapes(absorbed, n_terms)
+        effects.require_shapes(absorbed)
     if result.loss == "squared":
         require(result.loss_figures is None and result.cv_loss is None, "loss")
     if result.importance is not None:
