@@ -84,7 +84,8 @@ class Options:
         "Start: one number for every parameter, a whole theta (1,2,3), or random. Default: 0."))
 
     tol: float | None = _option(None, rules.NOT_NEGATIVE, "Stopping", Message(
-        "Stop at this gap; 0 turns the rule off. Default: 1e-10 or less; 1e-3 if stochastic."))
+        "Stop at this gap; 0 turns the rule off. Default: 1e-10 or less; 1e-3 for stochastic or "
+        "subgradient steps."))
     min_step: float | None = _option(None, rules.POSITIVE, "Stopping", Message(
         "Stop when no scaled parameter moved by this much."))
     target_cost: float | None = _option(None, rules.NOT_NEGATIVE, "Stopping", Message(
@@ -170,7 +171,8 @@ class Options:
     def tolerance(self) -> float:
         if self.tol is not None:
             return self.tol
-        return 1e-3 if self.descent in STOCHASTIC else 1e-10
+        by_subgradients = self.loss == "quantile" and self.descent != "auto"
+        return 1e-3 if self.descent in STOCHASTIC or by_subgradients else 1e-10
 
     @property
     def folds(self) -> int | None:
@@ -213,11 +215,10 @@ class Options:
                 "Use method auto, batch or momentum.",
                 method=method,
             )
-        if self.loss != "squared" and method != "auto":
+        if self.loss == "quantile" and method == "conjugate":
             raise DataError(
-                "loss {loss} has a descent of its own, and cannot be combined with a method or a "
-                "learning_rate. Leave those unset.",
-                loss=self.loss,
+                "Method conjugate takes its directions from the curvature, and the pinball loss "
+                "has none. Use method auto, batch, momentum, stochastic or minibatch."
             )
         if self.quantile is not None and self.loss != "quantile":
             raise DataError("quantile has no effect without loss quantile. Give that too.")

@@ -117,6 +117,20 @@ def test_held_out_values_are_those_of_refitting(options):
     assert path.coefficients[1].any()
 
 
+def test_a_wide_path_holds_the_fits_at_its_weights(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(24, 120))
+    y = 3 * X[:, 0] + rng.standard_t(3, 24)
+    model = gradfit.fit(X, y, loss="quantile", quantile=0.3, l1="auto", cv=2)
+    path = model.penalty_path
+    assert not path.coefficients[0].any()
+    for at in (3, 20):
+        alone = gradfit.fit(X, y, loss="quantile", quantile=0.3, l1=path.weights[at])
+        assert_allclose(path.coefficients[at], alone.coef * X.std(axis=0), atol=1e-6)
+    model.save(tmp_path / "model.json")
+    assert "duality gap" in str(gradfit.load(tmp_path / "model.json").summary())
+
+
 @pytest.mark.parametrize("loss", LOSSES)
 def test_an_auto_ridge_does_not_depend_on_the_targets_unit(loss):
     X, y = uneven(41)
@@ -172,7 +186,7 @@ def test_the_estimator_takes_a_quantile():
     [
         ({"quantile": 0.9}, "no effect without loss quantile"),
         ({"loss": "quantile", "quantile": 1}, "between 0 and 1"),
-        ({"loss": "quantile", "learning_rate": 0.1}, "descent of its own"),
+        ({"loss": "quantile", "method": "conjugate"}, "pinball loss has none"),
         ({"loss": "huber", "covariance": "hc3"}, "leverages of least squares"),
     ],
 )

@@ -98,6 +98,76 @@ def test_a_huber_fit_is_stationary(kind, seed):
     assert (np.diff(model.history.cost) <= 0).all()
 
 
+def wide(kind, seed):
+    """With more terms than fit in the first working set."""
+    X, y, weights = awkward(kind, 30, seed)
+    more = np.random.default_rng(seed).normal(size=(30, 130))
+    more = more.round() if kind == "discrete" else more
+    if kind == "redundant":
+        more[:, :4] = X
+    return np.hstack([more, X]), y, weights
+
+
+@pytest.mark.parametrize("kind", ["plain", "discrete", "mostly zero", "redundant", "outliers"])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_wide_fit_meets_the_conditions_of_every_term(kind, loss):
+    stronger = 4 if loss == "huber" else 1
+    penalties = [{"l1": 0.15 * stronger}, {"l1": 0.02, "l2": 0.5}, {"l2": 30}]
+    for seed, penalty in enumerate([*penalties, {"l1": 0.05 * stronger, "positive": True}]):
+        X, y, weights = wide(kind, seed)
+        if kind == "outliers":
+            y = y.clip(max=1e5)  # The fit may have to reach them.
+        level = {"quantile": 0.3} if loss == "quantile" else {}
+        given = sparse.csr_array(X) if seed % 2 else X
+        model = gradfit.fit(given, y, loss=loss, weights=weights, **level, **penalty)
+        residuals, scale = y - model.predict(X), model.loss_figures.get("scale", 0)
+        above, below = (0.3, 0.7) if level else (2.7, 2.7)
+        low, high = (np.where(residuals < edge, -below, above) for edge in (1e-8, -1e-8))
+        if scale > 1e-8:
+            low = high = 2 * np.clip(residuals / scale, -1.35, 1.35)
+            assert_allclose(np.average(low**2, weights=weights), 4)
+        assert model.outcome == "converged"
+        assert imbalance(model, X, weights, low, high) < 1e-6
+        assert model.duality_gap < 1e-8 * model.cost
+        assert (np.diff(model.history.cost) <= 0).all()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("limits", [{}, {"_MOST_FACTORED": 0, "_SLOW_STEPS": 0}])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_the_wide_descent_finds_the_cost_of_the_narrow(loss, limits, form, monkeypatch):
+    X, y, weights = awkward("rare levels", 40, 1)
+    cases = [{}, {"l2": 0.1, "fit_intercept": False}, {"l1": 0.02, "standardize_penalty": False}]
+    narrow = [gradfit.fit(X, y, loss=loss, weights=weights, **each) for each in cases]
+    monkeypatch.setattr("gradfit.fitting.route.MOST_MOMENT_TERMS", 0)
+    for name, value in limits.items():
+        monkeypatch.setattr(f"gradfit.losses.wide.newton_system.{name}", value)
+    for each, expected in zip(cases, narrow, strict=True):
+        model = gradfit.fit(form(X), y, loss=loss, weights=weights, **each)
+        assert (model.outcome, model.phases[0][0]) == ("converged", "multipliers")
+        assert_allclose(model.cost, expected.cost, rtol=1e-11)
+
+
+@pytest.mark.usefixtures("small_parts")
+@pytest.mark.parametrize("most_factored", [0, 100])
+def test_wide_rows_that_cannot_be_copied_are_read_in_passes(most_factored, monkeypatch):
+    X, y, weights = wide("plain", 1)
+    held = gradfit.fit(X, y, loss="huber", l2=30, weights=weights)
+    monkeypatch.setattr("gradfit.losses.standard_matrix._MOST_HELD_CELLS", 0)
+    monkeypatch.setattr("gradfit.losses.wide.newton_system._MOST_FACTORED", most_factored)
+    assert_allclose(gradfit.fit(X, y, loss="huber", l2=30, weights=weights).theta, held.theta, 1e-6)
+
+
+def test_a_wide_fit_that_gives_up_says_so_and_bounds_its_cost(monkeypatch):
+    X, y, _ = wide("plain", 0)
+    best = gradfit.fit(X, y, loss="quantile", l1=0.1)
+    monkeypatch.setattr("gradfit.losses.wide.multipliers._MOST_STEPS", 3)
+    with pytest.warns(gradfit.ConvergenceWarning):
+        model = gradfit.fit(X, y, loss="quantile", l1=0.1)
+    assert model.outcome == "stalled"
+    assert 0 < model.cost - best.cost <= model.duality_gap
+
+
 @pytest.mark.parametrize("shape", [(120, 4), (15, 40)])
 @pytest.mark.parametrize("l1", [0, 0.05])
 def test_the_quantile_cost_is_scikit_learns(shape, l1):
@@ -169,4 +239,10 @@ def test_the_functions_of_a_loss_agree(name):
     slope = loss.slope(u)
     assert_allclose((loss.value(u + step) - loss.value(u - step)) / 2 / step, slope, atol=1e-8)
     assert_allclose((loss.slope(u + step) - slope) / step, loss.curvature(u), atol=1e-5)
+    shares, scales = np.full(50, 1 / 50), np.geomspace(0.1, 10, 999)[:, None]
+    best = loss.best_scale(u, shares) or 1
+    assert (
+        best * loss.value(u / best).mean()
+        <= (scales * loss.value(u / scales)).mean(1).min() + 1e-14
+    )
     assert_allclose(loss.value(u) - u * slope, loss.scale_slope(slope), atol=1e-14)

@@ -31,8 +31,9 @@ def of(options: Mapping[str, Any]) -> list[dict[str, Any]]:
     common = {name: value for name, value in options.items() if name not in VARIED}
     settings = {name for name in TAKEN_BY if options.get(name) is not None}
     plain = Options.of({name: common[name] for name in common.keys() - settings})
-    if lists["method"] == [None] and not settings and plain.loss == "squared":
-        lists["method"] = [*_DEFAULT_METHODS[: 2 if plain.proximal else 3]]
+    if lists["method"] == [None] and not settings:
+        has_corners = plain.proximal or plain.loss == "quantile"
+        lists["method"] = [*_DEFAULT_METHODS[: 2 if has_corners else 3]]
     # A setting that no method here takes stays in, to be refused as it would be by `fit`.
     takers = {name: set(TAKEN_BY[name]).intersection(lists["method"]) for name in settings}
     combinations = []

@@ -45,7 +45,9 @@ def build_model(problem: Problem, options: Options, descent: Descent, started: f
         centred = standardization.centred(run.beta)
         theta = problem.design.expand(theta_of(centred, standardization.origin))
     if isinstance(objective, OnRows):
-        mean_square, duality_gap = objective.evaluate(run.beta)[0], objective.duality_gap(run.beta)
+        mean_square, solution = objective.evaluate(run.beta)[0], descent.solution
+        cost = float(run.path.cost[-1])
+        duality_gap = solution.duality_gap(cost) if solution else objective.duality_gap(run.beta)
     else:
         mean_square = objective.mean_square(run.beta)
         gap += 0.0 if descent.solution else objective.optimum.error
@@ -97,8 +99,8 @@ def _details(
     n_free = inference.rank if inference else _n_free(problem, descent)
     df = n_rows - n_free - problem.n_absorbed.total
     exact = figures = None
-    if descent.solution:
-        figures = problem.regression.loss.figures(descent.solution.residuals_taken)
+    if descent.residuals:
+        figures = problem.regression.loss.figures(descent.residuals)
         exact = _thetas(problem, descent.lowest) if inference else None
     elif isinstance(objective, Quadratic) and problem.penalty.smooth:
         exact = _exact(problem, objective.optimum, descent)
@@ -126,11 +128,13 @@ def _history(problem: Problem, descent: Descent, theta: Floats) -> History:
     path, scaling, objective = descent.run.path, descent.scaling, descent.objective
     thetas = _thetas(problem, path.beta)
     thetas[-1] = theta
-    if len(problem.design.terms) > MOST_TABULATED_TERMS or isinstance(objective, OnRows):
+    gradient = path.gradient
+    if len(problem.design.terms) > MOST_TABULATED_TERMS:
+        gradient = None
+    elif gradient is None and isinstance(objective, Quadratic):
+        gradient = objective.equations.gram.gradient(path.beta)
+    if gradient is None:
         return History(path.step, path.cost, thetas)
-    gradient = (
-        objective.equations.gram.gradient(path.beta) if path.gradient is None else path.gradient
-    )
     return History(
         path.step, path.cost, thetas, scaling.scaled(path.beta), scaling.gradient(gradient)
     )

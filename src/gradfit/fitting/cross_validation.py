@@ -105,6 +105,8 @@ def _candidates(problem: Problem) -> tuple[Floats, Floats]:
         if (all_zero := float((downhill if options.positive else np.abs(downhill)).max())) > 0:
             depth = 1e-4 if problem.moments.n_rows > len(downhill) else 1e-2
             depth *= float(unit.lasso[moving].min() / unit.lasso[moving].max())
+            # At that very weight, a loss with a corner has other optima beside zero.
+            all_zero *= 1 if options.loss == "squared" else 1.001
             l1s = np.geomspace(all_zero, all_zero * depth, length)
     if options.l2 == "auto":
         strongest, weakest = 1e3 / unit.ridge[moving].min(), 1e-6 / unit.ridge[moving].max()

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gradfit.backends.arrays import Floats
+from gradfit.fitting.loss_descent import least_squares_beside, loss_descent
 from gradfit.fitting.problem import Problem
 from gradfit.fitting.route import steps_on_rows
 from gradfit.fitting.start import start_of
+from gradfit.losses.interface import ResidualSummary
+from gradfit.losses.loss_objective import LossObjective
 from gradfit.losses.regression import Solution
-from gradfit.losses.solving import solve, steps_of
 from gradfit.moments.moments import FullMoments
 from gradfit.objectives.on_rows import OnRows
 from gradfit.objectives.quadratic import Quadratic
@@ -47,6 +49,8 @@ class Descent(NamedTuple):
     """The optimum that the run was nearing, or the best estimate of it."""
     solution: Solution | None = None
     """That of a `loss` other than the squared one."""
+    residuals: ResidualSummary | None = None
+    """For such a loss, those of the point where the run ended."""
 
 
 def run(problem: Problem, options: Options) -> Descent:
@@ -168,9 +172,15 @@ def _fastest(
 
 
 def _named(
-    problem: Problem, objective: ScaledObjective, scaling: Scaling, options: Options, beta: Floats
+    problem: Problem,
+    objective: ScaledObjective,
+    scaling: Scaling,
+    options: Options,
+    beta: Floats,
+    loss: LossObjective | None = None,
 ) -> Method:
-    standardization, penalty, cheap = problem.standardization, problem.penalty, problem.on_moments
+    standardization, penalty = problem.standardization, problem.penalty
+    cheap = problem.on_moments and not loss
     if options.descent == "conjugate":
         iterates = conjugate_steps(objective, scaling.scaled(beta))
         return Method(in_bulk("conjugate", iterates, scaling, cheap=False))
@@ -182,22 +192,16 @@ def _named(
     buffers = problem.store.stored(problem.rows, mix=options.shuffle is not False).shuffle_buffers
     earlier = problem.earlier or EarlierBatches()
     epochs = Epochs(standardization, penalty, scaling, problem.moments, buffers, options, earlier)
+    if loss:
+        epochs = replace(epochs, row_slope=loss.row_slope, stiffness=loss.stiffness)
     return epochs.method(curvature, beta)
 
 
 def _of_loss(problem: Problem, options: Options, scaling: Scaling, beta: Floats) -> Descent:
-    """The optimum is always found, since the gap and the standard errors are measured from it."""
-    regression = problem.regression
-    solution = solve(regression, beta, min(options.tolerance, 1e-10))
-    plain = regression.least_squares
-    if problem.l2:  # In the units of least squares, so that its degrees of freedom are right.
-        ridge = problem.penalty.ridge / solution.stiffness
-        plain = replace(plain, penalty=replace(plain.penalty, ridge=ridge))
-    steps, check = steps_of(regression, solution), DirectCheck(lambda: plain)
-    start, method = next(steps), Method(steps)
-    done = descend(method, start, check, _stopping(problem, options), scaling)
-    solution = solution._replace(n_taken=min(done.n_iter, len(solution.points) - 1))
-    return Descent(done, method, scaling, check.quadratic, solution.beta, solution)
+    method, start, solution, residuals = loss_descent(problem, options, scaling, beta, _named)
+    done = descend(method, start, _check(problem), _stopping(problem, options), scaling)
+    beside = least_squares_beside(problem, solution)
+    return Descent(done, method, scaling, beside, solution.beta, solution, residuals(done))
 
 
 def _scaling(problem: Problem, options: Options) -> Scaling:
@@ -228,5 +232,8 @@ def _step_limit(problem: Problem, options: Options) -> int:
     """Generous, but such that a hopeless descent gives up in a minute or so."""
     if options.descent in STOCHASTIC:
         work = problem.rows.n_cells + 20 * problem.moments.n_rows
-        return min(max(4_000_000_000 // work, 100), 100_000)
-    return 100_000 if problem.on_moments and options.descent != "auto" else _MOST_PASSES
+        return min(
+            max(4_000_000_000 // work, 100), 100_000 if options.loss == "squared" else _MOST_PASSES
+        )
+    is_cheap = problem.on_moments and options.loss == "squared"
+    return 100_000 if is_cheap and options.descent != "auto" else _MOST_PASSES

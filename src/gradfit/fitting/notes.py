@@ -130,8 +130,8 @@ def _on_explained(problem: Problem, explained: np.ndarray) -> Iterator[Message]:
 
 def on_objective(problem: Problem, descent: Descent, options: Options) -> Iterator[Message]:
     moving, validation = problem.standardization.nonconstant, problem.validation
-    if descent.solution:
-        yield from problem.regression.loss.notes(descent.solution.residuals_taken)
+    if descent.residuals:
+        yield from problem.regression.loss.notes(descent.residuals)
     if validation and validation.path and problem.scan.folds:
         chosen = [n for n in ("l1", "l2") if getattr(options, n) == "auto"]
         yield Message(

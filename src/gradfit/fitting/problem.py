@@ -4,12 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from gradfit.cached import cached_property
 from gradfit.design.design import Design
 from gradfit.design.training import Training
+from gradfit.fitting.route import is_wide_for_a_loss
 from gradfit.inference.least_squares import AbsorbedParameters
 from gradfit.losses import LOSSES
-from gradfit.losses.regression import Regression
+from gradfit.losses.regression import Regression, Solution
+from gradfit.losses.solving import solve
 from gradfit.moments.moments import FullMoments, Moments
 from gradfit.moments.rows import Rows
 from gradfit.moments.scan import Scan
@@ -112,8 +116,17 @@ class Problem:
     def regression(self) -> Regression:
         """What a loss other than the squared one descends on."""
         loss, sample = LOSSES[self.options.loss](self.options), self.scan.sample.rows
-        plain = replace(self.equations, penalty=Penalty.of(self.standardization, 0, 0, True, False))
-        return Regression(loss, self.many_passes, sample, plain, self.penalty)
+        standardization, plain = self.standardization, None
+        if not is_wide_for_a_loss(
+            self.training, self.options, self.moments.n_rows, standardization
+        ):
+            plain = replace(self.equations, penalty=Penalty.of(standardization, 0, 0, True, False))
+        return Regression(loss, self.many_passes, sample, standardization, self.penalty, plain)
+
+    @cached_property
+    def solution(self) -> Solution:
+        """That loss's optimum, from which every named method's gap is measured."""
+        return solve(self.regression, np.zeros(len(self.penalty.lasso)), 1e-10)
 
     def fold(self, number: int) -> "Problem":
         """The same problem on the training rows of one split."""

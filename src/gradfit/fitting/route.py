@@ -8,6 +8,7 @@ from gradfit.design.training import Training
 from gradfit.errors import DataError
 from gradfit.moments.moments import FullMoments
 from gradfit.moments.several_targets import moments_by_target
+from gradfit.objectives.standardization import Standardization
 from gradfit.options import Options
 
 MOST_MOMENT_TERMS = 8000
@@ -55,16 +56,20 @@ def steps_on_rows(training: Training, options: Options, n_rows: int | None) -> f
     Moments also bring standard errors and the exact answer, so they are taken whenever they are
     cheap, even if the rows would be cheaper still.
     """
-    n_terms, n_copies = len(training.design.terms), options.folds or 1
-    fits = n_terms <= MOST_MOMENT_TERMS and n_terms**2 * n_copies <= 2 * MOST_MOMENT_TERMS**2
-    if options.loss != "squared" or options.errors != "classical":
+    n_terms = len(training.design.terms)
+    fits = _moments_fit(n_terms, options)
+    if options.errors != "classical":
         if fits:
             return 0
         raise DataError(
             "{option} needs the products of every pair of terms, and {n} terms are too many for "
             "that. Use fewer, or leave it unset.",
-            option="covariance" if options.loss == "squared" else "loss", n=n_terms,
+            option="covariance", n=n_terms,
         )  # fmt: skip
+    if options.loss != "squared":
+        # Where the rows are not yet counted, the moments can still be taken in a second pass.
+        is_wide = is_wide_for_a_loss(training, options, n_rows or _ALWAYS_MOMENTS)
+        return float("inf") if is_wide else 0
     if not fits:
         return float("inf")
     wider_than_tall = n_rows is not None and n_rows <= n_terms
@@ -82,6 +87,32 @@ def steps_on_rows(training: Training, options: Options, n_rows: int | None) -> f
     factor = _PER_FACTOR_ENTRY * n_terms**3 * (20 if wider_than_tall else 1)
     steps = (products * n_rows + factor) / (step * n_rows + _PASS)
     return min(steps, _MOST_PATIENCE) if steps > _USUAL_STEPS else 0
+
+
+def is_wide_for_a_loss(
+    training: Training,
+    options: Options,
+    n_rows: int,
+    standardization: Standardization | None = None,
+) -> bool:
+    """Whether a loss other than the squared one does better without the products of all pairs."""
+    n_terms = len(training.design.terms)
+    if not _moments_fit(n_terms, options):
+        return True
+    # Without an intercept, columns far from zero are nearly redundant, and must be whitened.
+    if (
+        standardization
+        and np.count_nonzero(standardization.deviation < standardization.scale / 1000) > 1
+    ):
+        return False
+    if options.penalised:  # A lasso uses few of many terms, but very tall data is better folded.
+        return n_terms >= (min(n_rows, max(_ALWAYS_MOMENTS, n_rows / 20)) if options.l1 else n_rows)
+    return options.errors == "classical" and n_terms >= max(n_rows, 300)
+
+
+def _moments_fit(n_terms: int, options: Options) -> bool:
+    n_copies = options.folds or 1
+    return n_terms <= MOST_MOMENT_TERMS and n_terms**2 * n_copies <= 2 * MOST_MOMENT_TERMS**2
 
 
 def shared_moments(X: Array, y: Array, options: Options) -> list[FullMoments] | None:

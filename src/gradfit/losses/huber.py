@@ -3,7 +3,9 @@
 ρ(u) = 1 + u² where |u| ≤ 1.35, and 1 + 2·1.35|u| − 1.35² elsewhere.
 """
 
-from gradfit.backends.arrays import Array, as_float, namespace
+import math
+
+from gradfit.backends.arrays import Array, Floats, as_float, namespace
 from gradfit.losses.interface import Loss, ResidualSummary
 from gradfit.messages import Message
 
@@ -23,6 +25,15 @@ class Huber(Loss):
 
     def scale_slope(self, slope: Array) -> Array:
         return 1 - slope * slope / 4
+
+    def best_scale(self, residuals: Floats, shares: Floats) -> float:
+        """σ² is the mean of min(r², 1.35²σ²). Any other choice of rows to clip gives more."""
+        squares = residuals * residuals
+        order = squares.argsort()
+        shares = shares[order]
+        room = 1 - THRESHOLD**2 * (1 - shares.cumsum())
+        first = room.searchsorted(1e-9)
+        return math.sqrt(((shares * squares[order]).cumsum()[first:] / room[first:]).min())
 
     @staticmethod
     def label() -> Message:

@@ -8,11 +8,12 @@ each side of zero, σ cancels.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from gradfit.backends.arrays import Array
+from gradfit.backends.arrays import Array, Floats
 from gradfit.messages import Message
 from gradfit.options import Options
 
@@ -35,7 +36,7 @@ class Loss(ABC):
     """The functions of u work entry by entry, on arrays of any library and shape."""
 
     piecewise_linear: ClassVar[bool] = False
-    """Whether it is linear on each side of zero. If not, its slope must be continuous."""
+    """Whether it is linear on each side of zero. If not, it is quadratic between two lines."""
 
     def __init__(self, options: Options) -> None:  # noqa: B027
         """It keeps only its own settings, since every pass may send it to a worker."""
@@ -54,11 +55,23 @@ class Loss(ABC):
     def scale_slope(self, slope: Array) -> Array:
         """ρ − u·ρ′, the cost's derivative in σ. Given ρ′ alone, it does not cancel far out."""
 
-    @property
+    def best_scale(self, residuals: Floats, shares: Floats) -> float:
+        """The σ at which these residuals cost least. `shares` are their weights, and add to 1."""
+        return 0.0
+
+    def corner_width(self, residuals: Floats, shares: Floats) -> float:
+        """At the best scale, a slope is the residual divided by this, and kept within bounds."""
+        return self.best_scale(residuals, shares) / (self.most_curvature or 1)
+
+    @cached_property
     def steepest(self) -> tuple[float, float]:
         """The size of the slope far above the fit, and far below it."""
         above, below = np.abs(self.slope(np.array([1e100, -1e100])))
         return float(above), float(below)
+
+    @cached_property
+    def most_curvature(self) -> float:
+        return float(self.curvature(np.zeros(1))[0])
 
     @staticmethod
     @abstractmethod

@@ -52,16 +52,17 @@ class Columns:
 
     @classmethod
     def of(
-        cls, rows: Rows, standardization: Standardization, factor: Factor, y: Floats
+        cls, rows: Rows, standardization: Standardization, factor: Factor | None, y: Floats
     ) -> "Columns":
         """`y` is a sample of the target."""
         origin, moments = standardization.origin[1:], rows.moments
-        inflation = factor.inflation.max()
+        inflation = factor.inflation.max() if factor else 1.0
         near = (np.abs(origin) <= _NEAR_ORIGIN * standardization.scale[1:]).all()
         in_place = rows.sparse or bool(near and inflation < 1e4)
         reach = np.maximum(moments.high[1:] - origin, origin - moments.low[1:])
-        lines = standardization.centred(factor.whitener)
-        whitener = lines[1:] if inflation > _MOST_INFLATION else None
+        whitener = None
+        if factor and inflation > _MOST_INFLATION:
+            whitener = standardization.centred(factor.whitener)[1:]
         reach += in_place * np.abs(origin)
         size = float(np.quantile(np.abs(y[y != 0]), 0.25, method="lower")) if y.any() else 1.0
         size = min(size, float(max(moments.high[0], -moments.low[0])) or 1.0)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gradfit.backends.arrays import Floats
+from gradfit.backends.arrays import EPSILON, Floats
 from gradfit.backends.blocks import Block
 from gradfit.losses.interface import Loss, ResidualSummary
 from gradfit.losses.passes import Columns, in_pieces, residuals
@@ -27,13 +27,19 @@ class Regression:
     """Some may have a weight of zero, as those that a fold holds out do."""
     sample: Block
     """A uniform sample of them, on the host. It only guides the first steps."""
-    least_squares: NormalEquations
-    """Without a penalty."""
+    standardization: Standardization
     penalty: Penalty
+    equations: NormalEquations | None
+    """Those of least squares without a penalty, unless the data is too wide for them."""
 
     @property
-    def standardization(self) -> Standardization:
-        return self.least_squares.standardization
+    def wide(self) -> bool:
+        return self.equations is None
+
+    @property
+    def least_squares(self) -> NormalEquations:
+        assert self.equations
+        return self.equations
 
     @property
     def factor(self) -> Factor:
@@ -42,11 +48,20 @@ class Regression:
 
     @cached_property
     def columns(self) -> Columns:
-        return Columns.of(self.rows, self.standardization, self.factor, self.sample.y)
+        factor = None if self.wide else self.factor
+        return Columns.of(self.rows, self.standardization, factor, self.sample.y)
 
     @cached_property
     def penalised(self) -> bool:
         return not self.penalty.smooth or bool(self.penalty.ridge.any())
+
+    def rounding(self, beta: Floats) -> float:
+        """A residual below this may be rounding error."""
+        return self.columns.rounding(self.standardization.centred(beta))
+
+    def vanished(self, beta: Floats, scale: float) -> bool:
+        """Whether σ is zero, as far as rounding can tell."""
+        return scale <= 100 * self.rounding(beta)
 
     def summed(self, function: Callable[[Block], Any]) -> Any:
         """One pass. `function` is given so few rows at a time that it may copy them."""
@@ -96,18 +111,18 @@ class Solution(NamedTuple):
     """That of the last point."""
     stiffness: float
     """Roughly the loss's curvature there, as a multiple of the squared loss's."""
-    hessian: Callable[[], Floats | Message]
+    hessian: Callable[[], Floats | Message] | None = None
     """Finds the expected Hessian on the whitened columns, or says why it has no estimate."""
-    n_taken: int = -1
-    """The point at which the fit ends, if a stopping rule ends it early."""
+    least_cost: float | None = None
+    """No cost is below this, as duality proves."""
+
+    def duality_gap(self, cost: float) -> float | None:
+        """A proven bound on how far this cost is above the lowest."""
+        return None if self.least_cost is None else max(cost - self.least_cost, EPSILON * cost)
 
     @property
     def residuals(self) -> ResidualSummary:
         return self.points[-1].residuals
-
-    @property
-    def residuals_taken(self) -> ResidualSummary:
-        return self.points[self.n_taken].residuals
 
     @property
     def beta(self) -> Floats:

@@ -82,14 +82,14 @@ class SmoothDescent:
         else:  # Steps do not leave a scale that has all but vanished.
             least = 1e-2 * previous.points[-1].cost
             scale = previous.residuals.scale
-            scale = max(least, scale) if self._vanished(beta, scale) else scale
+            scale = max(least, scale) if self._regression.vanished(beta, scale) else scale
             self._here = self._at(np.append(beta, scale))
 
     def solve(self, tolerance: float) -> Solution:
         points, gap, previous = [self._point("start")], math.inf, self._previous
         # Newton's steps are slow to take σ to zero, so that limit is tried once, when it is likely.
         patience = _USUAL_STEPS
-        if previous and self._vanished(previous.beta, previous.residuals.scale):
+        if previous and self._regression.vanished(previous.beta, previous.residuals.scale):
             patience = 0
         for number in range(_MOST_STEPS):
             progress.report(Message("Descending"), number, None)
@@ -115,12 +115,14 @@ class SmoothDescent:
         solution = found.solve()
         if solution.gap or found.scale_slope < 0:
             return None
-        self._here = self._at(np.append(solution.beta, 4 * self._least_scale(solution.beta)))
+        self._here = self._at(
+            np.append(solution.beta, 4 * self._regression.rounding(solution.beta))
+        )
         return self._point("interior")._replace(gradient=solution.points[-1].gradient)
 
     def _hessian(self) -> Floats | Message:
         here = self._here
-        if self._vanished(here.beta, here.scale):
+        if self._regression.vanished(here.beta, here.scale):
             return Message(
                 "There are no standard errors, p-values or intervals: the fit passes exactly "
                 "through so many rows that the scale of the noise is zero."
@@ -146,19 +148,11 @@ class SmoothDescent:
         regression = self._regression
         centred = regression.standardization.centred(beta)
         scale = math.sqrt(regression.rows.gradient(regression.columns.origin, centred)[0])
-        return self._at(np.append(beta, max(scale, self._least_scale(beta))), curved)
-
-    def _least_scale(self, beta: Floats) -> float:
-        """Below this, residuals are rounding error. An exact fit to most rows goes down to it."""
-        regression = self._regression
-        return regression.columns.rounding(regression.standardization.centred(beta))
-
-    def _vanished(self, beta: Floats, scale: float) -> bool:
-        return scale <= 100 * self._least_scale(beta)
+        return self._at(np.append(beta, max(scale, self._regression.rounding(beta))), curved)
 
     def _search(self) -> _Model | None:
         here = self._here
-        if here.scale <= self._least_scale(here.beta):
+        if here.scale <= self._regression.rounding(here.beta):
             return None
         self._damping, step = max(self._damping / 10, _LEAST_DAMPING), here.step
         for _ in range(_MOST_BACKTRACKS):
@@ -232,14 +226,13 @@ def _block_sums(
     """
     xp = namespace(block.y)
     sums: Any = None
-    most_curvature = float(loss.curvature(np.zeros(1))[0])
     levers, stiffnesses = [], []
     for rows, X in columns.pieces(block):
         u = residuals(rows, X, centred) / scale
         slope, curvature = loss.slope(u), loss.curvature(u)
         scale_slope, linear = total(loss.scale_slope(slope), rows), curvature == 0
         if damping is not None:
-            levers.append(xp.where(linear, slope / most_curvature, u))
+            levers.append(xp.where(linear, slope / loss.most_curvature, u))
             stiffnesses.append(weighted(xp.where(linear, damping * slope / u, curvature), rows))
         value, below = total(u * slope, rows) + scale_slope, total(as_float(u < 0), rows)
         found = value, scale_slope, below, row_sums(slope, rows, X), int(xp.count_nonzero(linear))

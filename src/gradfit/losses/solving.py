@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from gradfit.backends.arrays import Floats
 from gradfit.losses.piecewise.rounds import PiecewiseDescent
 from gradfit.losses.regression import Regression, Solution
 from gradfit.losses.smooth import SmoothDescent
+from gradfit.losses.wide.multipliers import WideDescent
 from gradfit.objectives.penalty import Penalty
 from gradfit.solvers.steps import Steps
 
@@ -18,6 +20,8 @@ _PATH_TOLERANCE = 1e-8
 def solve(
     regression: Regression, beta: Floats, tolerance: float, previous: Solution | None = None
 ) -> Solution:
+    if regression.wide:
+        return WideDescent(regression).solve(beta, tolerance)
     if regression.loss.piecewise_linear:
         return PiecewiseDescent(regression, beta, warm=previous is not None).solve()
     return SmoothDescent(regression, beta, previous).solve(tolerance)
@@ -25,6 +29,11 @@ def solve(
 
 def solutions(regression: Regression, penalties: Sequence[Penalty]) -> Iterator[Solution]:
     """The solution at each penalty. Each descent starts from the last."""
+    if regression.wide:
+        yield from map(
+            partial(WideDescent(regression).solve_next, tolerance=_PATH_TOLERANCE), penalties
+        )
+        return
     beta, found = np.zeros(len(regression.penalty.lasso)), None
     for penalty in penalties:
         found = solve(replace(regression, penalty=penalty), beta, _PATH_TOLERANCE, found)
@@ -39,14 +48,18 @@ def without_terms(regression: Regression) -> Solution:
     return next(solutions(regression, [Penalty(lasso, 0 * lasso, False, False)]))
 
 
+def gap_of(regression: Regression, solution: Solution, beta: Floats) -> float:
+    """The distance from where the exact descent ended, plus that descent's own gap."""
+    away = beta - solution.beta
+    if not (regression.penalised or regression.wide):  # Redundant columns make a plane of optima.
+        away -= regression.factor.null @ (away @ regression.factor.null)
+    return float(regression.standardization.gap(away)) + solution.gap
+
+
 def steps_of(regression: Regression, solution: Solution) -> Iterator[Steps]:
-    """The start, then each step. A step's gap is measured from where the descent ended."""
-    null, lowest = regression.factor.null, np.inf
+    """The start, then each step."""
+    lowest = np.inf
     for point in solution.points:
-        away = point.beta - solution.beta
-        if not regression.penalised:  # Redundant columns make a whole plane of optima.
-            away -= null @ (away @ null)
         # Near the optimum, rounding in the sum can exceed what a step gains.
-        lowest = min(lowest, point.cost)
-        gap = float(regression.standardization.gap(away)) + solution.gap
+        lowest, gap = min(lowest, point.cost), gap_of(regression, solution, point.beta)
         yield Steps.one(point.kind, point.beta, lowest, gap, point.gradient)

@@ -39,6 +39,7 @@ def infer_loss(
     """It needs more rows than the rank, and no penalty. `blocks` are the rows with their roles."""
     loss, factor, moments = regression.loss, regression.factor, regression.rows.moments
     standardization, n_rows = regression.standardization, moments.n_rows
+    assert solution.hessian
     if isinstance(hessian := solution.hessian(), Message):
         return None, [hessian]
     stiffness = float(hessian.trace()) / len(hessian) if len(hessian) else 1.0

@@ -37,6 +37,14 @@ _RUN_CELLS = 1 << 21
 _DECAY_POWER = 4.0
 
 
+class RowSlope(NamedTuple):
+    """A loss's slope at a row: its residual times `gain`, within any bounds that are not zero."""
+
+    gain: float = 1.0
+    above: float = 0.0
+    below: float = 0.0
+
+
 class EpochSettings(NamedTuple):
     """The kernels' settings, in the order in which they unpack them."""
 
@@ -47,6 +55,7 @@ class EpochSettings(NamedTuple):
     momentum: float
     intercept: float
     tuned: bool
+    slope: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -68,6 +77,10 @@ class Epochs:
     shuffle_buffers: Callable[[np.random.Generator | None], Iterator[Block]]
     options: Options
     earlier: EarlierBatches
+    row_slope: Callable[[Floats], RowSlope] = lambda beta: RowSlope()
+    """For the epoch that starts from this `beta`."""
+    stiffness: float = 1.0
+    """The loss's curvature, as a multiple of the squared loss's."""
 
     def method(self, curvature: Spectrum, beta: Floats) -> Method:
         options, scaling, standardization = self.options, self.scaling, self.standardization
@@ -76,13 +89,13 @@ class Epochs:
         momentum, rate, decay = options.momentum or 0.0, options.learning_rate, 0.0
         if rate is None:
             typical = float(scaling.scale @ scaling.scale + scaling.mean @ scaling.mean) or 1.0
-            rate = (1 - momentum) / (curvature.steepest + typical / batch_size)
+            rate = (1 - momentum) / (curvature.steepest + self.stiffness * typical / batch_size)
             if options.schedule is None:
                 decay = rate / (1 - momentum) * curvature.flattest / batch_size / _DECAY_POWER
         tuned = options.learning_rate is None
         # Plain types, so that one compilation serves whatever types the options had.
         reals = float(rate), float(decay), float(momentum), float(standardization.intercept)
-        settings = EpochSettings(int(batch_size), self.earlier.n_rows, *reals, tuned)
+        settings = EpochSettings(int(batch_size), self.earlier.n_rows, *reals, tuned, ())
         return Method(
             self._steps(settings, beta),
             rate,
@@ -102,7 +115,7 @@ class Epochs:
         moments, centre = self.moments, self.scaling.centre
         longest = np.maximum(moments.high - centre, centre - moments.low) * self.scaling.factor
         heaviest = moments.heaviest * moments.n_rows / moments.weight
-        stiffest = heaviest * (1 + longest[1:] @ longest[1:]) + self._ridge.max()
+        stiffest = self.stiffness * heaviest * (1 + longest[1:] @ longest[1:]) + self._ridge.max()
         return float((1 - (self.options.momentum or 0)) / stiffest)
 
     def _steps(self, settings: EpochSettings, beta: Floats) -> Iterator[Steps]:
@@ -115,6 +128,7 @@ class Epochs:
         n_to_record = _RECORDED_UPDATES * (len(beta) <= MOST_TABULATED_TERMS)
         for epoch in count():
             settings = settings._replace(rate=first_rate * schedule(self.earlier.n_epochs + epoch))
+            settings = settings._replace(slope=tuple(map(float, self.row_slope(beta))))
             first, within = settings.seen, list[Floats]()
             with closing(threads.in_order(self._shuffled(rng, settings))) as prepared:
                 for rows in prepared:

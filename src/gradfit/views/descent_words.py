@@ -116,6 +116,8 @@ def _phase(kind: str, n: int) -> Message:
             return Message("{n:# step to a sample's fit|# steps to a sample's fit}", n=n)
         case "interior":
             return Message("{n:# interior-point step|# interior-point steps}", n=n)
+        case "multipliers":
+            return Message("{n:# augmented-Lagrangian step|# augmented-Lagrangian steps}", n=n)
         case "newton":
             return Message("{n:# Newton step|# Newton steps}", n=n)
     return Message("{n:# step|# steps}", n=n)

@@ -3,7 +3,8 @@
 Both kernels take the rows in the order given, on the scaled columns z = (x − centre)·factor.
 A batch moves theta by −rate·(mean of w·(theta·z − y)·z + ridge·theta). The rate after t rows is
 `rate / (1 + decay·t)`. If `tuned`, no row may overshoot its own target, as a rare large one would,
-and a short last batch counts for no more than its rows.
+and a short last batch counts for no more than its rows. For another loss than the squared one,
+theta·z − y is multiplied by `gain`, and kept from −`above` to `below`.
 """
 
 from typing import Any
@@ -30,7 +31,7 @@ def dense_steps(
     factor: Floats,
 ) -> None:
     """Descend on `X[rows]`. `state` has theta, the velocity and the sum of the iterates as rows."""
-    batch_size, seen, rate, decay, momentum, intercept, tuned = settings
+    batch_size, seen, rate, decay, momentum, intercept, tuned, (gain, above, below) = settings
     width = X.shape[1]
     theta, velocity, total = state[0, 1:], state[1, 1:], state[2, 1:]
     level, level_velocity, level_total = state[0, 0], state[1, 0], state[2, 0]
@@ -54,9 +55,12 @@ def dense_steps(
                 prediction += theta[j] * value
                 length += value * value
             share = each * weights[i] if len(weights) else each
-            if tuned and share * length > 1 - momentum:
-                share = (1 - momentum) / length
-            score = share * (prediction + level - y[i])
+            steepness = share * gain
+            if tuned and steepness * length > 1 - momentum:
+                steepness = (1 - momentum) / length
+            score = steepness * (prediction + level - y[i])
+            if above:
+                score = min(max(score, -share * above), share * below)
             level_gradient += score * intercept
             if simple:
                 for j in range(width):
@@ -97,7 +101,7 @@ def sparse_steps(
     offset = centre·factor. It is written out, shrunk by the ridge and added to the sum of the
     iterates each time that the rows have held as many entries as it has.
     """
-    batch_size, seen, rate, decay, _, intercept, tuned = settings
+    batch_size, seen, rate, decay, _, intercept, tuned, (gain, above, below) = settings
     own, total, offset = state[0, 1:], state[2, 1:], centre * factor
     offset_square, overlap = (offset * offset).sum(), (offset * own).sum()
     common, pending_rate, pending_rows, entries = 0.0, 0.0, 0, 0
@@ -117,10 +121,13 @@ def sparse_steps(
                 length += value * value
             length += intercept + offset_square - 2 * with_offset
             share = now * weights[i] / size if len(weights) else now / size
-            if tuned and share * length > 1:
-                share = 1 / length
+            steepness = share * gain
+            if tuned and steepness * length > 1:
+                steepness = 1 / length
             prediction = with_own - overlap + common * (with_offset - offset_square)
-            scores[k], overlaps[k] = share * (prediction + state[0, 0] - y[i]), with_offset
+            scores[k], overlaps[k] = steepness * (prediction + state[0, 0] - y[i]), with_offset
+            if above:
+                scores[k] = min(max(scores[k], -share * above), share * below)
         for k in range(size):
             for entry in range(indptr[start + k], indptr[start + k + 1]):
                 own[indices[entry]] -= scores[k] * data[entry] * factor[indices[entry]]

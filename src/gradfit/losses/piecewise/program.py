@@ -47,7 +47,7 @@ def optimum_of(
         np.r_[below * weights, lasso],
         penalty.ridge @ basis + more_ridge,
         (penalty.ridge * centre) @ basis,
-        columns.rounding(standardization.centred(centre)),
+        regression.rounding(centre),
     )
     points, vertex = minimise(program)
     path = [centre + basis @ z for z in points] or [centre]
