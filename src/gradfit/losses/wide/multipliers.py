@@ -12,7 +12,7 @@ from gradfit.losses.regression import Point, Regression, Solution
 from gradfit.losses.standard_matrix import StandardMatrix
 from gradfit.losses.whole_cost import WholeCost
 from gradfit.losses.wide.proximal_step import Iterate, ProximalStep
-from gradfit.losses.wide.working_set import WorkingSet, excess_of
+from gradfit.losses.wide.working_terms import WorkingTerms, excess_of
 from gradfit.messages import Message
 from gradfit.objectives.penalty import Penalty
 from gradfit.solvers.history import MOST_TABULATED_TERMS
@@ -35,7 +35,7 @@ class WideDescent:
         sizes = np.abs(self._y[self._y != 0])
         self._unit = float(np.quantile(sizes, 0.5, method="lower")) if len(sizes) else 1.0
         self._here = Iterate(0 * self._level, 0 * self._y, 0 * self._y, 0 * self._level)
-        self._set: WorkingSet | None = None
+        self._set: WorkingTerms | None = None
 
     def solve(self, start: Floats, tolerance: float) -> Solution:
         """With each step that lowered the cost, and with all the digits that rounding allows."""
@@ -122,7 +122,7 @@ class WideDescent:
         excess = excess_of(penalty, self._moving, self._here.beta, self._here.downhill)
         if self._set and self._set.is_complete(excess):
             return False
-        self._set = WorkingSet.of(self._matrix, excess)
+        self._set = WorkingTerms.of(self._matrix, excess)
         return True
 
     def _step(self, penalty: Penalty, unit: float, pace: float) -> tuple[float, float, float, int]:

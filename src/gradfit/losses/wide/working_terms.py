@@ -13,13 +13,13 @@ _LEAST_ENTERING = 100
 
 
 @dataclass(frozen=True)
-class WorkingSet:
+class WorkingTerms:
     entries: Entries
     """In order, from the constant's."""
     system: NewtonSystem
 
     @classmethod
-    def of(cls, matrix: StandardMatrix, excess: Floats) -> "WorkingSet":
+    def of(cls, matrix: StandardMatrix, excess: Floats) -> "WorkingTerms":
         n_used = int(np.count_nonzero(excess == np.inf))
         size = min(n_used + max(_LEAST_ENTERING, n_used), int(np.count_nonzero(excess > -np.inf)))
         entries = np.sort(np.argsort(-excess, kind="stable")[:size])
