@@ -142,6 +142,7 @@ def test_bad_rows_are_named_in_row_order(fit):
     notes = fit(table, target="price", skip_bad_rows=True).notes
     numbers = re.findall(r"(?:row|line) (\d+)", next(x for x in notes if "4 bad rows" in x))
     assert np.diff([*map(int, numbers)]).tolist() == [7, 6]
+    assert not any(note.startswith("Kept") for note in notes)
 
 
 def test_a_bad_row_still_counts_towards_its_subtotal(fit):

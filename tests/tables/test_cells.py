@@ -276,3 +276,21 @@ def test_written_text_cannot_become_a_formula():
 def test_a_terminal_gets_no_control_characters():
     written = csv_bytes({"a\x07": ["\x1b[2J北京", "x\ry\x9b"]}, header=True, terminal=True)
     assert written.decode().split("\n") == ["a\\x07", "\\x1b[2J北京", '"x\\ry\\x9b"', ""]
+
+
+@pytest.mark.parametrize(("form", "date_format"), [("{}.{}", "%Y.%m"), ("{}{:02}", "%Y%m")])
+def test_years_and_months_written_as_numbers_get_advice_that_works(read, form, date_format):
+    table = {"month": [form.format(2024, month) for month in range(1, 13)]}
+    table["price"] = [form.format(5230, month) for month in range(1, 13)]
+    assert f'"{date_format}"' in read(table).notes
+    days = np.arange("2024-01", "2025-01", dtype="datetime64[M]").astype("datetime64[D]")
+    result = read(table, date_format=date_format)
+    assert result.values["month"] == days.astype(int).tolist()
+    assert result.columns["price"].kind == "number"
+    assert not read({"year": [f"2024.{tenth}" for tenth in range(1, 10)]}).notes
+
+
+def test_a_count_among_booleans_is_a_number_but_a_boolean_among_numbers_is_not(read):
+    assert read({"a": ["TRUE", "FALSE", "TRUE", "2"]}).values["a"] == [1, 0, 1, 2]
+    with pytest.raises(DataError, match="TRUE"):
+        read({"a": ["1.5", "2.5", "TRUE"]})

@@ -14,20 +14,20 @@ from gradfit.inputs.records import Records
 from gradfit.tables.chunks import COLUMN, Chunk, Column, Labels, texts_at
 
 ROLE = "absorb"
-"""In records and blocks, it has a column of keys for each of `Absorbed.columns`."""
+"""The role of records and blocks that has a column of keys for each of `Absorbed.columns`."""
 Levels = NDArray[Any]
-"""One column's part of each level: numbers, or texts as objects."""
+"""One column's value in each level of a factor: numbers, or texts as objects."""
 
 
 @dataclass(frozen=True, eq=False)
 class Absorbed:
     factors: Sequence[Sequence[str]]
-    """The columns of each. A factor with several has a level for each combination."""
+    """The columns of each factor. One with several has a level for each combination."""
     columns: Mapping[str, Column]
     cased: Sequence[str] = ()
     """The columns in which case tells labels apart."""
     levels: Sequence[Sequence[Levels]] = ()
-    """In the shape of `factors`, once they are known."""
+    """For each factor, the levels of each of its columns. Empty until they are known."""
 
     @property
     def names(self) -> list[str]:
@@ -38,7 +38,7 @@ class Absorbed:
         return [len(each[0]) for each in self.levels]
 
     def keyed(self, records: Records, chunk: Chunk) -> Records:
-        """With the keys of the chunk's rows. A fraction's key hides it, so it gets a label."""
+        """Add the rows' keys. A fraction cannot be told from its key, so it gets a label too."""
         keys, labels = np.empty((len(self.columns), chunk.n_rows), np.int64), {**records.labels}
         for at, name in enumerate(self.columns):
             keys[at], values = keys_of(chunk, name, name in self.cased), chunk.numbers.get(name)

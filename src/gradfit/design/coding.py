@@ -63,7 +63,7 @@ class Coder:
     """Codes the features of one model. Give it those with fewer categories first."""
 
     def __init__(self, levels: Mapping[str, Sequence[str]], covered: Sequence[Hashable]) -> None:
-        """`covered` has the products that are terms by themselves. The intercept's is ()."""
+        """`covered` has the products of numbers that are already terms. The intercept is ()."""
         self._levels = levels
         self._covered = {(product, frozenset[str]()) for product in covered}
 

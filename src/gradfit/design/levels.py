@@ -13,12 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.inputs import expressions
-from gradfit.inputs.names import BLANKS, DECIMAL, level_key
+from gradfit.inputs.names import DECIMAL, level_key
+from gradfit.tables.cells.spelling import is_always_missing
 from gradfit.tables.chunks import Chunk, Column, Labels
 
 MOST_LEVELS = 100_000
-# Several spellings may be one level, so the count goes on for a while past the limit.
+# Several spellings may be one level, so more spellings are counted than there may be levels.
 _MOST_SPELLINGS = 2 * MOST_LEVELS
+_BOOLEANS = {"false", "true"}
 
 
 def labels_of(source: expressions.Term, chunk: Chunk, columns: Mapping[str, Column]) -> Labels:
@@ -87,9 +89,9 @@ class LevelCounts:
             group = text if as_declared else level_key(text, True) if match_case else key
             grouped.setdefault(group, Level(text, key, {})).spellings[text] = count
         levels = sorted(grouped.values(), key=lambda level: (level.is_blank, level.key, level.name))
-        if not (as_declared or match_case) and {*grouped} - BLANKS == {"false", "true"}:
+        if not (as_declared or match_case) and grouped.keys() >= _BOOLEANS:
             # R, Excel, Polars and pandas each write these in their own case.
-            levels = [x if x.is_blank else x._replace(name=x.key.title()) for x in levels]
+            levels = [x._replace(name=x.key.title()) if x.key in _BOOLEANS else x for x in levels]
         if all(level.is_blank or DECIMAL.fullmatch(level.key) for level in levels):
             levels.sort(key=lambda level: math.inf if level.is_blank else float(level.key))
         if place := {name: at for at, name in enumerate(declared or ())}:
@@ -106,7 +108,7 @@ class Level(NamedTuple):
     @property
     def is_blank(self) -> bool:
         """Whether it would be a missing value in a numeric column."""
-        return self.key in BLANKS
+        return is_always_missing(self.key)
 
     def cases(self) -> list[tuple[str, int]]:
         """The spellings that differ in case, and not only in padding, with the commonest first."""
@@ -117,7 +119,7 @@ class Level(NamedTuple):
 
 
 def value_of(level: str) -> float:
-    """The value that `labels_of` spelt so."""
+    """The number, date or condition that `labels_of` wrote as this text."""
     if level in ("False", "True"):
         return float(level == "True")
     if re.match(r"-?\d+-", level):
@@ -134,7 +136,7 @@ class LevelIndex:
 
     @cached_property
     def _by_key(self) -> dict[tuple[bool, str], int]:
-        """A key that several levels share finds none of them."""
+        """By `match_case` and `level_key`. A key that several levels share gives −1."""
         by_key: dict[tuple[bool, str], int] = {}
         for level, position in self._by_spelling.items():
             for cased in {True, self._match_case}:

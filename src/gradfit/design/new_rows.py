@@ -78,7 +78,7 @@ def open_with_target(
     cluster: Any = None,
     identify: bool = False,
 ) -> Training:
-    """Rows with their target, to set beside a model. They are chosen as a fit's are.
+    """Rows with their target, on which to judge a model. They are chosen as a fit's are.
 
     To `identify` them is to give each its number from 1, in the role `row`, and to read a column
     that names them, if there is one.
@@ -143,15 +143,19 @@ def _opened(
             width=source.X.shape[1],
         )
     as_is = not design.columns or (not design.codings and [*inputs] == [*design.features])
-    # Such cells are not the numbers that they look like.
-    as_is &= not any(c.na_values or c.date_format == "%Y%m%d" for c in design.columns.values())
+    # A number that means missing, or a date such as 20240305, has to go through the reader.
+    as_is &= not any(c.na_values or _is_numeric(c.date_format) for c in design.columns.values())
     if as_is and not design.absorbed and matrices.is_numeric(source.X) and reading == NO_READING:
         return source
     return source.as_table(list(inputs), reading, inputs)
 
 
+def _is_numeric(date_format: str | None) -> bool:
+    return date_format is not None and {*date_format} <= {*"%Yymd."}
+
+
 def _are_levels(design: Design, data: Any) -> bool:
-    """Such a list is one of cells, even if files have the same names."""
+    """Whether this is a list of a category's levels, and so not of files with those names."""
     return isinstance(data, list | tuple) and any(
         all(isinstance(each, str) and index.position(each) >= 0 for each in data)
         for index in design.indexes.values()
@@ -161,7 +165,7 @@ def _are_levels(design: Design, data: Any) -> bool:
 def _matched(
     design: Design, table: InputTable, needed: Mapping[str, Column], optional: Collection[str]
 ) -> dict[str, str]:
-    """For each column that the model needs, and each optional one that is there, the table's."""
+    """The table's name for each column that the model needs. Optional ones may be absent."""
     names = dict.fromkeys(table.names)
     find = column_finder(names)
     nameless = not design.named and not any(map(find, needed))
@@ -177,7 +181,7 @@ def _matched(
 
 
 def _layout(design: Design, needed: Sequence[str], width: int) -> Sequence[str]:
-    """The training table's columns, perhaps without the target, or only those that are needed."""
+    """Names for a table without a header: the training columns, less any that it need not have."""
     without_target = [name for name in design.layout if name != design.response]
     without_weights = [name for name in without_target if name != design.weights]
     for layout in (design.layout, without_target, without_weights, needed):
@@ -206,7 +210,7 @@ def _records(design: Design, found: Mapping[str, str], chunk: Chunk) -> Records:
 
 
 def _usable(design: Design, take_log: bool, records: Records) -> Records:
-    """Without the rows whose level the model has never seen."""
+    """Leave out the rows with a level that the model has not seen, and take the logarithm of y."""
     if take_log:
         xp, y = namespace(records.y), records.y
         records = replace(records, y=xp.where(y <= 0, xp.inf, xp.log(y)))

@@ -26,18 +26,18 @@ class RowCounts:
     """What became of the rows."""
 
     n_read: int
-    """Those that reached screening, and so without `left_out`."""
+    """The rows that reached screening. Those in `left_out` did not."""
     n_incomplete: int = 0
     n_weightless: int = 0
     gaps: Counter[str] = field(default_factory=Counter)
-    """By column, the missing numbers that cost a row."""
+    """By column, the missing numbers for which a row was left out."""
     filled: Counter[str] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)
     """As in `Records`."""
     skipped: Skipped = field(default_factory=Skipped)
     remarks: tuple[Message, ...] = ()
     extent: Extent | None = None
-    """Of the kept rows' `Records.indirect`."""
+    """The ranges of `Records.indirect` in the rows that were kept."""
 
     @classmethod
     def all_kept(cls, records: Records) -> "RowCounts":
@@ -59,14 +59,15 @@ class RowCounts:
     def n_kept(self) -> int:
         return self.n_read - self.n_incomplete - self.n_weightless
 
-    def losses(self) -> list[Message]:
-        """Sentences on the rows that were left out."""
+    def left_out_notes(self) -> list[Message]:
         total = self.n_read + self.left_out.total()
         # Sorted, since the order in which reasons were met depends on where the parts are cut.
         reasons = sorted(self.left_out, key=lambda reason: (reason != "where", reason))
-        losses = [_loss(reason, self.left_out[reason], total) for reason in reasons]
+        left_out_notes = [
+            _left_out_note(reason, self.left_out[reason], total) for reason in reasons
+        ]
         if self.n_incomplete:
-            losses.append(
+            left_out_notes.append(
                 Caution(
                     "Left out {n} of {total:# row|# rows} for a missing value: {columns:50}.",
                     n=self.n_incomplete,
@@ -75,14 +76,14 @@ class RowCounts:
                 )
             )
         if self.n_weightless:
-            losses.append(_loss("weight", self.n_weightless, total))
-        return losses
+            left_out_notes.append(_left_out_note("weight", self.n_weightless, total))
+        return left_out_notes
 
     def notes(self) -> list[Message]:
-        """Each that tells of rows left out is a `Caution`."""
+        """All notes on the rows. Those about rows that were left out are cautions."""
         if self.n_kept == self.n_read and not (self.remarks or self.left_out or self.filled):
             return [*self._skipped_notes]
-        notes = [*self.remarks, *self._skipped_notes, *self.losses()]
+        notes = [*self.remarks, *self._skipped_notes, *self.left_out_notes()]
         if columns := _by_column(self.filled):
             notes.append(
                 Message("Filled missing values with the mean: {columns:50}.", columns=columns)
@@ -103,11 +104,11 @@ class RowCounts:
             n=self.n_kept,
         )
         advice = [Message("Exclude the columns with most gaps, or set missing to mean.")]
-        losses = [*self._skipped_notes, *self.losses()]
-        raise TooFewRowsError(sentences([problem, *losses, *advice * bool(self.gaps)]))
+        left_out_notes = [*self._skipped_notes, *self.left_out_notes()]
+        raise TooFewRowsError(sentences([problem, *left_out_notes, *advice * bool(self.gaps)]))
 
 
-def _loss(reason: str, n: int, total: int) -> Message:
+def _left_out_note(reason: str, n: int, total: int) -> Message:
     counts = {"n": n, "total": total}
     if reason == "where":
         return Caution(
@@ -129,25 +130,25 @@ def _by_column(counts: Counter[str]) -> list[Message]:
 
 
 def screen(design: Design, missing: str, records: Records) -> tuple[Records, RowCounts]:
-    """Drop the rows without weight, and those with gaps. Raise for a value that cannot be."""
+    """Drop the rows with no weight or with gaps. Raise for infinity or a bad weight."""
     keep = np.ones(len(records), dtype=bool)
     if records.weights is not None:
-        keep = _weighty(records)
+        keep = _has_weight(records)
     n_weightless = len(records) - int(np.count_nonzero(keep))
     gaps: Counter[str] = Counter()
     filled: Counter[str] = Counter()
-    weighty = keep.copy()
+    has_weight = keep.copy()
     for names, matrix, fills in (
         ([design.target], records.y[:, None], False),
         (design.numeric, records.numbers, missing == "mean"),
     ):
         rows, columns, values = not_finite(matrix)
-        fatal = np.flatnonzero((np.isinf(values) | (missing == "error")) & weighty[rows])
+        fatal = np.flatnonzero((np.isinf(values) | (missing == "error")) & has_weight[rows])
         if len(fatal):
             first = fatal[rows[fatal].argmin()]
             place = records.locate(int(rows[first]))
             raise _bad_value(design, names[columns[first]], place, values[first])
-        counts = np.bincount(columns[(keep if fills else weighty)[rows]])
+        counts = np.bincount(columns[(keep if fills else has_weight)[rows]])
         found = {names[column]: int(counts[column]) for column in np.flatnonzero(counts).tolist()}
         (filled if fills else gaps).update(found)
         if not fills:
@@ -165,7 +166,7 @@ def screen(design: Design, missing: str, records: Records) -> tuple[Records, Row
     return kept, row_counts
 
 
-def _weighty(records: Records) -> NDArray[np.bool_]:
+def _has_weight(records: Records) -> NDArray[np.bool_]:
     weights = to_host(records.weights)
     if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
         raise bad_weight(records, int(bad[0]))

@@ -29,11 +29,11 @@ def not_finite(matrix: Array) -> tuple[Indices, Indices, NDArray[Any]]:
     finite = xp.isfinite(matrix if xp is np else as_float(matrix))
     if xp.all(finite):
         return np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
-    (spoilt,) = xp.nonzero(~xp.all(finite, axis=1))
-    found = matrix[spoilt] if xp is np else xp.take(matrix, spoilt, axis=0)
+    (bad_rows,) = xp.nonzero(~xp.all(finite, axis=1))
+    found = matrix[bad_rows] if xp is np else xp.take(matrix, bad_rows, axis=0)
     values = to_host(as_float(found))
     rows, columns = np.nonzero(~np.isfinite(values))
-    return to_host(spoilt)[rows], columns, values[rows, columns]
+    return to_host(bad_rows)[rows], columns, values[rows, columns]
 
 
 def made_finite(matrix: Array, values: Floats) -> Array:

@@ -19,7 +19,7 @@ from gradfit.tables.chunks import Chunk, Texts, texts_at
 Keys = NDArray[np.int64]
 MISSING = np.iinfo(np.int64).min
 _CELLS_PER_TEXT = 500
-"""A text takes NumPy about as long as so many cells of a pass."""
+"""Hashing one text with NumPy takes about as long as a pass over this many numbers."""
 _BLANKS = ("", "NA", "N/A", "NaN", "null", "#N/A", "<NA>")
 _NEEDS_MORE_THAN_CASE = re.compile(r"[^!-~]|\.0")
 

@@ -7,8 +7,6 @@ from collections.abc import Callable, Collection
 
 from gradfit.errors import DataError
 
-BLANKS = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "?", "-"})
-"""The keys of the levels that would be missing values in a numeric column."""
 DECIMAL = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 
 
@@ -58,13 +56,9 @@ def column_finder(names: Collection[str]) -> Callable[[str], str | None]:
     return find
 
 
-def find_column(name: str, names: Collection[str]) -> str | None:
-    return column_finder(names)(name)
-
-
 def match_column(name: str, names: Collection[str]) -> str:
-    """Like `find_column`, but a name that is not there is an error that offers the nearest."""
-    found = find_column(name, names)
+    """The column that a name means. If there is none, the error offers the nearest."""
+    found = column_finder(names)(name)
     if found is None:
         raise unknown_column(name, names)
     return found

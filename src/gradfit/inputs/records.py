@@ -28,7 +28,7 @@ class Records:
     roles: Mapping[str, Array] = field(default_factory=dict)
     """As in `Block`."""
     indirect: Array | None = None
-    """A column for each of `Design.indirect`: the numbers behind the terms."""
+    """A column for each of `Design.indirect`: the numbers that the terms are worked out from."""
     skipped: Skipped = field(default_factory=Skipped)
     left_out: Counter[str] = field(default_factory=Counter)
     """How many rows are already gone, by reason: `where`, `unseen`, or the role that they lack."""
@@ -56,7 +56,7 @@ class Records:
         )
 
     def piece(self, start: int, n_rows: int) -> "Records":
-        """Consecutive rows. What was noted of the whole goes with the first piece."""
+        """Consecutive rows. Only the first piece keeps the notes and counts."""
         piece = self.take(np.arange(start, min(start + n_rows, len(self))))
         if self.cells is not None:
             piece = replace(piece, cells=self.cells.slice(start, n_rows))

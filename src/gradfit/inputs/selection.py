@@ -46,7 +46,7 @@ def vectors_of(y: Any, options: Options) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Selection:
-    """It is sent to Dask's workers, so it holds no rows."""
+    """What to read, and which rows to keep. It holds no rows, as it is sent to Dask's workers."""
 
     wanted: Mapping[str, Column]
     """All columns to read."""
@@ -91,7 +91,8 @@ class Selection:
     ) -> Records:
         """The rows to use, of those that `build` makes of a chunk.
 
-        `dropped` has the positions of summary rows. A `first_row` gives each row its number.
+        `dropped` has the positions of summary rows. If `first_row` is not 0, the role `row`
+        numbers the rows from it.
         """
         roles = {
             role: np.column_stack([keys_of(chunk, *pair) for pair in columns.items()])
@@ -123,7 +124,7 @@ def with_given(records: Records, chunk: Chunk) -> Records:
 
 
 def _identifier(table: InputTable, wanted: Mapping[str, Column]) -> str | None:
-    """The first of the leading columns that tells most rows apart, and is no measurement."""
+    """The first of the leading columns that is text or a code, and differs in most rows."""
     leading = table.names[:_CAPTION_COLUMNS]
     names = [name for name in leading if name not in wanted or wanted[name].kind == "text"]
     if table.has_row_labels and leading[0] in names:

@@ -17,7 +17,7 @@ from gradfit.tables import Chunk, Column, Reading, as_days, open_table
 from gradfit.tables.cells.values import without_markers
 
 Vectors = Mapping[str, Any]
-"""By the name of the argument that each was given as."""
+"""Arrays by the name of their argument, such as `y`."""
 
 
 def column_of(name: str) -> str:
@@ -31,7 +31,7 @@ def target_name(y: Any) -> str:
 
 
 def refuse_reordered(data: Any, vectors: Vectors) -> None:
-    """Rows are paired by position, which cannot be meant if pandas labels them otherwise."""
+    """Rows are paired by position, so refuse pandas indexes that put them in different orders."""
     if (pandas := sys.modules.get("pandas")) is None:
         return
     given = [*(data.items() if isinstance(data, Mapping) else [("X", data)]), *vectors.items()]
@@ -50,7 +50,7 @@ def refuse_reordered(data: Any, vectors: Vectors) -> None:
 
 
 def checked(name: str, given: Any, n_rows: int, match_case: bool = False) -> Array:
-    """Numbers or, for a role, keys, for rows that are on this machine."""
+    """A vector as a local array of the right length: numbers, or keys if it is a role."""
     given = given.compute() if is_dask(given) else given
     values = as_vector(given, name) if name in ("y", "weights") else _keys(name, given, match_case)
     require_length(name, values.shape[0], n_rows)

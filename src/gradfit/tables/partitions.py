@@ -11,10 +11,10 @@ from gradfit.tables.chunks import Chunk, Column, Reading
 from gradfit.tables.formats.frames import FrameSource
 from gradfit.tables.input_table import InputTable
 from gradfit.tables.opening import checked
-from gradfit.tables.source import LazyBlock, Pace, Request, refuse_for_typed
+from gradfit.tables.source import LazyBlock, Purpose, Request, refuse_for_typed
 
 Heads = Callable[[int], Iterable[Any]]
-"""Yields so many first rows of each partition."""
+"""Yields the first `n` rows of each partition."""
 
 _HEAD_ROWS = 1000
 
@@ -39,13 +39,13 @@ class _Heads:
             self._fetched.append(source)
             yield source
 
-    def parts(self, pace: Pace, names: Sequence[str]) -> Iterator[LazyBlock]:
+    def parts(self, purpose: Purpose, names: Sequence[str]) -> Iterator[LazyBlock]:
         for source in self._sources():
-            yield from source.parts(pace, names)
+            yield from source.parts(purpose, names)
 
 
 class Partitions(InputTable):
-    """Describes itself from the partitions' heads, and has their rows typed where they are."""
+    """Its columns are described from the partitions' first rows. Workers convert the rest."""
 
     def count_distinct(self, names: Sequence[str], n_rows: int) -> dict[str, tuple[int, int]]:
         heads = self._sources[0]
@@ -67,7 +67,7 @@ class Partitions(InputTable):
 def open_partitions(
     heads: Heads, reading: Reading, expect: Mapping[str, Column] | None = None
 ) -> Partitions:
-    """The heads of partitions after the first are fetched only in doubt."""
+    """Later partitions are fetched only if the first does not show what a column holds."""
     reading = checked(reading)
     if reading.transpose:
         raise DataError("transpose needs the whole table in memory. Call compute() on the frame.")

@@ -13,19 +13,21 @@ from gradfit.tables.skipped import Example, Skipped
 
 MAX_COLUMNS = 100_000
 
-
 Hint = Literal["text", "labels", "whole", ".", ","]
 """What a column will probably turn out to hold: "." and "," are plain numbers with that mark.
 
 A source that has to parse its cells may use this to save time. "text" asks for them as written.
 """
 
-Pace = Literal["sample", "stream", "portable"]
-"""Which parts to cut: small ones, ones that suit a thread, or large ones that hold no rows."""
+Purpose = Literal["sample", "stream", "portable"]
+"""What blocks are for: small ones to sample, ones that suit a thread, or large ones for workers.
+
+A portable block holds only its place in the file, so that it is cheap to send.
+"""
 
 
 class LateUnitError(DataError):
-    """Ends a pass that met a unit which the column's first rows lacked. No user sees it."""
+    """Ends a pass that met a unit which the column's first rows lacked. The caller starts again."""
 
     found: Mapping[str, Mapping[str, Usage]]
 
@@ -97,7 +99,7 @@ class TableSource(Protocol):
 
     outline: Outline
 
-    def parts(self, pace: Pace, names: Sequence[str]) -> Iterator[LazyBlock]:
+    def parts(self, purpose: Purpose, names: Sequence[str]) -> Iterator[LazyBlock]:
         """The data rows, from the start. Only these columns will be loaded."""
 
 

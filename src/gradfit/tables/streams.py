@@ -87,7 +87,7 @@ class _CopyReader(io.RawIOBase):
 
 
 class Stamp(NamedTuple):
-    """What tells one state of a file from another."""
+    """Details that change when a file does."""
 
     size: int
     host: str
@@ -114,7 +114,7 @@ class File:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        with explained(self.title):
+        with _file_errors(self.title):
             if isinstance(self.place, TemporaryCopy):
                 yield io.BufferedReader(_CopyReader(self.place))
             else:
@@ -155,13 +155,13 @@ def find_file(path: str) -> File:
     if path == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise DataError("Nothing is piped to standard input. Pipe a table, or name a file.")
-        with explained(title := Message("standard input")):
+        with _file_errors(title := Message("standard input")):
             return File(title, _copied(sys.stdin.buffer))
     if "\0" in path or ("\n" in path and not os.path.exists(path)):
         raise DataError("{text:q} is not a path. Save the table, and name the file.", text=path)
     title = Message("{path}", path=Private(path, os.path.basename(path)))
     path = path if os.path.exists(path) else os.path.expanduser(path)
-    with explained(title), open(path, "rb") as stream:
+    with _file_errors(title), open(path, "rb") as stream:
         mode = os.fstat(stream.fileno()).st_mode
         if stat.S_ISREG(mode) and not path.startswith(("/dev/stdin", "/dev/fd/")):
             return File(title, os.path.abspath(path), Stamp.of(stream))
@@ -179,7 +179,7 @@ def _copied(pipe: IO[bytes]) -> TemporaryCopy:
 
 
 @contextmanager
-def explained(title: Message) -> Iterator[None]:
+def _file_errors(title: Message) -> Iterator[None]:
     """Turn the system's errors about a file into advice."""
     try:
         yield
@@ -254,7 +254,7 @@ class TextFile:
 
     @contextmanager
     def open(self, offset: int = 0) -> Iterator[tuple[Any, IO[bytes]]]:
-        """The text from an offset on, and the stored bytes beneath it."""
+        """The text from an offset on, and the file's own stream of bytes."""
         with self.file.open() as stored:
             try:
                 stream = self._text(stored)

@@ -45,7 +45,7 @@ def _lines(columns: list[Any]) -> bytes:
     n_rows = len(cells[0])
     step = max(1, _BATCH_CELLS // max(n_rows, 1))
     for batch in (texts[start : start + step] for start in range(0, len(texts), step)):
-        safe = _quoted_where_needed(_defused(pa.concat_arrays([cells[at] for at in batch])))
+        safe = _quoted_where_needed(_escaped(pa.concat_arrays([cells[at] for at in batch])))
         for position, at in enumerate(batch):
             cells[at] = safe.slice(position * n_rows, n_rows)
     if len(cells) == 1:  # An empty line would not count as a row.
@@ -65,7 +65,7 @@ def _as_strings(values: Any) -> Strings:
     return as_text(arrow.whole(values)).cast(pa.large_string())
 
 
-def _defused(text: Strings) -> Strings:
+def _escaped(text: Strings) -> Strings:
     data, offsets = arrow.to_bytes(text)
     if not len(data):
         return text

@@ -24,7 +24,10 @@ def with_levels(
     n_rows: int,
     notes: list[Message],
 ) -> Design:
-    """`combinations` has the spellings found together in interactions. It adds to `notes`."""
+    """The plan's design with its levels. Notes on them are appended to `notes`.
+
+    `combinations` has, for each interaction, the spellings that occur together in a row.
+    """
     design, levels = plan.design, dict[str, Sequence[str]]()
     for name, found in counts.items():
         declared = column.levels if (column := design.column_of(name)) else None

@@ -41,7 +41,7 @@ def requested(options: Options, names: Collection[str], others: Sequence[str]) -
 def _summands(term: Term) -> list[Term]:
     """The parts of a sum that use a column."""
     parts = expressions.operands_of(term, "add")
-    return [part for part in parts if any(True for _ in columns_of(part))]
+    return [part for part in parts if any(columns_of(part))]
 
 
 @dataclass(frozen=True)

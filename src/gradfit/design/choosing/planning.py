@@ -106,7 +106,7 @@ def plan(table: InputTable, options: Options, given_target: str | None) -> Plan:
 
 
 def _columns_used(features: Features, columns: Mapping[str, Column]) -> dict[str, Column]:
-    """Those that no term does arithmetic on are marked, as `categorical` would work for them."""
+    """The features' columns. `is_feature` marks those that could be made categorical instead."""
     used = {name: columns[name] for name in features.columns(features.variables_of)}
     terms = (term for term in features.terms.values() if not isinstance(term, str))
     fixed = {name for term in terms for name in columns_of(term)}
@@ -149,11 +149,11 @@ def _choose_target(
     free = [name for name in names if name not in taken and name not in groups]
     if not free:
         raise DataError("Every column is excluded, so there is nothing to predict.")
-    if written is None:  # A last column for remarks, with none in it, is no target.
+    if written is None:  # An empty last column, as for remarks, is not the target.
         while len(free) > 2 and table.describe(free[-1:])[free[-1]].kind == "empty":
             free.pop()
     if not table.has_header:
-        names["y"] = None  # What a nameless last column is shown as.
+        names["y"] = None  # A nameless last column is shown as y, and may be named so.
     match free[-1] if written is None else expressions.parse(written, names):
         case str(name):
             log_target = False

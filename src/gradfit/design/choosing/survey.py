@@ -87,7 +87,7 @@ def _survey(
     records, row_counts = screen(design, missing, records)
     counts = {name: LevelCounts.of(records.labels[name]) for name in design.levels}
     crossed = _crossed(design).values()
-    # Interactions that are far too large will be refused, or left out with their identifiers.
+    # A huge interaction will be refused or left out, so its combinations are not listed.
     sizes = [math.prod(len(counts[name].counts) for name in names) for names in crossed]
     affordable = bisect(list(accumulate(ascending := sorted(sizes))), 8 * MOST_COMBINATIONS)
     too_large = min(ascending[affordable:], default=math.inf)

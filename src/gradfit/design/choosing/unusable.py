@@ -1,4 +1,4 @@
-"""The columns that are no features unless the user names them, each with a note that says why."""
+"""The columns that are left out unless the user names them, each with a note that says why."""
 
 import math
 import re
@@ -65,7 +65,7 @@ def _identifiers(table: InputTable, columns: Mapping[str, Column]) -> Iterator[s
     for name in wanted if chunks else ():
         values = np.concatenate([chunk.numbers[name] for chunk in chunks])[:_IDENTIFIER_ROWS]
         values = values[values == values]
-        # The last is passed over, as a row of totals may repeat one of the numbers.
+        # The last row is ignored, as a row of totals may repeat one of the numbers.
         steps = np.diff(np.sort(values[:-1]))
         is_distinct = steps.all() if _IDENTIFIER.fullmatch(name) else (steps == 1).all()
         if len(steps) and is_distinct and not (values % 1).any():
@@ -73,7 +73,7 @@ def _identifiers(table: InputTable, columns: Mapping[str, Column]) -> Iterator[s
 
 
 def _distinct_texts(table: InputTable, names: Sequence[str]) -> Iterator[str]:
-    """Those that the first rows prove to be no category, so that they need not be read further.
+    """The columns whose first rows show that they are no category, and so need no further reading.
 
     Most of those rows must differ, and they must have more levels than a category may, or more
     than half as many as the table has rows.

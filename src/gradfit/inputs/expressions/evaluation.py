@@ -12,7 +12,8 @@ import numpy as np
 
 from gradfit.errors import DataError
 from gradfit.inputs.expressions.parsing import COMPARISONS, Term, columns_of
-from gradfit.inputs.names import BLANKS, DECIMAL, ambiguous_case, is_short_code, level_key
+from gradfit.inputs.names import DECIMAL, ambiguous_case, is_short_code, level_key
+from gradfit.tables.cells.spelling import is_always_missing
 from gradfit.tables.chunks import Column, Labels
 
 _DATE = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(?:[ T](\d\d?):(\d\d)(?::(\d\d))?)?")
@@ -56,12 +57,12 @@ class _Typing:
             case ("in", operand, *values) if self._kind(operand) == "text":
                 return ("level", operand, self.match_case, *map(self._level, values))
             case ("in", operand, *values):
-                return ("in", self.of(operand), *(self._beside(each, operand) for each in values))
+                return ("in", self.of(operand), *(self._compared(each, operand) for each in values))
             case ("equal" | "not_equal" as name, *pair) if "text" in map(self._kind, pair):
                 member = self.of(("in", *sorted(pair, key=lambda each: self._kind(each) != "text")))
                 return member if name == "equal" else ("logical_not", member)
             case (name, left, right) if name in COMPARISONS.values():
-                return (name, self._beside(left, right), self._beside(right, left))
+                return (name, self._compared(left, right), self._compared(right, left))
             case (name, *operands):
                 return (name, *map(self.of, operands))
         return term
@@ -82,12 +83,15 @@ class _Typing:
             text=self.text,
         )
 
-    def _beside(self, value: Term, other: Term) -> Term:
-        """Without quotes, 2024-03-05 would be a subtraction, and 2024 a day in 1975."""
-        is_constant = not any(True for _ in columns_of(other))
+    def _compared(self, value: Term, other: Term) -> Term:
+        """One side of a comparison with `other`.
+
+        A date needs quotes: without them 2024-03-05 would be a subtraction, and 2024 a day in 1975.
+        """
+        is_constant = not any(columns_of(other))
         if self._kind(value) == "text" and is_constant and not self.in_model:
             return ("number", value)
-        if self._kind(other) != "date" or any(True for _ in columns_of(value)):
+        if self._kind(other) != "date" or any(columns_of(value)):
             return self.of(value)
         is_quoted = isinstance(value, tuple) and value[0] == "text"
         if is_quoted and (days := _days(self._level(value))) is not None:
@@ -171,7 +175,7 @@ def _as_numbers(labels: Labels, column: str) -> Any:
     for at in np.unique(labels.codes).tolist():
         if DECIMAL.fullmatch(key := level_key(labels.levels[at])):
             values[at] = float(key)
-        elif key not in BLANKS:
+        elif not is_always_missing(key):
             raise DataError(
                 "The category {column:q} cannot be compared by size, as it has the text {text:q}. "
                 "Use ==, != or in.",

@@ -26,9 +26,9 @@ class Formula:
     """A model's features, before anything is known of what its columns hold."""
 
     features: Sequence[Sequence[str]]
-    """The variables of each, with interactions after the simpler features."""
+    """The variables of each feature, with interactions after the simpler features."""
     variables: dict[str, Term]
-    """Those that were named, parsed. Any other is a column that `.` stands for."""
+    """The variables that were written, parsed. Any other is a column that `.` stands for."""
     categories: Collection[str] = ()
     """The variables written as `C(...)`."""
     intercept: bool | None = None

@@ -55,7 +55,7 @@ def parse(text: str, names: Collection[str], find: Finder | None = None) -> Term
             most=MOST_CHARACTERS,
         )
     term = _Parser(text, names, find).whole()
-    if not any(True for _ in columns_of(term)):
+    if not any(columns_of(term)):
         raise DataError(
             "The term {text:q} uses no column. Put a name with spaces or signs in `backticks`, "
             "not in quotes. The columns are {names:q20}.",

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,9 @@ class Segments:
     texts: NDArray[Any]
     """A segment's label; "" if it has none; None if it holds the candidates past the limit."""
     n_labelled: Counter[str]
+    """By column, how many rows have a label."""
+    unreadable: frozenset[str]
+    """The labels of bad rows, which are left out whether or not they are summaries."""
 
     @classmethod
     def of(cls, target: str, ignored: Collection[str], chunk: Chunk) -> "Segments | None":
@@ -55,7 +58,8 @@ class Segments:
         filled = np.nan_to_num(values)
         by_row = np.ones_like(values), 1.0 - np.isnan(values), filled, filled**2, values, values
         texts = np.array([labels.get(start, "") for start in starts.tolist()], object)
-        return cls(merged(by_row, starts), texts, n_labelled)._bounded()
+        unreadable = frozenset(labels[row] for row in labels.keys() & chunk.bad_rows)
+        return cls(merged(by_row, starts), texts, n_labelled, unreadable)._bounded()
 
     def __add__(self, below: "Segments") -> "Segments":
         statistics = np.concatenate([self.statistics, below.statistics], axis=1)
@@ -64,8 +68,8 @@ class Segments:
         is_plain = texts == ""
         starts = np.flatnonzero(np.r_[True, True, ~(is_plain[1:-1] & is_plain[2:])])
         starts = np.union1d(starts, [len(texts) - 1])
-        n_labelled = self.n_labelled + below.n_labelled
-        return Segments(merged(statistics, starts), texts[starts], n_labelled)._bounded()
+        labels = self.n_labelled + below.n_labelled, self.unreadable | below.unreadable
+        return Segments(merged(statistics, starts), texts[starts], *labels)._bounded()
 
     def _bounded(self) -> "Segments":
         n_segments = len(self.texts)
@@ -74,7 +78,7 @@ class Segments:
         starts = np.r_[: _MOST_SEGMENTS + 1, n_segments - _LAST_SEGMENTS : n_segments]
         texts = self.texts[starts]
         texts[_MOST_SEGMENTS] = None
-        return Segments(merged(self.statistics, starts), texts, self.n_labelled)
+        return replace(self, statistics=merged(self.statistics, starts), texts=texts)
 
     @property
     def sizes(self) -> NDArray[np.intp]:

@@ -98,6 +98,7 @@ def find(chunks: Parts[Chunk], target: str, spared: Collection[str] = ()) -> Sum
     is_likely = np.isin(labels.statistic, labels.statistic[found])
     is_likely[-1] |= labels.is_bare[-1] and np.count_nonzero(texts == texts[-1]) == 1
     doubted &= is_likely | (labels.is_bare & (labels.statistic == "sum"))
+    doubted &= [text not in segments.unreadable for text in texts]
     notes = [*_notes(texts, found, n_labelled)]
     if doubted.any():
         note = Message(

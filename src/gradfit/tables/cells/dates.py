@@ -18,7 +18,7 @@ _MONTHS = (
     *("august", "september", "october", "november", "december"),
 )
 _MONTH_NUMBERS = {name[:n]: i for i, name in enumerate(_MONTHS, 1) for n in (3, 4, len(name))}
-# For each word, the first of the twelve hours that it can mean.
+# Words for a half of the day, with the first hour of the twelve that each covers.
 _HALVES = {
     **dict.fromkeys(["am", "上午", "凌晨", "早上", "午前", "오전"], 0),
     **dict.fromkeys(["pm", "下午", "午後", "오후"], 12),
@@ -129,7 +129,7 @@ class Dates:
         return not np.array_equal(self.day_first, self.month_first, equal_nan=True)
 
     def suggest_year_first(self) -> bool:
-        """Whether they make more sense so: by being in order or, failing that, close together."""
+        """Whether the dates are better sorted with the year first or, if not, closer together."""
         dated = np.isfinite(np.fmax(self.day_first, self.month_first))
         early = self.year_first[dated]
         if np.isnan(early).any() or not self.is_open:
@@ -157,7 +157,7 @@ class Dates:
 
 
 def _n_reversals(days: NDArray[np.float64]) -> int:
-    """How many steps go against the way that most go."""
+    """How many dates are out of order, in the direction that most are sorted in."""
     steps = np.diff(days)
     return int(min((steps > 0).sum(), (steps < 0).sum()))
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.errors import DataError
-from gradfit.messages import Message, Private
+from gradfit.messages import Caution, Message, Private
 from gradfit.tables import arrow
 from gradfit.tables.cells import Strings, faults, spelling, units
 from gradfit.tables.cells.dates import Dates, read_dates
@@ -22,15 +22,16 @@ from gradfit.tables.cells.values import PACKED
 from gradfit.tables.chunks import Column
 from gradfit.tables.source import Hint, LateUnitError, Request, TableSource
 
-# Tasks that meet the same doubt at once wait for one search, and do not each start their own.
+# Tasks that meet the same ambiguous column wait for one search, and do not each start their own.
 _SEARCHING = threading.RLock()
 _PLAIN = {mark: Column("number", decimal=mark, unit="") for mark in ".,"}
 
 
 class Interpreter:
-    """Settles doubts by a source's own cells first, and then by those of the sources beside it.
+    """Decides each column's kind, unit, decimal mark and date order, and reads its cells.
 
-    For rows that are new to a model, what its training rows showed comes before both.
+    A source's own cells decide first, and then those of the other sources. For rows that are new
+    to a model, what its training rows showed comes before both.
     """
 
     def __init__(self, sources: Sequence[TableSource], request: Request) -> None:
@@ -78,12 +79,13 @@ class Interpreter:
 
     def _mostly_numbers(self, names: Sequence[str]) -> list[str]:
         """Those of these columns that start with text but, taken whole, hold more numbers."""
-        leads = [sampler.lead_of_numbers(names) for sampler in self.samplers if names]
-        return [name for name in names if sum(lead[name] for lead in leads) > 0]
+        excesses = [sampler.excess_of_numbers(names) for sampler in self.samplers if names]
+        return [name for name in names if sum(excess[name] for excess in excesses) > 0]
 
     def _number_column(self, index: int, name: str, sample: ColumnSample) -> Column:
         sampler = self.samplers[index]
-        if sample.is_plain and sample.mark and name not in (self._late_units or ()):
+        is_plain = sample.is_plain and not sample.month_format
+        if is_plain and sample.mark and name not in (self._late_units or ()):
             return _PLAIN[sampler.given_mark(name) or sample.mark]  # A wide table has many such.
         usage = self._whole_usage(name, sample)
         if (shared := units.shared_unit(usage)) is None:
@@ -141,7 +143,7 @@ class Interpreter:
         }
 
     def hints(self, index: int, wanted: Mapping[str, Column]) -> dict[str, Hint]:
-        """How a source can save time on these columns."""
+        """What each column probably holds, so that a source can parse it directly."""
         sampler = self.samplers[index]
         hints: dict[str, Hint] = {
             name: "labels" if column.kind == "text" and not column.only_keys else "text"
@@ -178,9 +180,9 @@ class Interpreter:
             values = shapes.numbers(mark, partial(self._factor, name, column))
             if column.unit == "%" and not self._is_new:  # Is 10, beside 5%, 10% or 1,000%?
                 values[~shapes.where(lambda shape: "%" in shape) & (values != 0)] = np.nan
-            truths = np.array([*map(spelling.truth, shapes.texts)], float)
-            if not np.isnan(truths).all() and self.samplers[index].sample(name).is_boolean:
-                values = np.where(np.isnan(values), truths[shapes.codes], values)
+            booleans = np.array([*map(spelling.boolean, shapes.texts)], float)
+            if not np.isnan(booleans).all() and self.samplers[index].sample(name).is_boolean:
+                values = np.where(np.isnan(values), booleans[shapes.codes], values)
         # `null bhp` is missing, but `$ -` is how accountants write zero.
         unit = "" if units.is_symbol(column.unit or "") else column.unit or ""
         is_missing = shapes.where(lambda shape: spelling.is_missing(shape.removesuffix(unit)))
@@ -191,7 +193,7 @@ class Interpreter:
             return 0.01
         if column.unit is None and units.is_symbol(written):
             return 1
-        shared = units.Shared(column.unit or "", bool(column.multiplied))
+        shared = units.ColumnUnit(column.unit or "", bool(column.multiplied))
         factor, base = units.factor(written, shared), units.parse(written).base
         # A column that starts with bare numbers may go on in one currency, but not in two.
         if factor and base and self._currencies.setdefault(name, base) != base:
@@ -202,7 +204,7 @@ class Interpreter:
         either_way = np.flatnonzero(np.isfinite(dates.year_first))
         if not len(either_way) or not dates.is_open:
             return
-        # A model whose own dates were of another form says nothing about new ones of this form.
+        # If the training dates had another form, the model cannot tell where these have the year.
         is_new_form = column.day_first is None and name not in self._described
         if is_new_form or (not self._is_new and dates.suggest_year_first()):
             raise faults.two_years(name, cells[int(either_way[0])].as_py())
@@ -260,7 +262,7 @@ class Interpreter:
 
 def _require_known_units(name: str, column: Column, shapes: Shapes, mark: str) -> None:
     """Raise if these cells have a unit that could have changed how the column was described."""
-    shared = units.Shared(column.unit or "", bool(column.multiplied))
+    shared = units.ColumnUnit(column.unit or "", bool(column.multiplied))
     for unit in {number.unit for number in map(spelling.any_number, shapes.texts) if number}:
         if not unit:
             is_known = shared.unit != "%"
@@ -275,7 +277,7 @@ def _require_known_units(name: str, column: Column, shapes: Shapes, mark: str) -
 
 
 def _number_notes(
-    name: str, sampler: Sampler, sample: ColumnSample, shared: units.Shared, used: Iterable[str]
+    name: str, sampler: Sampler, sample: ColumnSample, shared: units.ColumnUnit, used: Iterable[str]
 ) -> list[Message]:
     """What was assumed in reading a column as numbers."""
     notes = []
@@ -302,6 +304,15 @@ def _number_notes(
             Message(
                 "Numbers such as 1.234 are taken to have a decimal point. "
                 'If it marks thousands, give decimal="," (--decimal ",").'
+            )
+        )
+    if sample.month_format:
+        notes.append(
+            Caution(
+                "Read column {name:q} as numbers, though it looks like years and months. To read "
+                "it as dates, give date_format (--date-format) as {format:q}.",
+                name=name,
+                format=sample.month_format,
             )
         )
     if sample.padded_code:

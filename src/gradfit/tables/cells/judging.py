@@ -17,6 +17,8 @@ from gradfit.tables.chunks import Kind
 
 _FEW_WORDS = 3
 _FEW_LEVELS = 30
+_USUAL_DAYS = np.array(["1800", "2100"], "datetime64[D]").astype(float)
+_MONTH = re.compile(r"(19|20)\d\d(\.?(0[1-9]|1[0-2])|\.[1-9])")
 # With no leading zeros, and too short for a date such as 20240305.
 _BARE_LINES = re.compile(r"(?:-?(?:0|[1-9]\d{0,6})(?:\.\d++)?\n)++", re.ASCII)
 _DOUBTFUL_LINE = re.compile(r"\n-?[1-9]\d{0,2}\.\d{3}(?=\n)", re.ASCII)
@@ -29,19 +31,21 @@ class ColumnSample(NamedTuple):
     mark: str | None = None
     """The decimal mark that most of them prove."""
     n_proving: int = 0
-    """By how many cells those outnumber the other cells that have a mark."""
+    """The cells that prove `mark`, less the other cells that have a mark."""
     doubtful_marks: frozenset[str] = frozenset()
-    """The marks in cells that read two ways."""
+    """The marks in cells that can be read in two ways, such as 1,234."""
     has_hundreds: bool = False
     """Whether whole numbers such as 999 are among them, which suggests that 1.234 is larger."""
     usage: Mapping[str, units.Usage] = {}
     """The units of their numbers, if any has one. "" stands for none."""
     padded_code: str | None = None
     """The first whole number with a leading zero."""
+    month_format: str | None = None
+    """The date format that would read them, if they are numbers such as 202403 or 2024.03."""
     is_plain: bool = False
     """Whether they are all bare numbers."""
     is_boolean: bool = False
-    """Whether they are all true or false, which are read as 1 and 0."""
+    """Whether they are true and false, which are read as 1 and 0."""
     has_format: bool = False
     """Whether they are dates in the format that the user gave."""
     is_packed: bool = False
@@ -57,7 +61,7 @@ class ColumnSample(NamedTuple):
 
     @property
     def inferred_mark(self) -> str | None:
-        """The other mark, if the only ones are as in `1.234 €`, beside numbers such as `999 €`."""
+        """The decimal mark that `1.234 €` beside `999 €` implies: the one that is not written."""
         if (
             self.mark
             or len(self.doubtful_marks) != 1
@@ -76,9 +80,11 @@ def judge(texts: list[str], date_format: str | None) -> ColumnSample:
         return sample
     shapes = Shapes(arrow.from_texts(filled))
     counts = dict(zip(shapes.texts, np.bincount(shapes.codes).tolist(), strict=True))
-    if all(spelling.truth(shape) is not None for shape in counts):
-        return ColumnSample("number", is_boolean=True)
     numbers = _numbers(counts)
+    n_booleans = sum(n for shape, n in counts.items() if spelling.boolean(shape) is not None)
+    n_others = sum(counts[shape] for shape in numbers)  # A row of totals may have a count here.
+    if n_booleans + n_others == len(filled) and n_booleans > n_others:
+        return ColumnSample("number", is_boolean=True)
     # Among a few levels such as 4wd, fwd and rwd, the first is no number with a unit.
     if len(numbers) < len(counts) and len(set(filled)) <= min(_FEW_LEVELS, len(filled) / 2):
         numbers = {shape: each for shape, each in numbers.items() if spelling.is_number(shape)}
@@ -88,7 +94,10 @@ def judge(texts: list[str], date_format: str | None) -> ColumnSample:
     half = len(filled) / 2
     if n_formatted >= half or n_numbers < half:
         dates = read_dates(shapes, date_format)
-        if np.isfinite(np.fmax(dates.day_first, dates.month_first)).sum() >= half:
+        days = np.fmax(dates.day_first, dates.month_first)
+        if n_numbers >= half and date_format != "%Y":  # By %Y%m, a price of 52301 is a date too.
+            days[(days < _USUAL_DAYS[0]) | (days > _USUAL_DAYS[1])] = np.nan
+        if np.isfinite(days).sum() >= half:
             matches = [match for shape in counts if (match := match_date(shape, date_format))]
             return ColumnSample(
                 "date",
@@ -120,6 +129,17 @@ def judge_bare(texts: list[str]) -> ColumnSample | None:
     if n_marked == n_doubtful:
         return None if n_doubtful else ColumnSample("number", is_plain=True)
     return ColumnSample("number", ".", n_marked - 2 * n_doubtful, is_plain=True)
+
+
+def with_month_format(sample: ColumnSample, texts: list[str]) -> ColumnSample:
+    """Note whether a column of numbers looks like years and months."""
+    if sample.kind != "number" or not _MONTH.fullmatch(texts[0]):
+        return sample
+    distinct = {text for text in texts if not spelling.is_missing(text)}
+    has_two_digits = any(text[-2:-1] != "." for text in distinct)  # Unlike 2024.1 to 2024.9.
+    if len(distinct) < 4 or not has_two_digits or not all(map(_MONTH.fullmatch, distinct)):
+        return sample
+    return sample._replace(month_format="%Y.%m" if "." in texts[0] else "%Y%m")
 
 
 def _numbers(counts: Mapping[str, int]) -> dict[str, spelling.Number]:
@@ -155,12 +175,12 @@ def _judge_numbers(
     return ColumnSample(
         "number",
         mark,
-        2 * marks[mark or ""] - marks.total(),
-        frozenset(doubtful),
-        any(shape[n.start : n.stop] == "999" for shape, n in numbers.items()),
-        {unit: each for unit, each in usage.items() if unit in written},
-        None if marks else next(padded, None),
-        all(spelling.is_plain(shape, mark or ".") for shape in counts),
+        n_proving=2 * marks[mark or ""] - marks.total(),
+        doubtful_marks=frozenset(doubtful),
+        has_hundreds=any(shape[n.start : n.stop] == "999" for shape, n in numbers.items()),
+        usage={unit: each for unit, each in usage.items() if unit in written},
+        padded_code=None if marks else next(padded, None),
+        is_plain=all(spelling.is_plain(shape, mark or ".") for shape in counts),
     )
 
 

@@ -18,7 +18,13 @@ from gradfit.backends import threads
 from gradfit.messages import Message
 from gradfit.tables.cells import Strings, spelling, units
 from gradfit.tables.cells.dates import read_dates
-from gradfit.tables.cells.judging import ColumnSample, judge, judge_bare, unit_usage
+from gradfit.tables.cells.judging import (
+    ColumnSample,
+    judge,
+    judge_bare,
+    unit_usage,
+    with_month_format,
+)
 from gradfit.tables.cells.shapes import Shapes
 from gradfit.tables.cells.summary_labels import find_labels
 from gradfit.tables.cells.typed import without
@@ -42,7 +48,7 @@ class Finding:
 
 
 class Sampler:
-    """Questions about a source. Each is answered once, by reading no further than it takes."""
+    """Looks at a source's cells. Each search is made once, and stops when it has an answer."""
 
     def __init__(self, source: TableSource, reading: Reading) -> None:
         self.source, self.reading = source, reading
@@ -54,7 +60,7 @@ class Sampler:
         return self._samples.get(name) or self.samples([name])[name]
 
     def samples(self, names: Sequence[str], *, ahead: bool = True) -> dict[str, ColumnSample]:
-        """Judge columns by their first rows and, `ahead`, by more where those are mostly empty."""
+        """Judge columns by their first rows. With `ahead`, read on where those are mostly empty."""
         new = [name for name in names if name not in self._samples]
         n_rows = max(_ENOUGH, min(SAMPLE_ROWS, _SAMPLE_CELLS // len(self.source.outline.names)))
         judged: dict[str, ColumnSample] = {}
@@ -63,7 +69,7 @@ class Sampler:
             sample = judge_bare(texts) if self.reading.date_format is None else None
             if sample is None and _is_thin(texts, n_rows):
                 thin.append(name)
-            judged[name] = sample or self._judged(texts)
+            judged[name] = with_month_format(sample or self._judged(texts), texts)
         if ahead and thin:
             judged |= {
                 n: self._judged(texts) for n, texts in self._first_filled(thin).items() if texts
@@ -120,13 +126,13 @@ class Sampler:
                     break
         return filled
 
-    def lead_of_numbers(self, names: Sequence[str]) -> Counter[str]:
+    def excess_of_numbers(self, names: Sequence[str]) -> Counter[str]:
         """By how many cells numbers outnumber text in each of these columns, from a whole pass."""
-        leads: Counter[str] = Counter()
-        with self._each_block(names, "labels", _lead_of_numbers) as blocks:
+        excesses: Counter[str] = Counter()
+        with self._each_block(names, "labels", _excess_of_numbers) as blocks:
             for found in blocks:
-                leads.update(found)
-        return leads
+                excesses.update(found)
+        return excesses
 
     def unit_usage(self, name: str, mark: str) -> list[Mapping[str, units.Usage]]:
         """How each block of a column uses units, from a whole pass."""
@@ -156,7 +162,7 @@ class Sampler:
         return str(found.answer) if found and found.answer else None
 
     def mark_of_format_1(self, name: str) -> str | None:
-        """To such a model 1.234 has a decimal point in any unit, unless the file differs."""
+        """Models of format 1 were fitted with 1.234 € as a fraction, so new rows must agree."""
         sample = self.sample(name)
         if sample.mark or sample.doubtful_marks != {"."} or self.source.outline.separator == ";":
             return None
@@ -164,16 +170,18 @@ class Sampler:
         return None if {each.mark for each in others} - {None} == {","} else "."
 
     def assumes_points(self, name: str) -> bool:
-        """Whether 1.234 is taken as it stands, though the file gives a reason for doubt."""
+        """Whether 1.234 is read with a decimal point, though the file gives reason for doubt."""
         sample = self.sample(name)
         if sample.doubtful_marks != {"."} or self.given_mark(name) or sample.mark:
             return False
-        has_tabs = self.source.outline.separator == "\t"  # They are the same in every language.
+        has_tabs = (
+            self.source.outline.separator == "\t"
+        )  # Unlike commas, tabs are used in all locales.
         is_open = sample.has_hundreds or any(sample.usage) or (has_tabs and self.usual_mark is None)
         return is_open and self.evident_mark(name) == "."
 
     def _trusts_points(self, name: str) -> bool:
-        """Whether 1.234 is taken as it stands. Semicolons, euros and decimal commas forbid it."""
+        """Whether 1.234 has a decimal point. Not beside semicolons, euros or decimal commas."""
         in_euros = any(units.parse(unit) == units.Unit("€") for unit in self.sample(name).usage)
         return self.source.outline.separator != ";" and not in_euros and self.usual_mark != ","
 
@@ -235,7 +243,7 @@ def _filled(cells: Strings) -> list[str]:
     return [cells[row].as_py() for row in rows.tolist()]
 
 
-def _lead_of_numbers(cells: Strings) -> int:
+def _excess_of_numbers(cells: Strings) -> int:
     shapes = Shapes(cells)
     numbers = shapes.where(lambda shape: spelling.is_number(shape) and shape[-1] != "-")
     return int(2 * numbers.sum() - (~shapes.where(spelling.is_missing)).sum())

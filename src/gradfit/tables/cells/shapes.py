@@ -35,15 +35,17 @@ class Shapes:
 
     def numbers(self, mark: str, scale: Callable[[str], float | None]) -> NDArray[np.float64]:
         """Each cell's number, or NaN. `scale` gives a unit's factor, or None to refuse the unit."""
-        stencils, factors = [], np.ones(len(self.texts))
+        digit_masks, factors = [], np.ones(len(self.texts))
         for code, text in enumerate(self.texts):
-            stencil = "\0" * len(text.encode())
+            digit_mask = "\0" * len(text.encode())
             if (number := find_number(text, mark)) and (factor := scale(number.unit)):
                 factors[code] = -factor if number.is_negative else factor
-                stencil = _stencil(text, number.start, number.stop, mark)
-            stencils.append(stencil)
-        lengths = np.array([stencil.count("\1") for stencil in stencils], np.int64)[self.codes]
-        keep, _ = arrow.to_bytes(arrow.from_texts(stencils).take(arrow.from_numpy(self.codes)))
+                digit_mask = _digit_mask(text, number.start, number.stop, mark)
+            digit_masks.append(digit_mask)
+        lengths = np.array([digit_mask.count("\1") for digit_mask in digit_masks], np.int64)[
+            self.codes
+        ]
+        keep, _ = arrow.to_bytes(arrow.from_texts(digit_masks).take(arrow.from_numpy(self.codes)))
         digits = self.data[keep.view(bool)].tobytes().translate(_TO_POINT)
         plain = arrow.from_bytes(digits, lengths, valid=lengths > 0)
         values = arrow.to_numpy(plain.cast(pa.float64()))
@@ -61,7 +63,7 @@ class Shapes:
         return values
 
 
-def _stencil(text: str, start: int, stop: int, mark: str) -> str:
+def _digit_mask(text: str, start: int, stop: int, mark: str) -> str:
     """For each byte of a shape, 1 if it belongs to the bare number and 0 if not."""
     return "".join(
         "\1" if start <= at < stop and c in "09eE+-" + mark else "\0" * len(c.encode())
@@ -84,7 +86,7 @@ def _narrowed(strings: Strings) -> Strings:
 
 
 def _masked(data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> NDArray[np.uint8]:
-    """Digits as nines, but for a lone zero before a mark: `0,123` cannot be in thousands."""
+    """Each digit as a 9. A lone 0 before a mark stays, as it shows that `0,123` is a fraction."""
     masked = np.frombuffer(data.tobytes().translate(_NINES), np.uint8).copy()
     follows_digit = np.zeros(len(data) + 1, bool)
     follows_digit[1:] = masked == ord("9")

@@ -75,7 +75,7 @@ def is_missing(text: str) -> bool:
     return text.lower() in _MISSING or _FILLER.fullmatch(text) is not None
 
 
-def truth(text: str) -> bool | None:
+def boolean(text: str) -> bool | None:
     return {"true": True, "false": False}.get(trimmed(text).lower())
 
 
@@ -116,13 +116,13 @@ def any_number(text: str) -> Number | None:
 
 
 def is_number(text: str) -> bool:
-    """Whether a cell is a number on its own evidence. `12 kg` is one only beside its like."""
+    """Whether a cell is a number in any column. `12 kg` is one only if others have that unit."""
     number = any_number(text)
     return number is not None and (not number.unit or is_symbol(number.unit))
 
 
 def mark_shown(text: str) -> str | None:
-    """The decimal mark that a cell proves, "?" if it reads two ways, None if it says nothing."""
+    """The decimal mark that a cell proves; "?" if it could be either; None if it has no mark."""
     if "." not in text and "," not in text:
         return None
     with_point, with_comma = find_number(text, "."), find_number(text, ",")
@@ -133,5 +133,5 @@ def mark_shown(text: str) -> str | None:
 
 
 def is_plain(text: str, mark: str) -> bool:
-    """Whether a cell is a number with nothing to clean away."""
+    """Whether a cell is a bare number, with no unit and no thousands mark."""
     return re.fullmatch(rf" *-?\d*[{mark}]?\d*([eE][-+]?\d+)? *", text[:LONGEST_VALUE]) is not None

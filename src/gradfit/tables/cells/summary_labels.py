@@ -9,7 +9,7 @@ import numpy as np
 
 from gradfit.tables.chunks import Labels, Texts, texts_at
 
-# For each statistic: its names in alphabets, and in scripts that put no space between words.
+# For each statistic: its names as whole words, and those that need no space around them.
 _NAMES = {
     "sum": (
         "(grand |sub[ -]?)?totals?|sum|summe|gesamt|insgesamt|ergebnis|totale|totaal|all|overall",

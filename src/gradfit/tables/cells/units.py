@@ -71,7 +71,7 @@ class Usage(NamedTuple):
         return Usage(self.n_cells + other.n_cells, least, most)
 
 
-class Shared(NamedTuple):
+class ColumnUnit(NamedTuple):
     """The unit in which a column is read."""
 
     unit: str
@@ -109,7 +109,7 @@ def _standard(text: str) -> str:
     return text.removesuffix("s") if len(text) > 2 else text
 
 
-def factor(written: str, column: Shared) -> float | None:
+def factor(written: str, column: ColumnUnit) -> float | None:
     """What turns a cell's number into the column's unit, or None if nothing does."""
     if not written or written == column.unit:
         return 0.01 if written == "%" else 1
@@ -128,7 +128,7 @@ def _is_money(unit: Unit) -> bool:
 
 
 def credible(counts: Mapping[str, int], n_cells: int) -> list[str]:
-    """Those of the texts after a column's numbers that are units, and not slips or names."""
+    """Which of the texts after a column's numbers are units, and not typing errors or names."""
     words = [text for text in counts if text and not is_symbol(text)]
     bases = {parse(text).base for text in words}
     is_code = all(re.fullmatch("[a-zA-Z]", text) for text in words) and any(bases)
@@ -148,28 +148,30 @@ def credible(counts: Mapping[str, int], n_cells: int) -> list[str]:
     return [text for text in counts if not text or is_symbol(text) or text in words]
 
 
-def shared_unit(usage: Mapping[str, Usage]) -> Shared | None:
+def shared_unit(usage: Mapping[str, Usage]) -> ColumnUnit | None:
     """The unit for a column whose cells have these, with "" for none. None if they clash."""
     written = sorted(filter(None, usage), key=lambda text: -usage[text].n_cells)
     if not written:
-        return Shared("")
+        return ColumnUnit("")
     if "%" in written:
-        return Shared("%") if len(usage) == 1 else None
-    chosen = Shared(next((text for text in written if parse(text).base), written[0]))
+        return ColumnUnit("%") if len(usage) == 1 else None
+    chosen = ColumnUnit(next((text for text in written if parse(text).base), written[0]))
     scales = {parse(text).scale for text in written}
-    if len(scales) > 1 or (scales != {1} and "" in usage and not _omits(usage, written[0])):
+    if len(scales) > 1 or (
+        scales != {1} and "" in usage and not _lacks_multiplier(usage, written[0])
+    ):
         plain = [text for text in written if parse(text).scale == 1]
-        chosen = Shared(plain[0] if plain else parse(chosen.unit).base, multiplied=True)
+        chosen = ColumnUnit(plain[0] if plain else parse(chosen.unit).base, multiplied=True)
     money = {unit.base for unit in map(parse, written) if _is_money(unit)}
     has_metres = "m" in written and bool(parse(chosen.unit).base) and not money
     converts = all(factor(text, chosen) for text in written) and len(money) < 2
     return chosen if converts and not has_metres else None
 
 
-def _omits(usage: Mapping[str, Usage], text: str) -> bool:
+def _lacks_multiplier(usage: Mapping[str, Usage], text: str) -> bool:
     """Whether bare numbers only lack the multiplier, as 700 does among 650万 and 820万.
 
-    Where it abbreviates the larger numbers instead, those go on from the bare ones: 950, 1.2K.
+    The alternative is that it abbreviates only the larger numbers, as with 950 and 1.2K.
     """
     bare, others = usage[""], usage[text]
     is_apart = others.least * parse(text).scale ** 0.5 > bare.most

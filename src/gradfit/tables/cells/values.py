@@ -16,7 +16,7 @@ from gradfit.tables.cells.spelling import mark_shown
 from gradfit.tables.chunks import Kind
 
 PACKED = "%Y%m%d"
-"""Also a number, so it is a date only in a column that is known to hold dates."""
+"""The format of 20240305. That is also a number, so it is a date only in a column of dates."""
 
 _NUMBERS = (numbers.Real, Decimal, np.bool_)
 _DURATIONS = (datetime.timedelta, np.timedelta64)

@@ -9,7 +9,7 @@ from functools import partial
 from gradfit.errors import DataError
 from gradfit.messages import Message, sentences
 from gradfit.tables.formats.transposed import transposed
-from gradfit.tables.source import Hint, LazyBlock, Outline, Pace, RawBlock, Request, TableSource
+from gradfit.tables.source import Hint, LazyBlock, Outline, Purpose, RawBlock, Request, TableSource
 from gradfit.tables.streams import File, find_file
 
 _FORMATS = {
@@ -87,8 +87,8 @@ def _open(file: File, request: Request) -> TableSource:
     source.outline = replace(
         source.outline, is_sequential=source.outline.is_sequential or file.is_copy
     )
-    is_turned = request.reading.transpose and not source.outline.is_transposed
-    return transposed(source, request.reading) if is_turned else source
+    needs_transposing = request.reading.transpose and not source.outline.is_transposed
+    return transposed(source, request.reading) if needs_transposing else source
 
 
 def _first_match(names: Mapping[bytes, str], start: bytes) -> str | None:
@@ -134,8 +134,8 @@ class _Renamed:
             marks={name: marks[own] for name, own in own_names.items() if own in marks},
         )
 
-    def parts(self, pace: Pace, names: Sequence[str]) -> Iterator[LazyBlock]:
-        for part in self._source.parts(pace, [self._own_names[name] for name in names]):
+    def parts(self, purpose: Purpose, names: Sequence[str]) -> Iterator[LazyBlock]:
+        for part in self._source.parts(purpose, [self._own_names[name] for name in names]):
             yield replace(part, load=partial(self._load, part))
 
     def _load(self, part: LazyBlock, hints: Mapping[str, Hint]) -> RawBlock:

@@ -12,7 +12,7 @@ from gradfit.messages import Message
 from gradfit.tables.cells import Cells
 from gradfit.tables.cells.values import from_objects, numpy_kind
 from gradfit.tables.chunks import Kind, Reading
-from gradfit.tables.source import Hint, LazyBlock, Outline, Pace, RawBlock, name_columns
+from gradfit.tables.source import Hint, LazyBlock, Outline, Purpose, RawBlock, name_columns
 
 CHUNK_ROWS = 65_536
 _BLANK_NAMES = ("", "Unnamed: 0")  # The second is what pandas makes of the first.
@@ -58,7 +58,7 @@ class FrameSource:
             marks=marks,
         )
 
-    def parts(self, pace: Pace, names: Sequence[str]) -> Iterator[LazyBlock]:
+    def parts(self, purpose: Purpose, names: Sequence[str]) -> Iterator[LazyBlock]:
         for start in range(0, self._n_rows, CHUNK_ROWS):
             stop = min(start + CHUNK_ROWS, self._n_rows)
             yield LazyBlock(partial(self._load, start, stop), stop / self._n_rows)
@@ -135,7 +135,9 @@ def _column(name: str, values: Any, mark: str) -> tuple[Cells, bool]:
     elif _is(values, "pandas", "Categorical"):
         values = _extension(values)
     elif _is(values, "polars", "Series"):
-        is_foreign = values.dtype.is_object() or str(values.dtype).endswith("Int128")  # To Arrow.
+        is_foreign = values.dtype.is_object() or str(values.dtype).endswith(
+            "Int128"
+        )  # Arrow lacks these.
         values = values.to_list() if is_foreign else values.to_arrow()
     if isinstance(values, np.ma.MaskedArray):
         values = values.tolist()

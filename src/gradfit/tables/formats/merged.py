@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from gradfit.tables.cells.spelling import any_number
 from gradfit.tables.cells.values import written
-from gradfit.tables.text.edge_rows import nature
+from gradfit.tables.text.edge_rows import cell_type
 
 _TOP_ROWS = 40
 
@@ -47,7 +47,7 @@ def unmerged(
 
 
 def _header_rows(top: Sequence[Sequence[Any]], merged: Sequence[Range]) -> range:
-    """The first row of several names, and those that its merged cells tie to it."""
+    """The first row with several names, and the rows below that its merged cells span or head."""
     start = next((at for at, row in enumerate(top) if _is_several(row)), 0)
     stop, is_tied = start, False
     while stop < len(top) and (is_tied or not _has_data(top[stop], is_first=stop == start)):
@@ -69,7 +69,7 @@ def _has_data(row: Sequence[Any], *, is_first: bool) -> bool:
     """Whether a row has numbers, or dates, other than years that could be names."""
     texts = map(written, row)
     values = [
-        text for text in texts if nature(text) == "value" or (not is_first and any_number(text))
+        text for text in texts if cell_type(text) == "value" or (not is_first and any_number(text))
     ]
     are_years = all(re.fullmatch(r"(19|20)\d\d年?", text) for text in values)
     return bool(values) and not (are_years and (is_first or len(values) > 1))
@@ -89,6 +89,7 @@ def _names(rows: Sequence[Sequence[Any]], expected: Container[str]) -> list[str]
 def _spread(
     rows: Iterable[Sequence[Any]], merged: Sequence[Range], nameless: set[int]
 ) -> Iterator[Sequence[Any]]:
+    """Copy each merged value into all its cells, except those in `nameless` columns."""
     starting = defaultdict(list)
     for each in merged:
         starting[each.top].append(each)

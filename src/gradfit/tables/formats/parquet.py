@@ -19,7 +19,7 @@ from gradfit.tables.source import (
     Hint,
     LazyBlock,
     Outline,
-    Pace,
+    Purpose,
     RawBlock,
     Request,
     name_columns,
@@ -71,12 +71,14 @@ class ParquetSource:
         )
         refuse_for_typed(reading, self.outline)
 
-    def parts(self, pace: Pace, names: Sequence[str]) -> Iterator[LazyBlock]:
-        if pace == "portable":
+    def parts(self, purpose: Purpose, names: Sequence[str]) -> Iterator[LazyBlock]:
+        if purpose == "portable":
             yield from self._portable_parts()
             return
         start = 0
-        for batch in self._batches(names, _SAMPLE_ROWS if pace == "sample" else BATCH_CELLS // 4):
+        for batch in self._batches(
+            names, _SAMPLE_ROWS if purpose == "sample" else BATCH_CELLS // 4
+        ):
             stop = start + batch.num_rows
             yield LazyBlock(partial(self._block, batch, start), stop / sum(self._group_rows))
             start = stop

@@ -1,4 +1,4 @@
-"""Tables whose variables are in rows. They are turned in memory."""
+"""Tables whose variables are in rows. They are transposed in memory."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -29,10 +29,10 @@ def transposed(source: TableSource, reading: Reading) -> FrameSource:
         _check_size((len(rows) + block.n_rows) * len(outline.names), outline.title)
         columns = [as_text(block.columns[name]).to_pylist() for name in outline.names]
         rows += map(list, zip(*columns, strict=True))
-    turned = _turned(rows, outline.title, reading)
+    result = _as_columns(rows, outline.title, reading)
     if outline.marks or "number" in outline.kinds.values():
-        turned.outline = replace(turned.outline, marks=dict.fromkeys(turned.outline.names, "."))
-    return turned
+        result.outline = replace(result.outline, marks=dict.fromkeys(result.outline.names, "."))
+    return result
 
 
 def transposed_text(
@@ -57,11 +57,11 @@ def transposed_text(
         fits = len(row.cells) == width or len(row.cells) >= len(row.filled) == width
         if len(row.filled) > 1 and fits:
             variables.append(row.cells[:width])
-        elif 2 * row.natures.count("value") > width and not row.is_comment:
+        elif 2 * row.types.count("value") > width and not row.is_comment:
             raise delimited.ragged(row, width, delimited.where(row.offset))
         else:
             others.append(row)
-    turned = _turned(variables, text.file.title, reading)
+    result = _as_columns(variables, text.file.title, reading)
     notes = [
         Message(
             "Skipped {n:# row that holds|# rows that hold} no variable, from {where}: {rows:q3}.",
@@ -71,11 +71,11 @@ def transposed_text(
         )
         for first in others[:1]
     ]
-    turned.outline = replace(turned.outline, notes=notes, separator=delimited.dialect.separator)
-    return turned
+    result.outline = replace(result.outline, notes=notes, separator=delimited.dialect.separator)
+    return result
 
 
-def _turned(rows: Sequence[Sequence[str]], title: Message, reading: Reading) -> FrameSource:
+def _as_columns(rows: Sequence[Sequence[str]], title: Message, reading: Reading) -> FrameSource:
     cases = [case for case in zip(*rows, strict=True) if any(map(str.strip, case))]
     if not cases:
         raise no_table(title)

@@ -111,13 +111,15 @@ class _Sheet:
         formulas = openpyxl.load_workbook(self._second_stream, read_only=True)[self.title]
         formulas.reset_dimensions()
         self._sheet.reset_dimensions()
-        for values, cells, twins in zip(rows, self._sheet, formulas, strict=True):
+        for values, cells, formula_cells in zip(rows, self._sheet, formulas, strict=True):
             yield [
                 UNCALCULATED
-                if twin.data_type == "f"
+                if formula.data_type == "f"
                 and ((value is None and cell.data_type == "n") or get_column_letter(at) in unknown)
                 else value
-                for at, (value, cell, twin) in enumerate(zip(values, cells, twins, strict=True), 1)
+                for at, (value, cell, formula) in enumerate(
+                    zip(values, cells, formula_cells, strict=True), 1
+                )
             ]
 
 

@@ -58,7 +58,7 @@ class ByteRange:
         return replace(self, data=None)
 
     def load(self, hints: Mapping[str, Hint]) -> RawBlock:
-        """Parse the text as it stands, and go through its rows only if that shows a need."""
+        """Parse the text directly. Only if it has empty, ragged or repeated rows is it tidied."""
         data, positions = self._regular(), self.body.layout.positions
         unnamed = sorted(set(range(self.body.layout.width)) - set(positions.values()))
         asked = {positions[name]: hint for name, hint in hints.items()}
@@ -166,13 +166,13 @@ class ByteRange:
         return _Tidied(tidied, starts, bad_rows, skipped)
 
     def _fault(self, data: Bytes, row: Row) -> Reason | None:
-        """Why a row is no data. Separators after its last cell do not count."""
+        """Why a row is not data, if it is not. Separators after its last cell do not count."""
         body, layout = self.body, self.body.layout
         needed = max(layout.positions.values()) + 1
         if tuple(row.filled) in layout.top_rows:
             return "header"
         may_be_comment = body.delimited.sheet_width is None and len(row.cells) != layout.width
-        if may_be_comment and row.is_comment and "value" not in row.natures[1:2]:
+        if may_be_comment and row.is_comment and "value" not in row.types[1:2]:
             return "comment"
         if len(row.cells) >= needed and not any(map(spelling.trimmed, row.cells[layout.width :])):
             return None
@@ -211,7 +211,7 @@ def _may_have_empty_row(columns: Mapping[int, Cells]) -> bool:
 
 
 def _starts_blank(strings: Cells) -> NDArray[np.bool_]:
-    """Which cells are empty, or have filler at both ends."""
+    """Which cells are empty, or both start and end with a space, a control byte or a quote."""
     data, offsets = arrow.to_bytes(strings)
     is_blank: NDArray[np.bool_] = offsets[1:] == offsets[:-1]
     if len(data):

@@ -47,8 +47,8 @@ def records(delimited: DelimitedFile, offset: int, size: int) -> Iterator[tuple[
             data, is_last = _extended(rest, stream, room)
             quotes = delimited.dialect.quotes(data)
             is_open = len(quotes.edges) % 2 == 1
-            if quotes.runaway is not None:
-                raise _unclosed(delimited.where(offset + quotes.runaway))
+            if quotes.unclosed is not None:
+                raise _unclosed(delimited.where(offset + quotes.unclosed))
             cut = len(data) if is_last else delimited.dialect.last_boundary(data, quotes)
             is_too_long = len(rest) + room > MAX_LINE and len(data) > MAX_LINE and not cut
             if is_open and (is_last or is_too_long):
@@ -92,7 +92,7 @@ def byte_ranges(body: Body, size: int) -> Iterator[tuple[ByteRange, float]]:
     for offset, data, progress in records(body.delimited, body.layout.start, size):
         held.append((offset, data, progress))
         contents.append(body.delimited.content_length(data))
-        # A run is searched for a second table once enough follows it, and is passed on after that.
+        # A second table may start in one run and show in the next, so the search lags behind.
         while not next_table and sum(islice(contents, n_searched + 1, None)) >= FOOTER_BYTES:
             next_table = _search(body, [*held][n_searched:])
             n_searched += 1

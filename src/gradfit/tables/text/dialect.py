@@ -30,8 +30,8 @@ class Quotes(NamedTuple):
     """Positions at which quoting turns on and off, in turn. An odd count leaves it on."""
 
     edges: NDArray[Any]
-    runaway: int | None = None
-    """The first quote that takes in a line end and then meets what is no closing quote."""
+    unclosed: int | None = None
+    """The first opening quote that spans a line end and is not closed at the end of a cell."""
     has_padding: bool = False
 
     def outside(self, positions: NDArray[Any]) -> NDArray[Any]:
@@ -72,7 +72,7 @@ class Dialect:
 
     def _irregular_quotes(self, data: Bytes) -> Quotes:
         edges: list[int] = []
-        runaway, has_padding, ends = None, False, self._cell_ends
+        unclosed, has_padding, ends = None, False, self._cell_ends
         closing = re.compile(b" *+(?:[" + re.escape(ends + self.separator.encode()) + rb"]|\Z)")
         at = data.find(b'"')
         while at >= 0:
@@ -89,10 +89,10 @@ class Dialect:
                 break
             edges += at, match.end() - 1
             is_closed = closing.match(data, match.end()) or data[match.end()] in ends
-            if runaway is None and not is_closed and re.search(b"[\r\n]", match[0]):
-                runaway = at
+            if unclosed is None and not is_closed and re.search(b"[\r\n]", match[0]):
+                unclosed = at
             at = data.find(b'"', match.end())
-        return Quotes(np.array(edges, np.intp), runaway, has_padding)
+        return Quotes(np.array(edges, np.intp), unclosed, has_padding)
 
     def last_boundary(self, data: Bytes, quotes: Quotes) -> int:
         """Where the last whole record ends, or 0. A final CR may be half of a CRLF."""

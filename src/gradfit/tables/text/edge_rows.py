@@ -12,22 +12,22 @@ from gradfit.tables.cells import spelling
 from gradfit.tables.cells.dates import match_date
 from gradfit.tables.cells.summary_labels import find_labels
 
-Nature = Literal["blank", "missing", "value", "text"]
+CellType = Literal["blank", "missing", "value", "text"]
 
 _UNIT_ROWS, _UNIT_COLUMNS = 30, 100
 _NINES = str.maketrans("012345678", "999999999")
 
 
-def nature(cell: str) -> Nature:
+def cell_type(cell: str) -> CellType:
     """A value is a number or a date, or a failed attempt at one such as `#DIV/0!`."""
     cell = spelling.trimmed(cell)
     if len(cell) > spelling.LONGEST_VALUE:
         return "text"
-    return _nature(spelling.narrowed(cell).translate(_NINES))
+    return _cell_type(spelling.narrowed(cell).translate(_NINES))
 
 
 @lru_cache(maxsize=4_096)
-def _nature(shape: str) -> Nature:
+def _cell_type(shape: str) -> CellType:
     if not shape:
         return "blank"
     if spelling.is_missing(shape):
@@ -38,14 +38,14 @@ def _nature(shape: str) -> Nature:
 
 
 class Vocabulary(NamedTuple):
-    """The texts that are not words in one file, though they would be in another."""
+    """Texts that count as missing or as values in this file, though they look like words."""
 
     missing: frozenset[str] = frozenset()
     """The user's `na_values`, case-folded."""
     units: frozenset[tuple[int, str]] = frozenset()
     """A column, and a unit that its numbers have."""
 
-    def nature(self, column: int, cell: str) -> Nature:
+    def cell_type(self, column: int, cell: str) -> CellType:
         if spelling.trimmed(cell).casefold() in self.missing:
             return "missing"
         return "value" if (column, _unit(cell)) in self.units else "text"
@@ -63,16 +63,16 @@ class Row:
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
 
     @cached_property
-    def natures(self) -> list[Nature]:
+    def types(self) -> list[CellType]:
         shapes = "\0".join(self.cells).translate(_NINES).split("\0")
         shapes = shapes if len(shapes) == len(self.cells) else self.cells
-        known = {shape: nature(shape) for shape in set(shapes)}  # A wide row has few shapes.
-        natures = [known[shape] for shape in shapes]
+        known = {shape: cell_type(shape) for shape in set(shapes)}  # A wide row has few shapes.
+        types = [known[shape] for shape in shapes]
         if not any(self.vocabulary):
-            return natures
+            return types
         return [
-            self.vocabulary.nature(column, self.cells[column]) if found == "text" else found
-            for column, found in enumerate(natures)
+            self.vocabulary.cell_type(column, self.cells[column]) if found == "text" else found
+            for column, found in enumerate(types)
         ]
 
     @cached_property
@@ -82,7 +82,7 @@ class Row:
     @property
     def is_comment(self) -> bool:
         first = self.cells[0].lstrip()
-        return first.startswith(("#", "//")) and nature(first) == "text"
+        return first.startswith(("#", "//")) and cell_type(first) == "text"
 
     @property
     def is_rule(self) -> bool:
@@ -93,7 +93,7 @@ class Row:
     @property
     def may_be_summary(self) -> bool:
         """Whether the row has values, and a label such as `Total`."""
-        return "value" in self.natures and bool(find_labels(self.filled[:8]))
+        return "value" in self.types and bool(find_labels(self.filled[:8]))
 
     @property
     def excerpt(self) -> str:
@@ -102,8 +102,8 @@ class Row:
     def cell(self, column: int) -> str:
         return spelling.trimmed(self.cells[column]) if column < len(self.cells) else ""
 
-    def columns_of(self, wanted: Nature) -> set[int]:
-        return {column for column, found in enumerate(self.natures) if found == wanted}
+    def columns_of(self, wanted: CellType) -> set[int]:
+        return {column for column, found in enumerate(self.types) if found == wanted}
 
 
 def units_by_column(rows: Sequence[Row]) -> frozenset[tuple[int, str]]:
@@ -112,7 +112,7 @@ def units_by_column(rows: Sequence[Row]) -> frozenset[tuple[int, str]]:
         (column, _unit(cell))
         for row in rows[:_UNIT_ROWS]
         for column, cell in enumerate(row.cells[:_UNIT_COLUMNS])
-        if nature(cell) == "text"
+        if cell_type(cell) == "text"
     ]
     counts = Counter(cells)
     n_words = Counter(column for column, unit in cells if unit is None)

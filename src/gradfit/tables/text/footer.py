@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from gradfit.messages import Message, Private
-from gradfit.tables.text.edge_rows import Row, after_gaps, nature
+from gradfit.tables.text.edge_rows import Row, after_gaps, cell_type
 from gradfit.tables.text.layout import Layout
 
 MOST_ROWS = 40
@@ -53,10 +53,10 @@ def _is_footnote(row: Row) -> bool:
 def _could_be_note(row: Row, layout: Layout) -> bool:
     if _is_footnote(row):
         return True
-    if nature(row.filled[0]) != "text":
+    if cell_type(row.filled[0]) != "text":
         return False
     if len(row.cells) == layout.width or (not row.is_comment and not _is_prose(row)):
-        return len(row.filled) == 1 or (bool(layout.numeric) and "value" not in row.natures)
+        return len(row.filled) == 1 or (bool(layout.numeric) and "value" not in row.types)
     return True
 
 
@@ -67,7 +67,7 @@ def _is_misplaced(row: Row, layout: Layout) -> bool:
 
 def _is_prose(row: Row) -> bool:
     """Whether a row is a sentence that the separator happens to have cut up."""
-    return row.natures.count("text") > max(2, 2 * row.natures.count("value"))
+    return row.types.count("text") > max(2, 2 * row.types.count("value"))
 
 
 def _reads_as_note(row: Row, layout: Layout) -> bool:
@@ -78,6 +78,4 @@ def _reads_as_note(row: Row, layout: Layout) -> bool:
     is_sentence = len(row.filled[0].split()) > 2 or (
         _is_prose(row) and len(row.cells) > layout.width
     )
-    return _is_misplaced(row, layout) and (
-        is_marked or (is_sentence and "value" not in row.natures)
-    )
+    return _is_misplaced(row, layout) and (is_marked or (is_sentence and "value" not in row.types))

@@ -26,7 +26,7 @@ _UNIT_LETTERS = frozenset("CFKLT")
 _COLUMN_NUMBER_LABELS = ("栏次", "栏号", "列号")
 
 
-class Top(NamedTuple):
+class HeaderRows(NamedTuple):
     """The header, if there is one, and the position among the rows of the first row of data."""
 
     header: Row | None
@@ -35,14 +35,14 @@ class Top(NamedTuple):
     """A row of names above the header, which fills the header's blanks."""
 
 
-class Head:
+class FirstRows:
     """The first rows of a file that are not blank."""
 
     def __init__(self, rows: Sequence[Row], after_gap: set[int], is_delimited: bool) -> None:
         self._is_delimited = is_delimited
         self.rows, self._after_gap = rows, after_gap
         plain = [row for row in rows if not row.is_comment] or rows
-        body = [row for row in plain if "value" in row.natures] or plain
+        body = [row for row in plain if "value" in row.types] or plain
         widths = Counter(len(row.cells) for row in [*body[len(body) // 2 :], *body])
         self.width = widths.most_common(1)[0][0]
         body = [row for row in body if len(row.cells) == self.width]
@@ -52,36 +52,41 @@ class Head:
         self.numeric = {column for column, count in values.items() if count >= texts[column]}
         self._n_used = len(values | texts)
 
-    def find_top(self, header: bool | None, expect: Mapping[str, Column] | None) -> Top:
+    def find_header(self, header: bool | None, expect: Mapping[str, Column] | None) -> HeaderRows:
         first = next((at for at, row in enumerate(self.rows) if self._is_full(row)), 0)
         if header is False:
-            return Top(None, min(first, self._first_data()) if self.numeric else first)
+            return HeaderRows(None, min(first, self._first_data()) if self.numeric else first)
         if expect and (at := self._naming(expect)) is not None:
-            return self._top(at)
+            return self._header_at(at)
         if not self.numeric:
             by_position = expect is not None and len(expect) == self.width and not header
-            return Top(None, first) if by_position else self._top(first)
+            return HeaderRows(None, first) if by_position else self._header_at(first)
         start = self._first_data()
         candidates = [at for at in range(start) if self._could_name(at)]
         pure = [at for at in candidates if not self._looks_like_data(at)]
         pure = [at for at in pure if not self._is_remark(at)] or pure
         named = [at for at in pure if not self._holds_units(at)] or pure[:1]
         if named and not (start in self._after_gap and self._has_numeric_names(start)):
-            return self._top(named[-1])
+            return self._header_at(named[-1])
         if start < len(self.rows) and self._has_numeric_names(start):
-            return self._top(start)
+            return self._header_at(start)
         if candidates:
             at = max(at for at in candidates if at - 1 not in candidates)
-            return Top(None, at) if not header and self._is_mistyped(at) else self._top(at)
+            return (
+                HeaderRows(None, at)
+                if not header and self._is_mistyped(at)
+                else self._header_at(at)
+            )
         if header:
-            return self._top(min(start, len(self.rows) - 1))
+            return self._header_at(min(start, len(self.rows) - 1))
         if start and start not in self._after_gap and self._is_short_header(self.rows[start - 1]):
-            return self._top(start - 1)
+            return self._header_at(start - 1)
         while start and self._has_only_gaps(self.rows[start - 1]):
             start -= 1
-        return Top(None, start)
+        return HeaderRows(None, start)
 
-    def _top(self, at: int) -> Top:
+    def _header_at(self, at: int) -> HeaderRows:
+        """With this row as the header. Rules, comments and units below it are skipped."""
         start = at + 1
         for row in self.rows[start:]:
             is_remark = row.is_comment and (len(row.cells) != self.width or self._is_remark(start))
@@ -93,7 +98,7 @@ class Head:
             start += 1
         has_upper = at > 0 and at not in self._after_gap and self._could_name(at - 1)
         has_upper = has_upper and not self._is_remark(at - 1)
-        return Top(self.rows[at], start, self.rows[at - 1] if has_upper else None)
+        return HeaderRows(self.rows[at], start, self.rows[at - 1] if has_upper else None)
 
     def _is_full(self, row: Row) -> bool:
         """Whether a row spans the table, which a title does not."""
@@ -108,10 +113,10 @@ class Head:
             # Pairs such as `Year,2024` are details of the export if a gap and a header follow.
             if at in self._after_gap and self._could_name(at) and not self._looks_like_data(at):
                 details = details if self._continues_table(at) else at
-            if len(row.filled) > 2 or "text" not in row.natures[:1] or at > 20:
+            if len(row.filled) > 2 or "text" not in row.types[:1] or at > 20:
                 break
         for at, row in enumerate(self.rows[details:], details):
-            is_detail = len(row.cells) < self.width and row.natures[0] == "text"
+            is_detail = len(row.cells) < self.width and row.types[0] == "text"
             if (row.is_comment and len(row.cells) != self.width) or is_detail:
                 continue
             fits = row.columns_of("value") and not row.columns_of("text") & self.numeric
@@ -124,7 +129,7 @@ class Head:
         above = self.rows[1:at]
         is_table = len(above) > 1 and all(row.columns_of("value") & self.numeric for row in above)
         has_one_word = len(self.rows[at].columns_of("text") & self.numeric) == 1
-        is_alike = len(self.rows[0].cells) == self.width and "value" not in self.rows[0].natures
+        is_alike = len(self.rows[0].cells) == self.width and "value" not in self.rows[0].types
         return is_table and has_one_word and is_alike and self._could_name(0)
 
     def _is_dated_title(self, at: int) -> bool:
@@ -140,14 +145,14 @@ class Head:
         return False
 
     def _is_short_header(self, row: Row) -> bool:
-        """Whether a row is too few names. A title would have a space after its commas."""
-        is_words = len(row.cells) > 1 and set(row.natures) == {"text"} and not row.is_comment
+        """Whether a row is a header that lacks some names. A title has spaces after its commas."""
+        is_words = len(row.cells) > 1 and set(row.types) == {"text"} and not row.is_comment
         return is_words and self._is_delimited and not any(c.startswith(" ") for c in row.cells)
 
     def _has_only_gaps(self, row: Row) -> bool:
         """Whether a row is data whose numbers are all missing."""
         has_text = row.columns_of("text") & self.numeric
-        is_title = len(row.filled) == 1 and "text" in row.natures
+        is_title = len(row.filled) == 1 and "text" in row.types
         return len(row.cells) == self.width and not (has_text or is_title or row.is_rule)
 
     def _is_remark(self, at: int) -> bool:
@@ -160,13 +165,14 @@ class Head:
         return not self._is_delimited and not counts_rows
 
     def _could_name(self, at: int) -> bool:
+        """Whether a row spans the table, and has text above a numeric column."""
         row = self.rows[at]
         if row.is_comment and len(row.filled) - (row.cell(0) == "#") > self.width:
             return False
         if self._is_remark(at) and len(row.cells) < self.width:
             return False
         if self._is_remark(at) and not self._is_delimited and row.cell(0) in ("#", "//"):
-            return len(row.filled) == self.width + 1 and "text" in row.natures[1:]
+            return len(row.filled) == self.width + 1 and "text" in row.types[1:]
         return self._is_full(row) and bool(row.columns_of("text") & self._shifted(row))
 
     def _shifted(self, row: Row) -> set[int]:
@@ -175,7 +181,7 @@ class Head:
         return self.numeric | {column - is_short for column in self.numeric}
 
     def _looks_like_data(self, at: int) -> bool:
-        """Whether a row with text above numbers is more likely data with a slip in it."""
+        """Whether a row with text above numbers is more likely data with a typing error."""
         row = self.rows[at]
         starts_as_number = any(re.match(r"\W?\d", row.cell(column)) for column in self.numeric)
         if starts_as_number or row.columns_of("value") & self.numeric:
@@ -192,8 +198,9 @@ class Head:
         return is_close and len(row.columns_of("value") & self.numeric) >= len(texts)
 
     def _holds_units(self, at: int) -> bool:
+        """Whether a row gives the units of the numeric columns, as `m,kg,s` does."""
         row = self.rows[at]
-        if "value" in row.natures:
+        if "value" in row.types:
             return False
         texts = [row.cell(column) for column in row.columns_of("text") & self.numeric]
         units = [text for text in texts if _UNIT.fullmatch(text)]

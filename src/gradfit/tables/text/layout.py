@@ -11,7 +11,7 @@ from gradfit.tables.chunks import Column
 from gradfit.tables.source import check_width, name_columns, no_table
 from gradfit.tables.text.delimited_file import DelimitedFile
 from gradfit.tables.text.edge_rows import Row, after_gaps
-from gradfit.tables.text.header import Head, Top
+from gradfit.tables.text.header import FirstRows, HeaderRows
 
 _JUDGED_CELLS = 20_000
 
@@ -56,8 +56,8 @@ def find_layout(
     follows_blank = after_gaps(rows)
     judged = filled[: max(12, _JUDGED_CELLS // len(widest.cells))]
     after_gap = {at for at, row in enumerate(judged) if row.offset in follows_blank}
-    head = Head(judged, after_gap, not delimited.dialect.is_aligned)
-    top = head.find_top(header, expect)
+    head = FirstRows(judged, after_gap, not delimited.dialect.is_aligned)
+    top = head.find_header(header, expect)
     body = filled[top.start :]
     written = _written_names(top, head, body) if top.header else [""] * head.width
     kept = _kept_columns(written, body, is_whole, 0 if top.header else len(expect or ()))
@@ -98,7 +98,7 @@ def find_layout(
     if not names:
         raise no_table(place)
     # A header of numbers, or a single name above words, could equal a row of data.
-    has_words = top.header is not None and "text" in top.header.natures
+    has_words = top.header is not None and "text" in top.header.types
     distinctive = top.header if has_words and (head.numeric or len(names) > 1) else None
     last_above = filled[top.start - 1].offset if top.start else -1
     return Layout(
@@ -115,7 +115,7 @@ def find_layout(
 
 
 def _header_search(header: Row, body: Sequence[Row]) -> HeaderSearch | None:
-    """The pattern has the first names, and starts at the byte that the data has least."""
+    """A pattern for the first names, starting at their byte that is rarest in the data."""
     words = re.findall(rb'[^\s"]+', " ".join(header.filled[:6])[:200].encode())
     seen = Counter("".join(cell[:100] for row in body[:50] for cell in row.cells[:100]).encode())
     if not words:
@@ -127,13 +127,13 @@ def _header_search(header: Row, body: Sequence[Row]) -> HeaderSearch | None:
     return HeaderSearch(bytes([byte]), pattern)
 
 
-def _needs_upper(top: Top) -> bool:
+def _needs_upper(top: HeaderRows) -> bool:
     """Whether names repeat under the groups above them, as when merged cells are saved as CSV."""
     assert top.header is not None
     return top.upper is not None and len(set(top.header.filled)) < len(top.header.filled)
 
 
-def _written_names(top: Top, head: Head, body: Sequence[Row]) -> list[str]:
+def _written_names(top: HeaderRows, head: FirstRows, body: Sequence[Row]) -> list[str]:
     """The header's cells, one for each cell of a row."""
     assert top.header is not None
     names = [top.header.cell(column) for column in range(len(top.header.cells))]
@@ -164,7 +164,7 @@ def _are_row_names(body: Sequence[Row]) -> bool:
     if all(label.isdecimal() and len(label) < 19 for label in labels):
         # Row numbers, perhaps of a subset. Wider gaps suggest a stray separator in every row.
         return max(map(int, labels)) <= 5 * len(labels)
-    return all(row.natures[0] == "text" for row in body)
+    return all(row.types[0] == "text" for row in body)
 
 
 def _kept_columns(

@@ -8,7 +8,7 @@ import numpy as np
 
 from gradfit.tables.text.delimited_file import DelimitedFile
 from gradfit.tables.text.dialect import Bytes
-from gradfit.tables.text.edge_rows import Row, nature
+from gradfit.tables.text.edge_rows import Row, cell_type
 from gradfit.tables.text.layout import Layout
 
 _LOOK_AHEAD = 1 << 15
@@ -26,7 +26,7 @@ def find_next_table(
     for start, line in _after_empty_rows(data, dialect.delimiter):
         cells = line.split(delimiter, column + 1)
         cell = cells[column].decode(errors="replace") if column < len(cells) else ""
-        if line.count(delimiter) == layout.width - 1 and nature(cell.strip('"')) == "value":
+        if line.count(delimiter) == layout.width - 1 and cell_type(cell.strip('"')) == "value":
             continue  # Spares splitting the rows of a file that is double-spaced.
         quotes = quotes or dialect.quotes(data)
         if len(quotes.outside(np.array([start - 1]))):
@@ -53,7 +53,7 @@ def _starts_table(delimited: DelimitedFile, layout: Layout, offset: int, data: B
     for at, cells in islice(delimited.dialect.rows(data), 4 * _MOST_TITLES):
         if (row := delimited.row(offset + at, cells)).filled and not row.is_rule:
             rows.append(row)
-            if len(row.filled) > 1 and "value" in row.natures and not _is_header(row, layout, rows):
+            if len(row.filled) > 1 and "value" in row.types and not _is_header(row, layout, rows):
                 break
     else:
         return None

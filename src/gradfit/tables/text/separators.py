@@ -10,7 +10,7 @@ from gradfit.tables.cells.spelling import any_number, narrowed
 from gradfit.tables.chunks import Column
 from gradfit.tables.source import MAX_COLUMNS
 from gradfit.tables.text.dialect import NO_SEPARATOR, SPACES, WIDE_SPACES, Dialect
-from gradfit.tables.text.edge_rows import Row, nature
+from gradfit.tables.text.edge_rows import Row, cell_type
 
 # In order of preference: a comma is the likeliest to be part of a cell.
 _DELIMITERS = ("\t", ";", "|", ",", "；", "，")
@@ -68,7 +68,7 @@ def _rank_spaced(split: _Split) -> tuple[bool, int, bool]:
 
 def _is_value(cell: str) -> bool:
     """Numbers with a unit count here, so that `50 kg,12 cm` is not split at its spaces."""
-    return nature(cell) == "value" or any_number(narrowed(cell[:50])) is not None
+    return cell_type(cell) == "value" or any_number(narrowed(cell[:50])) is not None
 
 
 def _split(head: bytes, separator: str) -> _Split:

@@ -8,7 +8,7 @@ from functools import partial
 
 from gradfit.errors import DataError
 from gradfit.tables.chunks import Column
-from gradfit.tables.source import MAX_COLUMNS, LazyBlock, Outline, Pace, Request, no_table
+from gradfit.tables.source import MAX_COLUMNS, LazyBlock, Outline, Purpose, Request, no_table
 from gradfit.tables.streams import TextFile, count_lines, not_decodable
 from gradfit.tables.text.byte_range import Body
 from gradfit.tables.text.cutting import MAX_LINE, byte_ranges, records, too_long
@@ -60,15 +60,15 @@ class TextSource:
             is_sequential=not text.can_seek,
         )
 
-    def parts(self, pace: Pace, names: Sequence[str]) -> Iterator[LazyBlock]:
+    def parts(self, purpose: Purpose, names: Sequence[str]) -> Iterator[LazyBlock]:
         body = self._body
         width = body.layout.width
         # Larger blocks parse faster, but short rows may grow manyfold when they are encoded.
-        size = BLOCK_BYTES[pace] * (min(max(width // 3, 1), 5) if pace == "stream" else 1)
+        size = BLOCK_BYTES[purpose] * (min(max(width // 3, 1), 5) if purpose == "stream" else 1)
         size = max(size, min(16 << 20, (width - 50) * _BYTES_PER_COLUMN))
         for byte_range, progress in byte_ranges(body, size):
             yield LazyBlock(
-                (byte_range.without_rows() if pace == "portable" else byte_range).load, progress
+                (byte_range.without_rows() if purpose == "portable" else byte_range).load, progress
             )
 
 
@@ -101,11 +101,11 @@ def _first_of_several(
     """The layout of a short table that has another below it, whose rows must not be judged too."""
     for start in sorted(after_gaps(rows))[:_MOST_GAPS]:
         above = [row for row in rows if row.offset < start]
-        if sum(len(row.filled) > 1 and "value" in row.natures for row in above) < 3:
+        if sum(len(row.filled) > 1 and "value" in row.types for row in above) < 3:
             continue
         try:
             layout = lay_out(above, start, True)
-        except DataError:  # As for a repeated name, which details above a header may well have.
+        except DataError:  # Such as a repeated name, if these rows are only details of the export.
             continue
         body = [row for row in above if row.offset >= layout.start and len(row.filled) > 1]
         n_clean = sum(not row.columns_of("text") & layout.numeric for row in body)
@@ -155,7 +155,7 @@ def _check_is_text(start: bytes, text: TextFile) -> None:
             "is text, name its encoding (--encoding).",
             source=text.file.title,
         )
-    if zeros > len(start) // 4:  # As in UTF-16, which has no other fault as UTF-8.
+    if zeros > len(start) // 4:  # UTF-16 may be valid UTF-8, and would be read as nonsense.
         raise not_decodable(text.where(0), text.encoding)
 
 
