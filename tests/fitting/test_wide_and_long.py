@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from oracles import exact_fit, gap_between, made_up, ridge_fit
 
 import gradfit
-from gradfit.design.design import Design
+from gradfit.design.encoding import to_records
 from gradfit.inputs import dispatch
 from gradfit.moments import spool
 
@@ -135,16 +135,15 @@ def long_file(tmp_path, monkeypatch):
 @pytest.mark.parametrize("method", ["stochastic", "minibatch"])
 def test_epochs_over_a_sorted_file_do_not_parse_it_again(method, long_file, monkeypatch):
     paths, X, y = long_file
-    seen, records = [], Design.records
+    seen = []
     monkeypatch.setattr(
-        Design,
-        "records",
-        lambda self, chunk: seen.append(chunk.n_rows) or records(self, chunk),
+        "gradfit.design.training_input.to_records",
+        lambda design, chunk: seen.append(chunk.n_rows) or to_records(design, chunk),
     )
     model = gradfit.fit(paths, method=method, tol=1e-4)
     assert gap_between(model.theta, ridge_fit(X, y, 0, 1), X, y) <= 1.001e-4
     assert model.n_iter > 3
-    assert sum(seen) <= 3 * len(y)  # The moments, a precise pass, and the spool.
+    assert len(y) <= sum(seen) <= 3 * len(y)  # The moments, a precise pass, and the spool.
 
 
 def test_batches_run_on_across_the_pieces_of_a_file(long_file):
