@@ -252,7 +252,7 @@ X, Y = [1.0, 2, 3, 4], [2.0, 4, 5, 9]
         (X, Y, {"method": "conjugate", "learning_rate": 0.1}, "no effect"),
         (X, Y, {"shuffle": False}, "no effect"),
         (X, Y, {"encoding": "gbk"}, "this is a matrix"),
-        ("absent.csv", None, {"loss": "huber", "method": "batch"}, "cannot be combined"),
+        ("absent.csv", None, {"loss": "huber", "quantile": 0.3}, "no effect"),
         ("absent.csv", None, {"method": "stochastic", "positive": True}, "proximal"),
         ("absent.csv", None, {}, "absent.csv"),
         (HOUSES, None, {"target": "prise"}, 'Did you mean "price"'),

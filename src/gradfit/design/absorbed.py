@@ -41,12 +41,9 @@ class Absorbed:
         """Add the rows' keys. A fraction cannot be told from its key, so it gets a label too."""
         keys, labels = np.empty((len(self.columns), chunk.n_rows), np.int64), {**records.labels}
         for at, name in enumerate(self.columns):
-            keys[at], values = keys_of(chunk, name, name in self.cased), chunk.numbers.get(name)
-            if (
-                values is not None
-                and values.dtype.kind == "f"
-                and (np.floor(values) < values).any()
-            ):
+            keys[at] = keys_of(chunk, name, name in self.cased)
+            values = chunk.numbers.get(name, keys[at])
+            if values.dtype.kind == "f" and (np.floor(values) < values).any():
                 distinct, codes = np.unique(values, return_inverse=True)
                 labels[name] = Labels(codes, [*map(repr, distinct.tolist())])
         return replace(records, labels=labels, roles={**records.roles, ROLE: keys.T})

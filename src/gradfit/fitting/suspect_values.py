@@ -4,20 +4,20 @@ Both lie at the ends of a column's range, so the first pass's moments and sample
 could have them. Only those columns are read again, to be sure and to name the row.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial, reduce
-from itertools import islice, product
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from gradfit.backends.arrays import Floats, as_float, dense, take_columns, to_host
+from gradfit.backends.arrays import as_float, dense, take_columns, to_host
 from gradfit.backends.parts import combine
 from gradfit.design.design import Design
 from gradfit.design.screening import screen
 from gradfit.design.training import Training
+from gradfit.fitting.column_ends import Bulk, ColumnEnds, is_round, may_have_placeholders
 from gradfit.inputs.records import Records
 from gradfit.messages import Caution, Message
 from gradfit.moments.scan import Scan
@@ -25,81 +25,18 @@ from gradfit.options import Options
 
 _LEAST_ROWS, _MOST_COLUMNS, _MOST_CANDIDATES, _MOST_NAMED = 10, 500, 50, 3
 _FEW_COLUMNS, _PIECE_CELLS = 16, 1 << 17
-_END_VALUES = 4  # Up to three placeholders at each end of a column, and the value next to them.
 # Among a dozen normal values, one often holds half the variance. It is seldom this far out.
 _LEAST_DEVIATIONS = 6
-_NINES = re.compile(r"9{2,}(\.9+)?|9{2,}[78]")
 
 
 @dataclass(frozen=True)
 class _Candidate:
     column: int
     """Among the design's numeric variables, or −1 for the target."""
-    bulk: tuple[float, float, float]
-    """The sample's median, between the innermost of its end values."""
+    bulk: Bulk
     mean: float
     squares: float
     """The column's weighted sum of squares about `mean`."""
-
-
-@dataclass(frozen=True)
-class _Ends:
-    """A column's few lowest and highest values. Those of two parts add with `+`."""
-
-    values: Floats
-    """Distinct and sorted."""
-    sums: Floats
-    """For each value, and then for all others together: the count, the weight, and the weighted
-    sums of the deviations from a fixed centre and of their squares."""
-    places: dict[float, Message]
-    """Where the row is that holds half of the column's variance, by its value."""
-
-    @classmethod
-    def of(cls, values: Floats, weights: Floats, bulk: tuple[float, float, float]) -> "_Ends":
-        """Values within the `bulk` cannot be at the ends, and so need not be sorted."""
-        low, centre, high = bulk
-        is_outer = (values <= low) | (values >= high)
-        outer, weight = values[is_outer], weights[is_outer]
-        figures = [np.ones(len(outer)), *(weight * (outer - centre) ** k for k in range(3))]
-        ends = cls._summed(outer, figures)
-        is_inner = (values > low) & (values < high)
-        apart, weight = np.where(is_inner, values - centre, 0), weights * is_inner
-        ends.sums[:, -1] += is_inner.sum(), weight.sum(), weight @ apart, weight @ apart**2
-        return ends
-
-    @classmethod
-    def _summed(cls, values: Floats, figures: Any) -> "_Ends":
-        """`figures` has the four kinds of sum for each value. NaN stands for inner values."""
-        ends = np.unique(values[~np.isnan(values)])
-        ends = np.delete(ends, slice(_END_VALUES, max(len(ends) - _END_VALUES, 0)))
-        at = ends.searchsorted(values)
-        at[np.append(ends, np.nan)[at] != values] = len(ends)
-        return cls(
-            ends, np.array([np.bincount(at, each, len(ends) + 1) for each in figures], float), {}
-        )
-
-    def __add__(self, other: "_Ends") -> "_Ends":
-        values = np.r_[self.values, np.nan, other.values, np.nan]
-        total = self._summed(values, np.c_[self.sums, other.sums])
-        return _Ends(total.values, total.sums, self.places | other.places)
-
-    def rest(self, first: int, stop: int) -> tuple[float, float]:
-        """The mean, as a deviation, and the standard deviation without the outer values."""
-        _, weight, total, squares = self.sums[:, first:stop].sum(axis=1) + self.sums[:, -1]
-        return total / weight, max(squares / weight - (total / weight) ** 2, 0) ** 0.5
-
-    def placeholders(self, share_of_sd: float = 1) -> list[int]:
-        """The positions of the most outer values that are all far from the rest."""
-        values, found = self.values.tolist(), list[int]()
-        for first, n_high in product(range(_END_VALUES), repeat=2):
-            stop = len(values) - n_high
-            # With one value left, the column would be an indicator.
-            if stop - first > 1 and first + n_high > len(found):
-                outer = [*range(first), *range(stop, len(values))]
-                sd = share_of_sd * self.rest(first, stop)[1]
-                if _are_far([values[at] for at in outer], values[first], values[stop - 1], sd):
-                    found = outer
-        return found
 
 
 def suspect_values(training: Training, scan: Scan, options: Options) -> list[Message]:
@@ -123,7 +60,7 @@ def suspect_values(training: Training, scan: Scan, options: Options) -> list[Mes
         for at, others in (0, (1, n_values)), (n_values - 1, (0, n_values - 1)):
             if n_values > 2 and at not in repeated and (value := ends.values[at]) in ends.places:
                 mean, sd = ends.rest(*others)
-                if abs(value - candidate.bulk[1] - mean) > _LEAST_DEVIATIONS * sd:
+                if abs(value - candidate.bulk.median - mean) > _LEAST_DEVIATIONS * sd:
                     by_place.setdefault(ends.places[value], []).append(name)
     return [
         *(_placeholder_note(*pair) for pair in list(placeholders.items())[:_MOST_NAMED]),
@@ -149,11 +86,6 @@ def _dominating_note(place: Message, names: Sequence[str]) -> Message:
     )
 
 
-def _is_round(value: Any) -> Any:
-    """Measured values have more digits than anyone would give a placeholder."""
-    return abs((10 * value + 0.5) % 1 - 0.5) <= 1e-6 * abs(value)
-
-
 def _signs(low: Any, high: Any, mean: Any, variance: Any, limit: float) -> tuple[Any, ...]:
     """For the lowest value, and then the highest: whether it may dominate, or be a placeholder.
 
@@ -165,10 +97,8 @@ def _signs(low: Any, high: Any, mean: Any, variance: Any, limit: float) -> tuple
     signs: tuple[Any, ...] = ()
     for value, square in ((low, below * below), (high, above * above)):
         is_odd = (value < 0) | (value % 100 >= 97) | is_split | (square > 9 * variance)
-        signs += (
-            square > limit * variance,
-            _is_round(value) & is_odd & ((value < 0) | (value > 10)),
-        )
+        is_odd &= is_round(value) & ((value < 0) | (value > 10))
+        signs += (square > limit * variance, is_odd)
     return signs
 
 
@@ -194,7 +124,7 @@ def _candidates(design: Design, scan: Scan, options: Options) -> Iterator[_Candi
         dominates[:, 0] = False
     is_suspect = signs.any(axis=0)
     is_suspect &= (ends[0] < ends[1]) & (values[1] - values[0] != 1)  # Not an indicator.
-    variable = np.arange(-1, len(mean) - 1)
+    variable = np.arange(-1, len(mean) - 1)  # By term: its variable, −1 for y, or −2 for none.
     if starts is not None:
         variable[1:] = -2
         variable[starts[starts > 0]] = np.flatnonzero(starts > 0)
@@ -205,44 +135,15 @@ def _candidates(design: Design, scan: Scan, options: Options) -> Iterator[_Candi
     seen = [*[sample.y] * int(at[0] == 0), *dense(take_columns(sample.X, at[at > 0] - 1)).T]
     for j, column in zip(at.tolist(), seen, strict=True):
         column = np.sort(np.append(column, ends[:, j])) * unit[j] + centre[j]
-        distinct = column[np.append(True, column[1:] > column[:-1])]
-        low, high = distinct[:_END_VALUES][-1], distinct[-_END_VALUES:][0]
-        bulk = float(low), float(column[len(column) // 2]), float(high)
-        if dominates[:, j].any() or _may_have_placeholders(column, bulk):
+        bulk = Bulk.of(column)
+        if dominates[:, j].any() or may_have_placeholders(column, bulk):
             squares = moments.squares[j] * unit[j] ** 2
             yield _Candidate(int(variable[j]), bulk, mean[j] * unit[j] + centre[j], squares)
 
 
-def _may_have_placeholders(sample: Floats, bulk: tuple[float, float, float]) -> bool:
-    """`sample` is sorted. The first test is only a quick way to rule out most columns."""
-    low, _, high = bulk
-    if low < high and not any(_are_far([float(x)], low, high, 0) for x in (sample[0], sample[-1])):
-        return False
-    # The sample's standard deviation is lowered, since it may be too high by chance.
-    return bool(_Ends.of(sample, np.ones(len(sample)), bulk).placeholders(share_of_sd=0.85))
-
-
-def _are_far(values: Sequence[float], low: float, high: float, sd: float) -> bool:
-    """Whether all could be placeholders, given the range and deviation of the other values."""
-    n_unusual = 0
-    for value in values:
-        gap, rounded = max(low - value, value - high), round(value, 1)
-        is_nines = _NINES.fullmatch(f"{abs(rounded):.15g}") is not None
-        # One such as 999, or a negative one among positive values, need not be as far.
-        if is_nines or value < 0 <= low:
-            is_far = gap > max(3 * sd, (high - low) / 4, 1)
-        else:
-            is_far = gap > 10 * (high - low) and rounded.is_integer()
-        n_unusual += not is_nines
-        # Several far values that are not nines are more likely a long tail, such as doses.
-        if not (is_far and _is_round(value)) or n_unusual > 1:
-            return False
-    return True
-
-
 def _look(
     design: Design, missing: str, candidates: Sequence[_Candidate], records: Records
-) -> tuple[_Ends, ...]:
+) -> tuple[ColumnEnds, ...]:
     n_rows = max(_PIECE_CELLS // (records.numbers.shape[1] + 1), _LEAST_ROWS)
     if len(records) > n_rows:
         pieces = (records.piece(start, n_rows) for start in range(0, len(records), n_rows))
@@ -253,7 +154,7 @@ def _look(
     for each in candidates:
         column = records.y if each.column < 0 else records.numbers[:, each.column]
         values = to_host(as_float(column))
-        found.append(ends := _Ends.of(values, weights, each.bulk))
+        found.append(ends := ColumnEnds.of(values, weights, each.bulk))
         for row in np.flatnonzero(weights * (values - each.mean) ** 2 > each.squares / 2).tolist():
             ends.places[values[row]] = locate(row)
     return tuple(found)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import accumulate
+from operator import methodcaller
 from typing import Any, TypeVar
 
 import dask
@@ -89,9 +90,5 @@ def _opened(opener: Callable[[], Any], function: Callable[[Any], T]) -> T:
 
 
 def file_chunks(opener: Callable[[], Any], wanted: Mapping[str, Column]) -> DaskParts[Chunk]:
-    runs = on_a_worker(opener, partial(_portable_runs, wanted))
+    runs = on_a_worker(opener, methodcaller("portable_runs", wanted))
     return DaskParts([dask.delayed(partial(Parts, run))() for run in runs])
-
-
-def _portable_runs(wanted: Mapping[str, Column], table: Any) -> Any:
-    return table.portable_runs(wanted)

@@ -19,10 +19,10 @@ Indices = NDArray[np.intp]
 UNLABELLED_BITS = 19
 # What is needed on top of the label's bits, for a row that is not at the bottom of the table.
 _AT_THE_TOP, _INSIDE = 3, 10
-_MISS = -6
+_MISS = -6  # For a cell that does not hold the statistic.
 _MISSED_SUM = -1  # Even a true total does not add up its rates and years.
 _MISSED_ROW = -3  # The most that one row counts against others with the same statistic.
-_UNPROVED = -0.5  # For a row that equals a group of one row. It goes if others like it are proved.
+_UNPROVED = -0.5  # For the copy of a one-row group. It is left out only along with proven rows.
 _NEAR = 0.25  # In standard deviations.
 _ROUNDING = 5e-3  # A sheet adds up numbers that it then shows rounded.
 _MOST_DIGIT_BITS = 14  # Further digits add nothing, as they also match where a value is copied.
@@ -132,6 +132,7 @@ def _row_bits(name: str, values: Floats, group: Floats, table: Floats, is_end: b
             otherwise = np.where(values / total >= 0.9, size_bits * is_far, otherwise)
         cells = matching(total, otherwise, _ROUNDING * abs(values))
         as_sum = np.sum(cells, axis=1, where=is_telling)
+        # Without a label, `watch` finds a row only by its target, so that has to be a sum.
         is_watched = could_be_sum(values, squares)[:, 0] & (cells[:, 0] > 0)
         bits = np.maximum(bits, as_sum) if name else np.where(is_watched, as_sum, _MISSED_ROW)
     if is_end and name in ("sum", "mean", "median"):

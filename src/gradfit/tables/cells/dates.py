@@ -1,6 +1,7 @@
 """How people write a date, and its value in days since 1970-01-01."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -74,11 +75,8 @@ def check_format(date_format: object) -> None:
     if isinstance(date_format, str):
         used = set(re.findall("%(.?)", date_format))
         if used <= _FIELDS.keys() and used & set("Yy"):
-            try:
+            with suppress(re.error):  # A field is given twice.
                 _compile(re.escape(date_format))
-            except re.error:  # A field is given twice.
-                pass
-            else:
                 return
     raise DataError(
         "The option date_format (--date-format) cannot be {given:q}. Give a format with a year, "

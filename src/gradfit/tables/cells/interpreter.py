@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -152,13 +152,12 @@ class Interpreter:
         declared = sampler.source.outline.kinds
         numeric = [n for n, c in wanted.items() if c.kind == "number" and n not in declared]
         for name, sample in sampler.samples(numeric).items():
-            if sample.is_plain and (self._is_new or wanted[name].unit != "%"):
-                mark = self._learnt_mark(index, name, wanted[name]) or sampler.evident_mark(name)
-                if mark or not sample.doubtful_marks:
-                    is_whole = not (
-                        sample.mark or sample.doubtful_marks or sampler.given_mark(name)
-                    )
-                    hints[name] = "whole" if is_whole else "," if mark == "," else "."
+            if not sample.is_plain or (wanted[name].unit == "%" and not self._is_new):
+                continue
+            if not (sample.mark or sample.doubtful_marks or sampler.given_mark(name)):
+                hints[name] = "whole"
+            elif mark := self._learnt_mark(index, name, wanted[name]) or sampler.evident_mark(name):
+                hints[name] = "," if mark == "," else "."
         return hints
 
     def read(
@@ -278,53 +277,39 @@ def _require_known_units(name: str, column: Column, shapes: Shapes, mark: str) -
 
 def _number_notes(
     name: str, sampler: Sampler, sample: ColumnSample, shared: units.ColumnUnit, used: Iterable[str]
-) -> list[Message]:
+) -> Iterator[Message]:
     """What was assumed in reading a column as numbers."""
-    notes = []
     if shared.multiplied:
         written = [unit for unit in used if units.parse(unit).scale != 1]
-        notes.append(
-            Message("Multiplied out {units:q} in column {name:q}.", units=written, name=name)
-        )
+        yield Message("Multiplied out {units:q} in column {name:q}.", units=written, name=name)
     elif shared.unit and not units.is_symbol(shared.unit):
-        notes.append(
-            Message("Read column {name:q} as numbers in {unit:q}.", name=name, unit=shared.unit)
-        )
+        yield Message("Read column {name:q} as numbers in {unit:q}.", name=name, unit=shared.unit)
     if sample.inferred_mark and not sampler.given_mark(name):
-        notes.append(
-            Message(
-                "Took {mark:q} to mark thousands in column {name:q}, whose smaller numbers are "
-                "whole. If it is the decimal mark, give it as decimal (--decimal).",
-                mark=min(sample.doubtful_marks),
-                name=name,
-            )
+        yield Message(
+            "Took {mark:q} to mark thousands in column {name:q}, whose smaller numbers are "
+            "whole. If it is the decimal mark, give it as decimal (--decimal).",
+            mark=min(sample.doubtful_marks),
+            name=name,
         )
     elif sampler.assumes_points(name):
-        notes.append(
-            Message(
-                "Numbers such as 1.234 are taken to have a decimal point. "
-                'If it marks thousands, give decimal="," (--decimal ",").'
-            )
+        yield Message(
+            "Numbers such as 1.234 are taken to have a decimal point. "
+            'If it marks thousands, give decimal="," (--decimal ",").'
         )
     if sample.month_format:
-        notes.append(
-            Caution(
-                "Read column {name:q} as numbers, though it looks like years and months. To read "
-                "it as dates, give date_format (--date-format) as {format:q}.",
-                name=name,
-                format=sample.month_format,
-            )
+        yield Caution(
+            "Read column {name:q} as numbers, though it looks like years and months. To read "
+            "it as dates, give date_format (--date-format) as {format:q}.",
+            name=name,
+            format=sample.month_format,
         )
     if sample.padded_code:
-        notes.append(
-            Message(
-                "Read column {name:q} as numbers, though it has leading zeros, as in {cell:q}. "
-                "If they are codes, list it in categorical (--categorical).",
-                name=name,
-                cell=Private(sample.padded_code),
-            )
+        yield Message(
+            "Read column {name:q} as numbers, though it has leading zeros, as in {cell:q}. "
+            "If they are codes, list it in categorical (--categorical).",
+            name=name,
+            cell=Private(sample.padded_code),
         )
-    return notes
 
 
 def _order_in(date_format: str | None) -> bool | None:

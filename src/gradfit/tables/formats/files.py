@@ -10,7 +10,8 @@ from gradfit.errors import DataError
 from gradfit.messages import Message, sentences
 from gradfit.tables.formats.transposed import transposed
 from gradfit.tables.source import Hint, LazyBlock, Outline, Purpose, RawBlock, Request, TableSource
-from gradfit.tables.streams import File, find_file
+from gradfit.tables.streams import START_BYTES, File, find_file
+from gradfit.tables.text.text_file import TextFile
 
 _FORMATS = {
     rb"PK\x03\x04": "xlsx",
@@ -65,7 +66,7 @@ def _open(file: File, request: Request) -> TableSource:
         from gradfit.tables.formats.archive import unpacked
 
         file = unpacked(file)
-    start = file.start(unzipped=True)
+    start = next(TextFile(file, True).pieces(START_BYTES), b"") if file.is_gzip else file.start()
     if name := _first_match(_OTHER_FORMATS, start):
         raise DataError(
             "{source} is in the {format} format, which is not read. Save the table as CSV, xlsx "

@@ -160,10 +160,8 @@ def _column(name: str, values: Any, mark: str) -> tuple[Cells, bool]:
             )
         values = np.asarray(values).reshape(-1)
         if values.dtype.kind in "biufMm":
-            is_long = values.dtype.itemsize > 8
-            return values.astype(
-                float if is_long else values.dtype.newbyteorder("="), copy=False
-            ), False
+            dtype = float if values.dtype.itemsize > 8 else values.dtype.newbyteorder("=")
+            return values.astype(dtype, copy=False), False
         values = values.tolist()
     if values and isinstance(values[0], list | tuple | np.ndarray):
         raise DataError(

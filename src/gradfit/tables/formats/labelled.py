@@ -45,15 +45,11 @@ def _read(file: File, encoding: str | None) -> tuple[dict[str, Any], dict[str, A
             source=file.title,
         ) from None
     read: Any = pyreadstat.read_sav if file.start().startswith(b"$FL") else pyreadstat.read_dta
+    faults = pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError
     with file.open() as stream:
         try:
             columns, details = read(stream, output_format="dict", encoding=encoding)
-        except (
-            pyreadstat.ReadstatError,
-            pyreadstat.PyreadstatError,
-            ValueError,
-            OverflowError,
-        ) as error:
+        except faults as error:
             raise DataError(
                 "{source} cannot be read as a Stata or SPSS file ({reason}). "
                 "Export it again, or name its encoding (--encoding).",

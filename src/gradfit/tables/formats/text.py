@@ -3,7 +3,8 @@
 from gradfit.messages import Message
 from gradfit.tables.formats.transposed import transposed_text
 from gradfit.tables.source import Request, TableSource, refuse_options
-from gradfit.tables.streams import File, TextFile
+from gradfit.tables.streams import File
+from gradfit.tables.text.text_file import TextFile
 from gradfit.tables.text.text_source import TextSource
 
 

@@ -10,9 +10,9 @@ from gradfit.tables.cells.typed import as_text
 from gradfit.tables.chunks import Reading
 from gradfit.tables.formats.frames import FrameSource
 from gradfit.tables.source import TableSource, name_columns, no_table, refuse_options
-from gradfit.tables.streams import TextFile
 from gradfit.tables.text.cutting import records
 from gradfit.tables.text.edge_rows import Row
+from gradfit.tables.text.text_file import TextFile
 from gradfit.tables.text.text_source import open_delimited
 
 MOST_CELLS = 5_000_000

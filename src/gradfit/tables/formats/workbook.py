@@ -18,7 +18,8 @@ from gradfit.tables.formats.archive import MAX_UNPACKED
 from gradfit.tables.formats.merged import Range, unmerged
 from gradfit.tables.formats.transposed import transposed_text
 from gradfit.tables.source import Request, TableSource, no_table, refuse_options
-from gradfit.tables.streams import File, TemporaryCopy, TextFile
+from gradfit.tables.streams import File, TemporaryCopy
+from gradfit.tables.text.text_file import TextFile
 from gradfit.tables.text.text_source import TextSource
 
 MAX_ROWS = 1 << 20

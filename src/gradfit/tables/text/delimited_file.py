@@ -6,9 +6,9 @@ from itertools import chain
 from gradfit.errors import DataError
 from gradfit.messages import Message
 from gradfit.tables.source import MAX_COLUMNS, check_width
-from gradfit.tables.streams import TextFile, count_lines, not_decodable
 from gradfit.tables.text.dialect import Bytes, Dialect
 from gradfit.tables.text.edge_rows import Row, Vocabulary
+from gradfit.tables.text.text_file import TextFile, count_lines, not_decodable
 
 
 @dataclass(frozen=True)

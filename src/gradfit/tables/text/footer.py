@@ -32,17 +32,16 @@ def find_footer(
         stands_apart |= at > 0 and filled[at - 1].may_be_summary
         if (stands_apart and len(layout.positions) > 1) or _reads_as_note(row, layout):
             stop = at
-    footnotes = [row for row in filled[stop:] if not row.is_rule]
-    notes = [
-        Message(
-            "Skipped {n:# row|# rows} below the data, from {where}: {row:q}.",
-            n=len(footnotes),
-            where=where(first.offset),
-            row=Private(first.excerpt),
-        )
-        for first in footnotes[:1]
-    ]
-    return filled[stop].offset if stop < len(filled) else None, notes
+    end = filled[stop].offset if stop < len(filled) else None
+    if not (footnotes := [row for row in filled[stop:] if not row.is_rule]):
+        return end, []
+    note = Message(
+        "Skipped {n:# row|# rows} below the data, from {where}: {row:q}.",
+        n=len(footnotes),
+        where=where(footnotes[0].offset),
+        row=Private(footnotes[0].excerpt),
+    )
+    return end, [note]
 
 
 def _is_footnote(row: Row) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -64,37 +64,6 @@ def find_layout(
     place = delimited.where(top.header.offset if top.header else 0)
     names = name_columns([written[column] for column in kept], place)
     above = filled[: top.start]
-    is_joined = top.header is not None and _needs_upper(top)
-    used = [top.header, top.upper if is_joined else None]
-    skipped = [row for row in above if not row.is_rule and not any(row is each for each in used)]
-    notes = []
-    if skipped:
-        notes.append(
-            Message(
-                "Skipped {n:# row|# rows} above the data, from {where}: {rows:q3}.",
-                n=len(skipped),
-                where=delimited.where(skipped[0].offset),
-                rows=Private([row.excerpt for row in skipped]),
-            )
-        )
-    if top.header and header is None and top.header.columns_of("value"):
-        notes.append(
-            Message(
-                "Took {where} as the header: {row:q}. "
-                "If it is data, give header=False (--no-header).",
-                where=place,
-                row=Private(top.header.excerpt),
-            )
-        )
-    elif top.header and top.upper and not is_joined:
-        notes.append(
-            Message(
-                "Took the names from the lower of two header rows, {where}: {row:q}. "
-                "If it holds units or data, remove or correct it.",
-                where=place,
-                row=Private(top.header.excerpt),
-            )
-        )
     if not names:
         raise no_table(place)
     # A header of numbers, or a single name above words, could equal a row of data.
@@ -110,8 +79,36 @@ def find_layout(
         first_is_unnamed=top.header is not None and not written[kept[0]],
         top_rows=frozenset(tuple(row.filled) for row in above if distinctive),
         header_search=_header_search(distinctive, body) if distinctive else None,
-        notes=tuple(notes),
+        notes=tuple(_notes(top, above, delimited, header)),
     )
+
+
+def _notes(
+    top: HeaderRows, above: Sequence[Row], delimited: DelimitedFile, header: bool | None
+) -> Iterator[Message]:
+    """On the rows `above` the data that were skipped, and on a header that may be wrong."""
+    is_joined = top.header is not None and _needs_upper(top)
+    used = [top.header, top.upper if is_joined else None]
+    if skipped := [row for row in above if not row.is_rule and row not in used]:
+        yield Message(
+            "Skipped {n:# row|# rows} above the data, from {where}: {rows:q3}.",
+            n=len(skipped),
+            where=delimited.where(skipped[0].offset),
+            rows=Private([row.excerpt for row in skipped]),
+        )
+    if top.header and header is None and "value" in top.header.types:
+        yield Message(
+            "Took {where} as the header: {row:q}. If it is data, give header=False (--no-header).",
+            where=delimited.where(top.header.offset),
+            row=Private(top.header.excerpt),
+        )
+    elif top.header and top.upper and not is_joined:
+        yield Message(
+            "Took the names from the lower of two header rows, {where}: {row:q}. "
+            "If it holds units or data, remove or correct it.",
+            where=delimited.where(top.header.offset),
+            row=Private(top.header.excerpt),
+        )
 
 
 def _header_search(header: Row, body: Sequence[Row]) -> HeaderSearch | None:

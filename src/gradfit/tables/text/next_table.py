@@ -63,9 +63,8 @@ def _starts_table(delimited: DelimitedFile, layout: Layout, offset: int, data: B
         return None
     is_repeat = all(tuple(row.filled) in layout.top_rows or row.is_comment for row in above)
     header = above[headers[-1]]
-    is_named = len(header.cells) == len(values.cells) and 2 * len(header.filled) >= len(
-        values.filled
-    )
+    is_named = 2 * len(header.filled) >= len(values.filled)
+    is_named &= len(header.cells) == len(values.cells)
     return above[0] if is_named and not is_repeat else None
 
 

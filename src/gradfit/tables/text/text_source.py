@@ -9,7 +9,6 @@ from functools import partial
 from gradfit.errors import DataError
 from gradfit.tables.chunks import Column
 from gradfit.tables.source import MAX_COLUMNS, LazyBlock, Outline, Purpose, Request, no_table
-from gradfit.tables.streams import TextFile, count_lines, not_decodable
 from gradfit.tables.text.byte_range import Body
 from gradfit.tables.text.cutting import MAX_LINE, byte_ranges, records, too_long
 from gradfit.tables.text.delimited_file import DelimitedFile
@@ -18,6 +17,7 @@ from gradfit.tables.text.edge_rows import Row, Vocabulary, after_gaps, units_by_
 from gradfit.tables.text.layout import Layout, find_layout
 from gradfit.tables.text.next_table import find_next_table
 from gradfit.tables.text.separators import find_separator
+from gradfit.tables.text.text_file import TextFile, count_lines, not_decodable
 
 BLOCK_BYTES = {"sample": 1 << 18, "stream": 1 << 20, "portable": 32 << 20}
 _HEAD_BYTES = 1 << 16
@@ -109,16 +109,13 @@ def _first_of_several(
             continue
         body = [row for row in above if row.offset >= layout.start and len(row.filled) > 1]
         n_clean = sum(not row.columns_of("text") & layout.numeric for row in body)
-        below = [row for row in rows if row.offset >= start and len(row.filled) > 2]
+        below = [row for row in rows if row.offset >= start and row.filled]
         # Pairs of a name and a value, above a table that is wider and longer, are its details.
-        are_details = (
-            layout.numeric == {1} and len(layout.positions) == 2 and len(below) > len(body)
-        )
+        are_pairs = layout.numeric == {1} and len(layout.positions) == 2
+        are_details = are_pairs and sum(len(row.filled) > 2 for row in below) > len(body)
         if layout.has_header and not are_details and n_clean >= max(3, 0.8 * len(body)):
             found = find_next_table(delimited, layout, layout.start, head[layout.start - offset :])
-            if found and found.offset == min(
-                r.offset for r in rows if r.offset >= start and r.filled
-            ):
+            if found and below and found.offset == below[0].offset:
                 return layout
     return None
 
