@@ -17,9 +17,9 @@ from gradfit.backends.parts import combine
 from gradfit.design.design import Design
 from gradfit.design.screening import screen
 from gradfit.design.training import Training
-from gradfit.fitting.column_ends import Bulk, ColumnEnds, is_round, may_have_placeholders
 from gradfit.inputs.records import Records
 from gradfit.messages import Caution, Message
+from gradfit.moments.column_ends import Bulk, ColumnEnds, is_round, may_have_placeholders
 from gradfit.moments.scan import Scan
 from gradfit.options import Options
 
