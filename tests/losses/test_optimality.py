@@ -133,7 +133,7 @@ def test_a_wide_fit_meets_the_conditions_of_every_term(kind, loss):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("limits", [{}, {"_MOST_FACTORED": 0, "_SLOW_STEPS": 0}])
+@pytest.mark.parametrize("limits", [{}, {"_MOST_FACTORED": 0, "_FIRST_PATIENCE": 1}])
 @pytest.mark.parametrize("loss", LOSSES)
 def test_the_wide_descent_finds_the_cost_of_the_narrow(loss, limits, form, monkeypatch):
     X, y, weights = awkward("rare levels", 40, 1)

@@ -99,7 +99,7 @@ class WideDescent:
                 self._here = before
                 break
             record()
-            is_complete, is_still = not self._renew(penalty), moved <= 64 * rounding
+            is_complete, is_still = not self._renew(penalty), moved <= 1000 * rounding
             # Under a weak penalty a short step proves nothing, until one was only rounding error.
             weakest = math.inf if is_still and pace == _MOST_PACE else weakest
             gap = max(moved / min(1, weakest * pace * unit / self._unit), apart)

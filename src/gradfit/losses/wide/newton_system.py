@@ -4,19 +4,46 @@ Small equations are factorised, and large ones solved by conjugate gradient, wit
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gradfit.backends.arrays import EPSILON, Floats, is_sparse
 from gradfit.losses.standard_matrix import Entries, HeldColumns, StandardMatrix
+from gradfit.losses.wide.sparse_factor import sparse_factor
 
 Operator = Callable[[Floats], Floats]
 
-_MOST_FACTORED, _MOST_SPARSE_FACTOR_CELLS = 4000, 1 << 25
+_MOST_FACTORED = 4000
 # A factorisation takes as long as conjugate steps if it needs this many products for each cell.
 _PRODUCTS_PER_CELL = 4000
-_SLOW_STEPS, _MOST_STEPS = 300, 2000
+_FIRST_PATIENCE, _MOST_STEPS = 200, 2000
+
+
+class _Equations(NamedTuple):
+    """By Woodbury's identity, they have a second form with an unknown for each term."""
+
+    matrix: HeldColumns | StandardMatrix
+    rows: Floats
+    terms: Floats
+
+    @property
+    def inverse(self) -> Floats:
+        return np.divide(1, self.terms, out=np.zeros(len(self.terms)), where=self.terms > 0)
+
+    def by_rows(self, x: Floats) -> Floats:
+        return self.rows * x + self.matrix.times(self.terms * self.matrix.sums(x))
+
+    def by_terms(self, x: Floats) -> Floats:
+        return self.inverse * x + self._sums(self.matrix.times(x))
+
+    def through_terms(self, solve: Operator, right: Floats) -> Floats:
+        return (right - self.matrix.times(solve(self._sums(right)))) / self.rows
+
+    def _sums(self, values: Floats) -> Floats:
+        return self.matrix.sums(values / self.rows) * (self.terms > 0)
 
 
 class NewtonSystem:
@@ -25,7 +52,8 @@ class NewtonSystem:
     def __init__(self, matrix: HeldColumns | StandardMatrix) -> None:
         self.matrix = matrix
         self._kept: tuple[Floats, Floats] | None = None
-        self._is_slow = False
+        self._patience = _FIRST_PATIENCE
+        """So many conjugate steps take as long as a sparse factorisation."""
 
     def solver(self, rows: Floats, terms: Floats) -> Operator:
         """`rows` are positive. `terms` are zero for those that are not in use."""
@@ -36,40 +64,45 @@ class NewtonSystem:
         factored = size <= _MOST_FACTORED and size**3 / 3 <= _PRODUCTS_PER_CELL * (n_cells + 10_000)
         if factored and len(rows) < min(2 * len(used), _MOST_FACTORED):
             return _by_factor(self._row_products(terms).copy(), rows)
-        held = self.matrix.take(used) if n_cells <= self.matrix.most_held else None
-        matrix, own = (held, terms[used]) if held else (self.matrix, terms)
-        chunks = [(used, held)] if held else self._chunks(used)
-        if len(used) > 1.5 * len(rows):
-            diagonal = rows + sum(each.squared().times(terms[at]) for at, each in chunks)
-            return self._by_steps(
-                lambda x: rows * x + matrix.times(own * matrix.sums(x)), lambda x: x / diagonal
-            )
-        inverse = np.divide(1, own, out=np.zeros(len(own)), where=own > 0)
-        if held and factored:
-            inner = _by_factor(held.column_products(1 / rows), inverse)
-        else:
-            guess = _sparse_factor(held, 1 / rows, inverse) if held and self._is_slow else None
-            if guess is None:
-                diagonal = np.where(own > 0, inverse, np.inf)
-                diagonal[own > 0] += np.concatenate(
-                    [each.squared().sums(1 / rows) for _, each in chunks]
-                )
-            inner = self._by_steps(
-                lambda x: (inverse * x + matrix.sums(matrix.times(x) / rows)) * (own > 0),
-                guess or (lambda x: x / diagonal),
-            )
-        # Woodbury's identity.
-        return lambda right: (
-            (right - matrix.times(inner(matrix.sums(right / rows) * (own > 0)))) / rows
+        if n_cells > self.matrix.most_held:
+            return _by_steps(_Equations(self.matrix, rows, terms), self._chunks(used), _MOST_STEPS)
+        held = self.matrix.take(used)
+        equations = _Equations(held, rows, terms[used])
+        if factored:
+            inner = _by_factor(held.column_products(1 / rows), equations.inverse)
+            return partial(equations.through_terms, inner)
+        chunks = iter([(np.arange(len(used)), held)])
+        if not is_sparse(held.matrix):
+            return _by_steps(equations, chunks, _MOST_STEPS)
+        return self._by_steps_or_factor(
+            equations, held, _by_steps(equations, chunks, self._patience)
         )
+
+    def _by_steps_or_factor(
+        self, equations: _Equations, held: HeldColumns, plain: Operator
+    ) -> Operator:
+        """Plain steps for as long as a factorisation would take, and then that."""
+        found: list[Operator] = []
+
+        def solve(right: Floats) -> Floats:
+            if not found:
+                x = plain(right)
+                error = np.linalg.norm(equations.by_rows(x) - right) / np.linalg.norm(right)
+                if error < 0.1:
+                    return x
+                if not (factor := sparse_factor(held, 1 / equations.rows, equations.inverse)):
+                    self._patience = _MOST_STEPS
+                    return x
+                self._patience = 20 + int(factor.n_cells**1.5 / 16 / (held.matrix.nnz + 50_000))
+                found.append(partial(_conjugate, equations.by_terms, factor.solve, 1e-10, 200))
+            return equations.through_terms(found[0], right)
+
+        return solve
 
     def _chunks(self, entries: Entries) -> Iterator[tuple[Entries, HeldColumns]]:
         n_chunks = min(self.matrix.n_cells(entries) // self.matrix.most_held + 1, len(entries))
-        for number in range(n_chunks):
-            chunk = entries[
-                number * len(entries) // n_chunks : (number + 1) * len(entries) // n_chunks
-            ]
-            yield chunk, self.matrix.take(chunk)
+        for start, stop in pairwise(np.linspace(0, len(entries), n_chunks + 1).round().astype(int)):
+            yield entries[start:stop], self.matrix.take(entries[start:stop])
 
     def _row_products(self, terms: Floats) -> Floats:
         """A multiple of the last, corrected for the terms that did not change by that factor."""
@@ -90,20 +123,6 @@ class NewtonSystem:
         self._kept = terms, products
         return self._kept[1]
 
-    def _by_steps(self, times: Operator, preconditioner: Operator) -> Operator:
-        from scipy.sparse.linalg import LinearOperator, cg
-
-        def solve(right: Floats) -> Floats:
-            shape, steps = (len(right), len(right)), list[None]()
-            A, M = (LinearOperator(shape, each, dtype=float) for each in (times, preconditioner))
-            found: Floats = cg(
-                A, right, rtol=1e-8, maxiter=_MOST_STEPS, M=M, callback=lambda _: steps.append(None)
-            )[0]
-            self._is_slow |= len(steps) > _SLOW_STEPS
-            return found
-
-        return solve
-
 
 def _by_factor(products: Floats, diagonal: Floats) -> Operator:
     """It overwrites `products`. If rounding has left them indefinite, it adds to the diagonal."""
@@ -118,37 +137,27 @@ def _by_factor(products: Floats, diagonal: Floats) -> Operator:
     return lambda right: dpotrs(factor, right, lower=True)[0]
 
 
-def _sparse_factor(held: HeldColumns, weights: Floats, diagonal: Floats) -> Operator | None:
-    """Nearly the inverse of diag(diagonal) + Zᵀ·diag(weights)·Z, if Z is sparse enough.
+def _by_steps(
+    equations: _Equations, chunks: Iterator[tuple[Entries, HeldColumns]], most_steps: int
+) -> Operator:
+    """Conjugate gradient, preconditioned by the diagonal, which `chunks` of the columns give."""
+    _, rows, terms = equations
+    if 2 * np.count_nonzero(terms) > len(rows):
+        diagonal = rows + sum(each.squared().times(terms[at]) for at, each in chunks)
+        return partial(_conjugate, equations.by_rows, lambda x: x / diagonal, 1e-3, most_steps)
+    diagonal = np.where(terms > 0, equations.inverse, np.inf)
+    for at, each in chunks:
+        diagonal[at] += each.squared().sums(1 / rows)
+    # The way back to the rows magnifies any error, so this form is solved more exactly.
+    inner = partial(_conjugate, equations.by_terms, lambda x: x / diagonal, 1e-8, most_steps)
+    return partial(equations.through_terms, inner)
 
-    Conjugate steps are slow once the fit passes through about as many rows as it has terms. Those
-    rows have nearly all the weight, and are so few that their products have a sparse factor.
-    """
-    from scipy.sparse import diags_array
-    from scipy.sparse.linalg import spilu
 
-    if not is_sparse(held.matrix):
-        return None
-    heavy = weights > min(30 * weights.min(), weights.max() / 30)
-    rows = (held.matrix[np.flatnonzero(heavy)] * np.sqrt(weights[heavy])[:, None]).tocsr()
-    if (np.diff(rows.indptr).astype(float) ** 2).sum() > _MOST_SPARSE_FACTOR_CELLS:
-        return None
-    products = (rows.T @ rows).tocsc()
-    more = diagonal + (weights * ~heavy) @ held.matrix**2 + 1e-13 * products.diagonal()
-    products += diags_array(more, format="csc")
-    factor = spilu(
-        products,
-        drop_tol=0.0,
-        fill_factor=max(min(_MOST_SPARSE_FACTOR_CELLS / products.nnz, 200), 1),
-        permc_spec="MMD_AT_PLUS_A",
-        diag_pivot_thresh=0.0,
-        options={"SymmetricMode": True},
-    )
+def _conjugate(
+    times: Operator, preconditioner: Operator, error: float, most_steps: int, right: Floats
+) -> Floats:
+    from scipy.sparse.linalg import LinearOperator, cg
 
-    def solve(right: Floats) -> Floats:
-        """Columns have an offset only if the first is the constant, which makes up for it."""
-        found: Floats = factor.solve(right + held.offset * right[0])
-        found[0] += held.offset @ found
-        return found
-
-    return solve
+    A, M = (LinearOperator(right.shape * 2, each, dtype=float) for each in (times, preconditioner))
+    found: Floats = cg(A, right, rtol=error, maxiter=most_steps, M=M)[0]
+    return found
