@@ -125,6 +125,21 @@ def test_a_table(seed, tmp_path):
         assert_survives_saving(expected, table, tmp_path / "model.json")
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_another_loss_on_a_wide_matrix(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(15, 20))
+    y = 3 * X[:, 0] + rng.normal(size=15)
+    choices = {k: v for k, v in OF_THE_FIT.items() if k not in ("degree", "covariance", "l1", "l2")}
+    options = drawn(rng, choices | {"weights": [rng.uniform(1, 3, 15)]}, 0.25) | {"max_iter": 30}
+    options |= {"loss": ["huber", "quantile"][seed % 2], "l1" if seed % 4 < 2 else "l2": 0.21}
+    expected = outcome(X, y, **options)
+    for route in ({f"x{j + 1}": X[:, j] for j in range(20)}, np.asfortranarray(X)):
+        assert_alike(outcome(route, y, **options), expected)
+    if isinstance(expected, gradfit.Model):
+        assert_survives_saving(expected, X, tmp_path / "model.json")
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_a_matrix(seed, tmp_path):
     rng = np.random.default_rng(seed)

@@ -155,6 +155,7 @@ def test_wide_rows_that_cannot_be_copied_are_read_in_passes(most_factored, monke
     held = gradfit.fit(X, y, loss="huber", l2=30, weights=weights)
     monkeypatch.setattr("gradfit.losses.standard_matrix._MOST_HELD_CELLS", 0)
     monkeypatch.setattr("gradfit.losses.wide.newton_system._MOST_FACTORED", most_factored)
+    monkeypatch.setattr("gradfit.losses.wide.newton_system._CHUNK_CELLS", 1500)
     assert_allclose(gradfit.fit(X, y, loss="huber", l2=30, weights=weights).theta, held.theta, 1e-6)
 
 

@@ -64,11 +64,10 @@ def steps_on_rows(training: Training, options: Options, n_rows: int | None) -> f
         raise DataError(
             "{option} needs the products of every pair of terms, and {n} terms are too many for "
             "that. Use fewer, or leave it unset.",
-            option="covariance", n=n_terms,
+            option="covariance" if options.cluster is None else "cluster", n=n_terms,
         )  # fmt: skip
     if options.loss != "squared":
-        # Where the rows are not yet counted, the moments can still be taken in a second pass.
-        is_wide = is_wide_for_a_loss(training, options, n_rows or _ALWAYS_MOMENTS)
+        is_wide = is_wide_for_a_loss(training, options, n_rows or 10 * n_terms)
         return float("inf") if is_wide else 0
     if not fits:
         return float("inf")
@@ -99,15 +98,16 @@ def is_wide_for_a_loss(
     n_terms = len(training.design.terms)
     if not _moments_fit(n_terms, options):
         return True
-    # Without an intercept, columns far from zero are nearly redundant, and must be whitened.
-    if (
-        standardization
-        and np.count_nonzero(standardization.deviation < standardization.scale / 1000) > 1
-    ):
+    if options.errors != "classical":
         return False
-    if options.penalised:  # A lasso uses few of many terms, but very tall data is better folded.
-        return n_terms >= (min(n_rows, max(_ALWAYS_MOMENTS, n_rows / 20)) if options.l1 else n_rows)
-    return options.errors == "classical" and n_terms >= max(n_rows, 300)
+    # Without an intercept, columns far from zero are nearly redundant, and must be whitened.
+    if standardization and (standardization.deviation < standardization.scale / 1000).sum() > 1:
+        return False
+    if n_terms >= (n_rows if options.penalised else max(n_rows, 300)):
+        return True
+    # A lasso uses few of many terms, but very tall rows are better folded.
+    is_selective = bool(options.l1) and n_rows <= 20 * n_terms
+    return n_terms > _ALWAYS_MOMENTS and (training.sparse or is_selective)
 
 
 def _moments_fit(n_terms: int, options: Options) -> bool:

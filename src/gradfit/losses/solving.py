@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -30,9 +29,8 @@ def solve(
 def solutions(regression: Regression, penalties: Sequence[Penalty]) -> Iterator[Solution]:
     """The solution at each penalty. Each descent starts from the last."""
     if regression.wide:
-        yield from map(
-            partial(WideDescent(regression).solve_next, tolerance=_PATH_TOLERANCE), penalties
-        )
+        descent = WideDescent(regression)
+        yield from (descent.solve_next(penalty, _PATH_TOLERANCE) for penalty in penalties)
         return
     beta, found = np.zeros(len(regression.penalty.lasso)), None
     for penalty in penalties:

@@ -111,13 +111,18 @@ class StandardMatrix:
         """One pass. `entries` are in order."""
         standardization, columns = self._regression.standardization, self._regression.columns
         wanted = entries[entries > 0] - 1
-        matrix = stack_rows(self._blocks.reduce(partial(_taken, wanted, columns.shift[wanted])))
-        matrix = matrix[np.flatnonzero(self._counted)][:, int(entries[0] > 0) :]
+        found = self._blocks.reduce(partial(_taken, wanted, columns.shift[wanted]))
+        matrix = found.pop() if len(found) == 1 else stack_rows(found)
+        if not self._counted.all():
+            matrix = matrix[np.flatnonzero(self._counted)]
+        matrix = matrix[:, 1:] if entries[0] else matrix
         factors = 1 / standardization.scale[entries]
         offset = (standardization.drift + np.r_[0.0, columns.origin - columns.shift])[entries]
         if is_sparse(matrix):
             return HeldColumns((matrix * factors).tocsc(), offset * factors)
-        return HeldColumns(np.asfortranarray((matrix - offset) * factors), 0 * offset)
+        matrix -= offset
+        matrix *= factors
+        return HeldColumns(np.asfortranarray(matrix), 0 * offset)
 
     def n_cells(self, entries: Entries) -> int:
         """Roughly how many numbers `take` would copy."""

@@ -1,4 +1,8 @@
-"""Proximal steps at a growing rate, until the optimality conditions hold for every row and term."""
+"""Proximal steps at a growing rate, until the optimality conditions hold for every row and term.
+
+A step's rate is pace·unit, and its damping unit/pace, where the unit is a size of the target. The
+pace grows to a limit. From there on the unit changes instead, as whichever lags behind needs.
+"""
 
 import math
 from collections.abc import Callable
@@ -11,6 +15,7 @@ from gradfit.backends.arrays import EPSILON, Floats
 from gradfit.losses.regression import Point, Regression, Solution
 from gradfit.losses.standard_matrix import StandardMatrix
 from gradfit.losses.whole_cost import WholeCost
+from gradfit.losses.wide.duality import dual_value
 from gradfit.losses.wide.proximal_step import Iterate, ProximalStep
 from gradfit.losses.wide.working_terms import WorkingTerms, excess_of
 from gradfit.messages import Message
@@ -52,25 +57,16 @@ class WideDescent:
                 points.append(point)
 
         gap = self._descend(penalty, tolerance, record)
-        least_cost, size = self._least_cost(penalty), self._size
-        if gap < math.inf:
-            # A short step with hardly any damping puts the fit exactly through the rows it meets.
-            self._step(penalty, size / _MOST_PACE, _MOST_PACE)
-            self._here.beta[np.abs(self._here.beta) <= 100 * EPSILON * size] = 0.0
-            last = self._point(cost)
-            slack = 1e-6 * last.cost + 100 * self._regression.rounding(last.beta)
-            if last.cost - slack <= min(
-                points[-1].cost, math.inf if least_cost is None else least_cost
-            ):
-                points = [points[0], *(each for each in points[1:] if each.cost > last.cost), last]
-                return Solution(
-                    points, gap, cost.stiffness(last, self._residuals()), least_cost=least_cost
-                )
-        # Without a proof, the last step and the duality gap are all that is known of the gap.
-        standardization, last = self._regression.standardization, points[-1]
-        step = standardization.gap(last.beta - points[-2:][0].beta)
-        above = (last.cost - (least_cost or 0.0)) / standardization.y_unit
-        gap, stiffness = max(step, above, 1e-7), cost.stiffness(last, cost.residuals(last.beta))
+        least_cost = dual_value(self._regression, self._matrix, self._y, self._here.slopes)
+        if gap < math.inf and _is_lowest(
+            self._regression, last := self._polished(cost), points[-1], least_cost
+        ):
+            points = [points[0], *(each for each in points[1:] if each.cost > last.cost), last]
+        else:  # The last step and the duality gap are then all that is known of the gap.
+            standardization, last = self._regression.standardization, points[-1]
+            step = standardization.gap(last.beta - points[-2:][0].beta)
+            gap = max(step, (last.cost - (least_cost or 0.0)) / standardization.y_unit, 1e-7)
+        stiffness = cost.stiffness(last, cost.residuals(last.beta))
         return Solution(points, gap, stiffness, least_cost=least_cost)
 
     def solve_next(self, penalty: Penalty, tolerance: float) -> Solution:
@@ -117,6 +113,13 @@ class WideDescent:
                 unit *= growth
         return math.inf
 
+    def _polished(self, cost: WholeCost) -> Point:
+        """A short step with hardly any damping puts the fit exactly through the rows it meets."""
+        size = self._size
+        self._step(self._regression.penalty, size / _MOST_PACE, _MOST_PACE)
+        self._here.beta[np.abs(self._here.beta) <= 100 * EPSILON * size] = 0.0
+        return self._point(cost)
+
     def _renew(self, penalty: Penalty) -> bool:
         """Choose the working set again, if a term outside it should come in."""
         excess = excess_of(penalty, self._moving, self._here.beta, self._here.downhill)
@@ -137,10 +140,9 @@ class WideDescent:
         found, apart, n_steps = step.solve(rounding := 4 * EPSILON * float(size))
         beta = np.zeros(len(here.beta))
         beta[at] = found.beta
-        if len(at) < len(beta):
-            downhill = matrix.sums(matrix.shares * found.slopes)
-        else:
-            downhill = self._set.system.matrix.sums(matrix.shares * found.slopes) * self._moving
+        # A set that has every term is quicker to read than X.
+        whole = matrix if len(at) < len(beta) else self._set.system.matrix
+        downhill = whole.sums(matrix.shares * found.slopes) * self._moving
         self._here = found._replace(beta=beta, downhill=downhill)
         moved = max(np.abs(beta - here.beta).max(), np.abs(found.fitted - here.fitted).max())
         return float(moved), apart, rounding, n_steps
@@ -156,22 +158,10 @@ class WideDescent:
             "multipliers", beta, self._residuals(), None if own_gradient else downhill
         )
 
-    def _least_cost(self, penalty: Penalty) -> float | None:
-        """The dual's value at the slopes, once they are shrunk to meet all its constraints."""
-        if not (penalty.lasso.any() or penalty.ridge.any()):
-            return None
-        loss, shares = self._regression.loss, self._matrix.shares
-        slopes = np.clip(self._here.slopes, -loss.steepest[1], loss.steepest[0])
-        if self._moving[0] and (mean := shares @ slopes):  # The intercept has no penalty.
-            heavier = slopes * mean > 0
-            slopes[heavier] *= 1 - mean / (shares @ (slopes * heavier))
-        slopes /= math.sqrt(max(1 - shares @ loss.scale_slope(slopes), 1))
-        downhill = self._matrix.sums(shares * slopes)[1:]
-        downhill = downhill if penalty.positive else np.abs(downhill)
-        value, shrunk = float((shares * slopes) @ self._y), 0.0
-        if penalty.lasso.any():
-            shrunk = max(value / float((downhill / penalty.lasso[1:]).max(initial=1)), 0.0)
-        if not penalty.ridge.any():
-            return shrunk
-        excess = np.maximum(downhill - penalty.lasso[1:], 0)
-        return max(value - float(excess**2 @ (0.5 / penalty.ridge[1:])), shrunk)
+
+def _is_lowest(
+    regression: Regression, last: Point, before: Point, least_cost: float | None
+) -> bool:
+    """Among nearly redundant columns, steps can die away far from the optimum. This shows it."""
+    slack = 1e-6 * last.cost + 100 * regression.rounding(last.beta)
+    return last.cost - slack <= (before.cost if least_cost is None else least_cost)

@@ -16,7 +16,7 @@ from gradfit.losses.wide.sparse_factor import sparse_factor
 
 Operator = Callable[[Floats], Floats]
 
-_MOST_FACTORED = 4000
+_MOST_FACTORED, _CHUNK_CELLS = 4000, 1 << 21
 # A factorisation takes as long as conjugate steps if it needs this many products for each cell.
 _PRODUCTS_PER_CELL = 4000
 _FIRST_PATIENCE, _MOST_STEPS = 200, 2000
@@ -93,6 +93,7 @@ class NewtonSystem:
                 if not (factor := sparse_factor(held, 1 / equations.rows, equations.inverse)):
                     self._patience = _MOST_STEPS
                     return x
+                # Measured: a factor of n cells takes as long as n^1.5 / 16 cells of a step.
                 self._patience = 20 + int(factor.n_cells**1.5 / 16 / (held.matrix.nnz + 50_000))
                 found.append(partial(_conjugate, equations.by_terms, factor.solve, 1e-10, 200))
             return equations.through_terms(found[0], right)
@@ -100,7 +101,7 @@ class NewtonSystem:
         return solve
 
     def _chunks(self, entries: Entries) -> Iterator[tuple[Entries, HeldColumns]]:
-        n_chunks = min(self.matrix.n_cells(entries) // self.matrix.most_held + 1, len(entries))
+        n_chunks = min(self.matrix.n_cells(entries) // _CHUNK_CELLS + 1, len(entries))
         for start, stop in pairwise(np.linspace(0, len(entries), n_chunks + 1).round().astype(int)):
             yield entries[start:stop], self.matrix.take(entries[start:stop])
 
