@@ -57,6 +57,24 @@ def test_tall_and_wide_arrays_on_a_device(shape, to_device):
         gradfit.fit(to_device(X), to_device(y))
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"l2": 1},
+        {"l2": 1, "method": "momentum", "max_iter": 3},
+        {"l2": "auto", "cv": 2},
+        {"l1": 0.01, "l2": 0.1, "cv": 2},
+        {"l1": 0.1, "loss": "quantile"},
+        {"l2": 1, "loss": "huber", "method": "batch", "max_iter": 3},
+    ],
+)
+def test_a_descent_on_the_rows_of_a_device(options, to_device):
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.normal(3, 1, (30, 400)), rng.normal(size=30), rng.uniform(1, 2, 30)
+    model = gradfit.fit(to_device(X), to_device(y), weights=weights, **options)
+    assert_allclose(model.theta, gradfit.fit(X, y, weights=weights, **options).theta, atol=1e-7)
+
+
 @pytest.mark.parametrize("n_columns", [4, 40])
 @pytest.mark.parametrize(("kind", "level"), [(np.float32, 1e6), (np.int32, 1e6), (np.int16, 3e4)])
 def test_a_tall_array_of_a_narrow_type_is_summed_in_float64(kind, level, n_columns, to_device):

@@ -43,6 +43,8 @@ def dot(left: Array, right: Array) -> Array:
     """`left @ right`. NumPy's operator keeps other threads waiting if the result is small."""
     if type(left) is type(right) is np.ndarray and left.flags.forc and right.flags.forc:
         return left.dot(right)
+    if is_on_device(left) and not is_on_device(right):
+        return right.__rmatmul__(left)  # Some libraries raise an error, and do not defer to it.
     return left @ right
 
 

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -15,6 +16,7 @@ from gradfit.errors import DataError
 from gradfit.messages import spoken
 
 T = TypeVar("T")
+_is_worker = ContextVar("is_worker", default=False)
 
 
 def count() -> int:
@@ -34,15 +36,17 @@ def in_order(tasks: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
     """Yield each task's result, with only a few tasks in flight, so that memory is bounded."""
     rest = iter(tasks)
     first = list(islice(rest, 2))
-    if len(first) < 2:
-        yield from map(quietly, first)
+    if len(first) < 2 or _is_worker.get():  # A worker's pool has all the cores busy already.
+        yield from map(quietly, chain(first, rest))
         return
     from concurrent.futures import Future, ThreadPoolExecutor
 
     workers = count()
     running: deque[Future[T]] = deque()
     # A pool lives for one pass, which costs little and leaves nothing for a fork to inherit.
-    pool = ThreadPoolExecutor(workers, "gradfit", initializer=spoken.set, initargs=(spoken.get(),))
+    pool = ThreadPoolExecutor(
+        workers, "gradfit", initializer=_start_worker, initargs=(spoken.get(),)
+    )
     with serial_blas.held():
         try:
             for task in chain(first, rest):
@@ -53,6 +57,11 @@ def in_order(tasks: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
                 yield running.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(language: Any) -> None:
+    spoken.set(language)
+    _is_worker.set(True)
 
 
 def quietly(task: Callable[..., T], *arguments: Any) -> T:

@@ -53,5 +53,13 @@ class Penalty:
         at_zero = -self.shrink(-gradient, self.lasso)
         return np.where(beta == 0, at_zero, gradient + self.lasso * np.sign(beta))
 
+    def excess(self, beta: Floats, gradient: Floats, moving: Array) -> Floats:
+        """By how much each gradient passes its l1 weight; infinite for the entries in use."""
+        excess: Floats = (-gradient if self.positive else np.abs(gradient)) - self.lasso
+        excess[(beta != 0) | self.smooth] = np.inf
+        excess[~moving] = -np.inf
+        excess[0] = np.inf
+        return excess
+
     def narrowed(self, entries: Array) -> "Penalty":
         return replace(self, lasso=self.lasso[entries], ridge=self.ridge[entries])

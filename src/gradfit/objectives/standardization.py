@@ -122,10 +122,9 @@ class Standardization:
 
     def products(self, moments: FullMoments) -> Floats:
         """Mean products of [y, X] about the origin, with X in units of its scale."""
-        products = moments.cross / moments.weight
-        apart = self._apart(moments)
-        products += apart[:, None] * apart
-        products /= self.scale
+        products, apart = moments.cross / (moments.weight * self.scale), self._apart(moments)
+        if np.count_nonzero(apart * apart * moments.weight > 1e-20 * moments.squares):
+            products += apart[:, None] * (apart / self.scale)
         products /= self.scale[:, None]
         return products
 

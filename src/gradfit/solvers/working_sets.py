@@ -63,7 +63,8 @@ class WorkingSet:
         """
         standardization, error = objective.standardization, None
         while True:
-            excess = _excess(objective, beta)
+            gradient = objective.gradient(beta)
+            excess = objective.penalty.excess(beta, gradient, standardization.nonconstant)
             n_used, n_wanted = int(np.count_nonzero(beta)), int(np.count_nonzero(excess > 0))
             has_all = np.count_nonzero(excess[self._entries] > 0) == n_wanted
             if has_all and error is not None and error < math.inf and refine:
@@ -146,15 +147,6 @@ class WorkingSet:
         beta = np.zeros(len(beta))
         beta[self._entries] = found.beta
         return beta, found.error
-
-
-def _excess(objective: OnRows, beta: Floats) -> Floats:
-    """By how much each gradient passes its l1 weight; infinite for the entries in use."""
-    penalty, gradient = objective.penalty, objective.gradient(beta)
-    excess: Floats = (-gradient if penalty.positive else np.abs(gradient)) - penalty.lasso
-    excess[~objective.standardization.nonconstant] = -np.inf
-    excess[beta != 0] = excess[0] = np.inf
-    return excess
 
 
 def _by_products(objective: OnRows, beta: Floats, tolerance: float) -> tuple[Floats, float]:

@@ -17,7 +17,7 @@ from gradfit.losses.standard_matrix import StandardMatrix
 from gradfit.losses.whole_cost import WholeCost
 from gradfit.losses.wide.duality import dual_value
 from gradfit.losses.wide.proximal_step import Iterate, ProximalStep
-from gradfit.losses.wide.working_terms import WorkingTerms, excess_of
+from gradfit.losses.wide.working_terms import WorkingTerms
 from gradfit.messages import Message
 from gradfit.objectives.penalty import Penalty
 from gradfit.solvers.history import MOST_TABULATED_TERMS
@@ -122,7 +122,7 @@ class WideDescent:
 
     def _renew(self, penalty: Penalty) -> bool:
         """Choose the working set again, if a term outside it should come in."""
-        excess = excess_of(penalty, self._moving, self._here.beta, self._here.downhill)
+        excess = penalty.excess(self._here.beta, -self._here.downhill, self._moving)
         if self._set and self._set.is_complete(excess):
             return False
         self._set = WorkingTerms.of(self._matrix, excess)

@@ -7,7 +7,6 @@ import numpy as np
 from gradfit.backends.arrays import Floats
 from gradfit.losses.standard_matrix import Entries, StandardMatrix
 from gradfit.losses.wide.newton_system import NewtonSystem
-from gradfit.objectives.penalty import Penalty
 
 _LEAST_ENTERING = 100
 
@@ -30,12 +29,3 @@ class WorkingTerms:
     def is_complete(self, excess: Floats) -> bool:
         """Whether it has every term that is in use, or should come in."""
         return bool(np.count_nonzero(excess[self.entries] > 0) == np.count_nonzero(excess > 0))
-
-
-def excess_of(penalty: Penalty, moving: np.ndarray, beta: Floats, downhill: Floats) -> Floats:
-    """By how much each gradient passes its l1 weight; infinite for the entries in use."""
-    excess: Floats = (downhill if penalty.positive else np.abs(downhill)) - penalty.lasso
-    excess[(beta != 0) | penalty.smooth] = np.inf
-    excess[~moving] = -np.inf
-    excess[0] = np.inf
-    return excess
