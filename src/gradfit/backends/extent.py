@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gradfit.backends.arrays import (
+    CACHED_CELLS,
     Array,
     Floats,
     as_float,
@@ -54,3 +55,17 @@ class Extent:
     @property
     def mean(self) -> Floats:
         return np.clip(self.total / self.weight, self.low, self.high)
+
+
+def column_range(X: Array) -> tuple[Floats, Floats]:
+    """The least and the greatest value in each column of a NumPy matrix, passing over NaN."""
+    n_rows, n_columns = X.shape
+    # NumPy is faster on long rows, so several short ones are read as one.
+    n_joined = max(1, 500 // n_columns) if X.flags.c_contiguous else 1
+    n_even, height = n_rows - n_rows % n_joined, max(1, 2 * CACHED_CELLS // (n_joined * n_columns))
+    long_rows, ends = X[:n_even].reshape(-1, n_joined * n_columns), [X[n_even:]]
+    for start in range(0, len(long_rows), height):
+        rows = long_rows[start : start + height]
+        ends += [each.reduce(rows).reshape(-1, n_columns) for each in (np.fmin, np.fmax)]
+    candidates = np.concatenate(ends)
+    return np.fmin.reduce(candidates), np.fmax.reduce(candidates)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.backends.arrays import (
+    CACHED_CELLS,
     Array,
     Floats,
     as_float,
@@ -14,7 +15,7 @@ from gradfit.backends.arrays import (
     namespace,
     to_host,
 )
-from gradfit.backends.kernels import compiling
+from gradfit.backends.extent import column_range
 
 Indices = NDArray[np.integer[Any]]
 
@@ -63,11 +64,8 @@ def outside(matrix: Array, low: Floats, high: Floats) -> tuple[Indices, Indices]
 
 
 def _may_be_outside(matrix: Array, low: Floats, high: Floats) -> bool:
-    """On much data, one compiled pass rules it out, where NumPy would take four."""
-    is_flat = compiling.compilable(matrix) and matrix.flags.c_contiguous
-    if not (is_flat and compiling.pays(matrix.size)):
+    """On many rows, the columns' ranges rule it out sooner than a test of each cell."""
+    if not isinstance(matrix, np.ndarray) or matrix.size <= CACHED_CELLS:
         return True
-    from gradfit.backends.kernels.row_kernels import any_outside
-
-    fold = max(1, 256 // len(low))
-    return any_outside(matrix.reshape(-1), np.tile(low, fold), np.tile(high, fold))
+    least, most = column_range(matrix)
+    return bool(((least < low) | (most > high)).any())

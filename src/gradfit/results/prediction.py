@@ -1,6 +1,6 @@
 """Predictions and intervals: one row out for each row in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from gradfit.backends.arrays import (
     to_host,
 )
 from gradfit.backends.blocks import Block
+from gradfit.backends.kernels import compiling
 from gradfit.design.new_rows import NewRows, open_new
 from gradfit.design.screening import bad_weight
 from gradfit.errors import DataError, DataWarning, warn
@@ -100,7 +101,10 @@ def predict(
         lazy = rows.records.map(partial(_output, result, interval))
         return as_array(lazy, rows.heights, (2,) if interval else ())
     notes, parts = PredictionNotes([*rows.notes]), list[Array]()
-    for output, of_part in rows.records.map(partial(_predicted, result, interval, quiet)):
+    predicted = partial(_predicted, result, interval, quiet)
+    if not interval and _is_one_product(result, new) and compiling.pays(new.size, is_quick=True):
+        predicted = partial(_in_one_pass, result, predicted)
+    for output, of_part in rows.records.map(predicted):
         notes.add(of_part)
         parts.append(output)
     if strict and (failed := notes.on_failures()):
@@ -126,6 +130,30 @@ def _predicted(
     if not quiet:
         doubted = [*doubts.extrapolations(result, records, 1), *doubts.undetermined(result, block)]
     return values if bounds is None else bounds, PredictionNotes.of(records, failures, doubted)
+
+
+def _is_one_product(result: Result, new: Any) -> bool:
+    """Whether the predictions are a product with these very cells, which alone need a check."""
+    if not (type(new) is np.ndarray and new.dtype.kind in "fiu" and compiling.compilable(new)):
+        return False
+    design, has_redundancy = result.design, result.inference and result.inference.null_space
+    is_plain = design.plain and not (design.columns or design.log_target or has_redundancy)
+    return is_plain and new.flags.c_contiguous
+
+
+def _in_one_pass(
+    result: Result, otherwise: Callable[[Records], tuple[Array, PredictionNotes]], records: Records
+) -> tuple[Array, PredictionNotes]:
+    """The values and the check of the range together. A part that fails it is done `otherwise`."""
+    from gradfit.backends.kernels.row_kernels import values_within
+
+    predictor, values = result.predictor, np.empty(len(records))
+    reach, n_joined = predictor.high - predictor.low, max(1, 512 // len(predictor.coef))
+    bounds = np.tile(predictor.low - reach, n_joined), np.tile(predictor.high + reach, n_joined)
+    fit = predictor.origin, predictor.level, predictor.coef
+    if values_within(records.numbers, *fit, *bounds, values):
+        return values, PredictionNotes.of(records, [])
+    return otherwise(records)
 
 
 def _output(result: Result, interval: Interval | None, records: Records) -> Array:

@@ -1,6 +1,7 @@
 """When a compiled kernel is worth using, and how those for Numba are compiled."""
 
 import os
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -18,15 +19,18 @@ _CELLS_BEFORE_LOADING = 20_000_000
 _cells_so_far = 0
 
 
-def pays(cells: int, *, loading_anyway: bool = False) -> bool:
+def pays(cells: int, *, loading_anyway: bool = False, is_quick: bool = False) -> bool:
     """Whether a pass over so many cells should be compiled.
 
     The compiled and the plain sums differ only in rounding. Small data always gets the plain.
+    A pass that `is_quick` anyway loads Numba only when the work so far would have paid for it.
     """
     global _cells_so_far
     if cells < _LEAST_CELLS or os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
         return False
     before, _cells_so_far = _cells_so_far, _cells_so_far + cells
+    if is_quick:
+        return "gradfit.backends.kernels.row_kernels" in sys.modules or before >= _CELLS_PER_LOAD
     return loading_anyway or cells >= _CELLS_PER_LOAD or before >= _CELLS_BEFORE_LOADING
 
 

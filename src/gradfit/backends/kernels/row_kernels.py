@@ -201,12 +201,25 @@ def _less(value: float, origin: float) -> float:
     return value - origin
 
 
-@kernel(fastmath=False)
-def any_outside(values: Any, low: Floats, high: Floats) -> bool:
-    """`values` are rows laid end to end, and the bounds are those of several rows."""
-    count = 0
-    for start in range(0, len(values), len(low)):
-        run = values[start : start + len(low)]
-        for k in range(len(run)):
-            count += (run[k] < low[k]) | (run[k] > high[k])
-    return count > 0
+@kernel()
+def values_within(
+    X: Any, origin: Floats, level: float, coef: Floats, low: Floats, high: Floats, out: Floats
+) -> bool:
+    """Write level + (X − origin)·coef to `out`, unless some cell is NaN or past its bounds.
+
+    The bounds are those of several rows laid end to end, which makes the loop over them long.
+    """
+    height = len(low) // len(coef)
+    for start in range(0, len(X), height):
+        rows, values, n_within = X[start : start + height], out[start : start + height], 0
+        cells = rows.reshape(-1)
+        for k in range(len(cells)):
+            n_within += (cells[k] >= low[k]) & (cells[k] <= high[k])
+        if n_within < len(cells):
+            return False
+        for i in range(len(rows)):
+            total = 0.0
+            for j in range(len(coef)):
+                total += _less(rows[i, j], origin[j]) * coef[j]
+            values[i] = _less(total, -level)
+    return True
