@@ -167,7 +167,7 @@ def test_each_of_several_placeholders_in_a_column_is_named(values, routed):
 
 
 def test_a_long_tail_costs_no_further_pass(monkeypatch):
-    monkeypatch.setattr("gradfit.fitting.suspect_values._look", None)
+    monkeypatch.setattr("gradfit.fitting.notes.suspect_values._look", None)
     prices = np.random.default_rng(0).lognormal(10, 1, (100_000, 2)).round()
     assert gradfit.fit(*prices.T).n_rows == 100_000
 

@@ -14,8 +14,8 @@ from gradfit.backends.threads import quietly
 from gradfit.errors import DataError
 from gradfit.fitting import notes
 from gradfit.fitting.methods import Descent
+from gradfit.fitting.notes.redundancy import redundancies
 from gradfit.fitting.problem import Problem
-from gradfit.fitting.redundancy import redundancies
 from gradfit.inference.least_squares import infer
 from gradfit.inference.sampling_distribution import Inference
 from gradfit.losses.standard_errors import infer_loss

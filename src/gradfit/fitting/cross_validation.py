@@ -14,7 +14,7 @@ from gradfit.backends import threads
 from gradfit.backends.arrays import EPSILON, Array, Floats, asarray_like, namespace
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import summed_centred, values, weighted
-from gradfit.fitting.methods import optima
+from gradfit.fitting.optima import optima
 from gradfit.fitting.problem import Problem, Validation
 from gradfit.losses.interface import Loss
 from gradfit.losses.solving import solutions, without_terms
@@ -27,6 +27,7 @@ from gradfit.results.penalty_path import PenaltyPath
 
 # Each weight takes a descent on the rows for another loss, so fewer are tried.
 _PATH_LENGTH, _LOSS_PATH_LENGTH = 50, 25
+_LEAST_THREADED_CELLS = 1 << 20  # On fewer, the time is in Python, which threads do not share.
 
 
 class Fit(NamedTuple):
@@ -75,7 +76,8 @@ def _fits(
 ) -> list[Fit]:
     """A wide lasso solves its working sets on one core, so its folds run side by side."""
     tasks, fits = (partial(_fit, each, grid) for each in problems), list[Fit]()
-    in_threads = not whole.on_moments and whole.options.l1 and whole.many_passes.in_memory
+    is_wide = not whole.on_moments and whole.options.l1 and whole.many_passes.in_memory
+    in_threads = is_wide and whole.rows.n_cells >= _LEAST_THREADED_CELLS
     n_folds = whole.options.folds or 1
     for fit in threads.in_order(tasks) if in_threads else (task() for task in tasks):
         fits.append(fit)

@@ -14,8 +14,8 @@ from gradfit.effects.level_sums import gatherer
 from gradfit.fitting import notes
 from gradfit.fitting.absorbing import absorbed
 from gradfit.fitting.methods import Descent
+from gradfit.fitting.notes.redundancy import redundancies
 from gradfit.fitting.problem import Problem
-from gradfit.fitting.redundancy import redundancies
 from gradfit.inference.eliminated import Eliminated
 from gradfit.inference.null_space import NullSpace
 from gradfit.inference.sampling_distribution import Inference

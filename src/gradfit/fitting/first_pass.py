@@ -7,8 +7,8 @@ from typing import Any
 from gradfit.design.training import Training
 from gradfit.design.training_input import with_training
 from gradfit.errors import DataError
+from gradfit.fitting.notes.suspect_values import suspect_values
 from gradfit.fitting.route import category_to_eliminate, steps_on_rows
-from gradfit.fitting.suspect_values import suspect_values
 from gradfit.inputs.dispatch import is_elsewhere
 from gradfit.moments.moments import FullMoments
 from gradfit.moments.scan import Scan, scan

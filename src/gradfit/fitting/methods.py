@@ -1,7 +1,7 @@
 """Set up the method that the options name, and hand it to the driver."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -17,7 +17,6 @@ from gradfit.fitting.start import start_of
 from gradfit.losses.interface import ResidualSummary
 from gradfit.losses.loss_objective import LossObjective
 from gradfit.losses.regression import Solution
-from gradfit.moments.moments import FullMoments
 from gradfit.objectives.on_rows import OnRows
 from gradfit.objectives.quadratic import Quadratic
 from gradfit.objectives.scaling import ScaledObjective, Scaling
@@ -25,16 +24,15 @@ from gradfit.options import STOCHASTIC, Options
 from gradfit.solvers import auto, wide
 from gradfit.solvers.batch import gradient_method
 from gradfit.solvers.conjugate import conjugate_steps
-from gradfit.solvers.direct import DirectCheck, direct_solution
+from gradfit.solvers.direct import DirectCheck
 from gradfit.solvers.driver import Method, Run, Stopping, descend
-from gradfit.solvers.paths import path_on_moments, ridge_path_on_rows
 from gradfit.solvers.rates import spectrum
 from gradfit.solvers.steps import Steps, in_bulk
 from gradfit.solvers.stochastic import EarlierBatches, Epochs
-from gradfit.solvers.working_sets import WorkingSet, lasso_path_on_rows
+from gradfit.solvers.working_sets import WorkingSet
 
 _MOST_PASSES = 10_000
-_REFERENCE_TOLERANCE, _FOLD_TOLERANCE = 1e-11, 1e-8
+_REFERENCE_TOLERANCE = 1e-11
 
 
 class Descent(NamedTuple):
@@ -61,29 +59,6 @@ def run(problem: Problem, options: Options) -> Descent:
     if problem.on_moments:
         return _on_moments(problem, options, scaling, beta)
     return _on_rows(problem, options, scaling, beta)
-
-
-def optima(problem: Problem, grid: Sequence[tuple[float, float]]) -> Floats:
-    """A row of `beta` for each pair of `l1` and `l2`."""
-    standardization, penalties = problem.standardization, [problem.penalty_at(*at) for at in grid]
-    if isinstance(problem.moments, FullMoments):
-        if len(grid) == 1:
-            return direct_solution(_at(problem, grid[0]).equations).beta[None]
-        return path_on_moments(standardization, problem.moments, penalties)
-    objective = OnRows(standardization, problem.penalty_at(0, 0), problem.many_passes)
-    if not penalties[0].smooth:
-        return lasso_path_on_rows(objective, penalties, _FOLD_TOLERANCE)
-    betas, gaps = np.zeros((1, len(standardization.scale))), np.array([np.inf])
-    if len(grid) > 1:
-        betas, gaps = ridge_path_on_rows(objective, penalties, _FOLD_TOLERANCE)
-    for at in np.flatnonzero(gaps > _FOLD_TOLERANCE).tolist():
-        objective = replace(objective, penalty=penalties[at])
-        betas[at] = _reference(_at(problem, grid[at]), objective, betas[at], _FOLD_TOLERANCE).beta
-    return betas
-
-
-def _at(problem: Problem, weights: tuple[float, float]) -> Problem:
-    return replace(problem, l1=weights[0], l2=weights[1])
 
 
 def _on_moments(problem: Problem, options: Options, scaling: Scaling, beta: Floats) -> Descent:
@@ -113,7 +88,7 @@ def _on_rows(problem: Problem, options: Options, scaling: Scaling, beta: Floats)
         )
     else:
         # A slow method cannot tell how far it has to go, so the fastest finds the optimum first.
-        reference = _reference(problem, objective, beta, _REFERENCE_TOLERANCE)
+        reference = fastest_run(problem, objective, beta, _REFERENCE_TOLERANCE)
         method = _named(problem, scaling.applied(objective), scaling, options, beta)
         method = replace(method, steps=map(partial(_judged, objective, reference), method.steps))
         start = _judged(objective, reference, start)
@@ -124,7 +99,7 @@ def _on_rows(problem: Problem, options: Options, scaling: Scaling, beta: Floats)
     if done.outcome not in ("converged", "stalled"):
         # A bound on the gap may be far too high, so the distance itself is found.
         origin = beta if done.outcome == "diverged" else done.beta
-        nearest = _reference(problem, objective, origin, _REFERENCE_TOLERANCE)
+        nearest = fastest_run(problem, objective, origin, _REFERENCE_TOLERANCE)
         lowest, gap = nearest.beta, problem.standardization.gap(done.beta - nearest.beta)
         done = done._replace(gap=float(gap) + nearest.gap)
     return Descent(done, method, scaling, objective, lowest)
@@ -134,7 +109,7 @@ def _check(problem: Problem, guess: Floats | None = None) -> DirectCheck:
     return DirectCheck(lambda: problem.equations, guess)
 
 
-def _reference(problem: Problem, objective: OnRows, beta: Floats, tolerance: float) -> Run:
+def fastest_run(problem: Problem, objective: OnRows, beta: Floats, tolerance: float) -> Run:
     scaling = Scaling.balanced(problem.standardization, problem.penalty)
     method = Method(_fastest(problem, objective, beta, tolerance))
     start = Steps.one("start", beta, objective.cost(beta), math.inf)

@@ -74,8 +74,8 @@ def steps_on_rows(training: Training, options: Options, n_rows: int | None) -> f
     wider_than_tall = n_rows is not None and n_rows <= n_terms
     if n_terms <= (300 if wider_than_tall else _ALWAYS_MOMENTS if training.sparse else 2000):
         return 0
-    if options.folds:  # A lasso on many columns uses few, and its working sets are cheap.
-        return float("inf") if options.l1 else 0
+    if options.folds and options.l1:  # It uses few of the columns, so its working sets are cheap.
+        return float("inf")
     n_rows = n_rows or 10 * n_terms
     if training.sparse:
         per_row = training.entries_per_row
@@ -84,7 +84,9 @@ def steps_on_rows(training: Training, options: Options, n_rows: int | None) -> f
         step, products = _PER_CELL * n_terms, _PER_PRODUCT * n_terms**2
     # Redundant columns, which wide data always has, take an eigenvalue decomposition.
     factor = _PER_FACTOR_ENTRY * n_terms**3 * (20 if wider_than_tall else 1)
-    steps = (products * n_rows + factor) / (step * n_rows + _PASS)
+    factor *= 4 if options.l2 == "auto" and not wider_than_tall else 1  # So does a ridge's path.
+    # Each fold has its own descent and its own factor, but one pass takes the moments of all.
+    steps = (products * n_rows / (options.folds or 1) + factor) / (step * n_rows + _PASS)
     return min(steps, _MOST_PATIENCE) if steps > _USUAL_STEPS else 0
 
 

@@ -59,9 +59,9 @@ def scan(
 ) -> Scan:
     """`known` are the moments of a matrix whose rows are all usable, and spare the pass."""
     design, records, folds = training.design, training.records, cast(Folds | None, None)
-    needs_numba = options.descent in STOCHASTIC or (diagonal and training.sparse)
     n_cells = int((training.n_rows or 0) * (training.entries_per_row + 2))
-    compiled = compiling.pays(n_cells, loading_anyway=needs_numba)
+    n_cells *= compiling.CELLS_PER_SPARSE_ENTRY if diagonal and training.sparse else 1
+    compiled = compiling.pays(n_cells, loading_anyway=options.descent in STOCHASTIC)
     kind = DiagonalMoments if diagonal else FullMoments
     take_moments = partial(moments_of, kind, compiled=compiled)
     # A matrix is sampled afterwards, which copies only the rows that end up in the sample.

@@ -12,7 +12,7 @@ from typing import IO
 import numpy as np
 
 from gradfit.backends import threads
-from gradfit.backends.arrays import entries_per_row
+from gradfit.backends.arrays import CACHED_CELLS, entries_per_row
 from gradfit.backends.blocks import Block
 from gradfit.backends.kernels import compiling
 from gradfit.backends.parts import Parts
@@ -21,7 +21,7 @@ from gradfit.inputs import matrices
 from gradfit.inputs.records import Records
 from gradfit.moments.rows import Rows
 
-_USUAL_PASSES = 20
+_USUAL_PASSES = 10
 _MOST_KEPT_CELLS = 1 << 22
 _PIECE_CELLS = 1 << 13
 _PIECES_PER_BUFFER = 128
@@ -54,9 +54,11 @@ class RowStore:
 
     def for_many_passes(self, rows: Rows) -> Rows:
         # Between passes, BLAS's idle threads would spin on the cores that the next one needs.
-        self.stack.enter_context(threads.serial_blas.held())
+        if rows.n_cells > CACHED_CELLS:
+            self.stack.enter_context(threads.serial_blas.held())
         rows = rows if rows.blocks.remote else self.stored(rows, mix=False).rows
-        return replace(rows, compiled=rows.compiled or compiling.pays(_USUAL_PASSES * rows.n_cells))
+        compiled = rows.compiled or compiling.pays(_USUAL_PASSES * rows.n_cells, is_quick=True)
+        return replace(rows, compiled=compiled)
 
 
 @contextmanager

@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import lru_cache
 
 import numpy as np
 
 from gradfit.backends import threads
-from gradfit.backends.arrays import Floats
+from gradfit.backends.arrays import Floats, to_host
+from gradfit.backends.blocks import Block
+from gradfit.backends.centring import weighted
 from gradfit.moments.moments import FullMoments
+from gradfit.moments.rows import Rows
 from gradfit.objectives.factor import factorise
 from gradfit.objectives.gram import Gram
 from gradfit.objectives.on_rows import OnRows
@@ -15,7 +19,7 @@ from gradfit.objectives.penalty import Penalty
 from gradfit.objectives.standardization import Standardization
 from gradfit.solvers import active_set
 
-_MOST_BASIS_CELLS = 1 << 25
+_MOST_BASIS_CELLS, _MOST_GATHERED_CELLS = 1 << 25, 1 << 22
 
 
 def path_on_moments(
@@ -25,17 +29,14 @@ def path_on_moments(
     hessian, linear = standardization.normal_equations(moments)
     diagonal, free = hessian.diagonal().copy(), standardization.nonconstant
     betas, moving = np.zeros((len(penalties), len(linear))), np.flatnonzero(free[1:]) + 1
-    if penalties[0].smooth and len(moving):
-        # One decomposition serves every ridge, unless the penalty's units are too far apart for it.
+    if is_ridge_in_like_units(standardization, penalties[0]):
         unit = np.sqrt(penalties[0].ridge[moving])
-        if unit.max() < 1e3 * unit.min():
-            values, vectors = np.linalg.eigh(hessian[np.ix_(moving, moving)] / np.outer(unit, unit))
-            shares = [each.ridge.max() / penalties[0].ridge.max() for each in penalties]
-            shrunk = (linear[moving] / unit) @ vectors / np.add.outer(shares, values)
-            betas[:, 0], betas[:, moving] = linear[0], shrunk @ vectors.T / unit
-            return betas
+        values, vectors = np.linalg.eigh(hessian[np.ix_(moving, moving)] / np.outer(unit, unit))
+        shrunk = (linear[moving] / unit) @ vectors / np.add.outer(_shares(penalties), values)
+        betas[:, 0], betas[:, moving] = linear[0], shrunk @ vectors.T / unit
+        return betas
     # On hundreds of small systems, BLAS's threads cost more time than they save.
-    with threads.serial_blas.held() if len(linear) <= 500 else nullcontext():
+    with threads.serial_blas.held() if 50 < len(linear) <= 500 else nullcontext():
         for at, penalty in enumerate(penalties):
             if not at or not np.array_equal(penalty.ridge, penalties[at - 1].ridge):
                 np.fill_diagonal(hessian, diagonal + penalty.ridge)
@@ -46,6 +47,47 @@ def path_on_moments(
                 guess = continued(betas, penalties, at)
                 start = betas[at - 1] if guess is None else guess
                 betas[at] = active_set.minimise(gram, penalty, free, start)
+    return betas
+
+
+def is_ridge_in_like_units(standardization: Standardization, penalty: Penalty) -> bool:
+    """Whether one eigenvalue decomposition serves every multiple of this penalty."""
+    ridge = penalty.ridge[1:][standardization.nonconstant[1:]]
+    return bool(penalty.smooth and len(ridge) and ridge.max() < 1e6 * ridge.min())
+
+
+def _shares(penalties: Sequence[Penalty]) -> Floats:
+    return np.array([each.ridge.max() / penalties[0].ridge.max() for each in penalties])
+
+
+def ridge_path_in_row_space(
+    standardization: Standardization, rows: Rows, penalties: Sequence[Penalty]
+) -> Floats:
+    """A row of `beta` for each, from the products of all pairs of rows, which must be in memory.
+
+    With the columns Z in units of the ridge, each optimum is Zᵀ(ZZᵀ + share·I)⁻¹y.
+    """
+    moving = np.flatnonzero(standardization.nonconstant[1:]) + 1
+    n_groups = -(-len(moving) * rows.moments.n_rows // _MOST_GATHERED_CELLS)
+    groups, unit = np.array_split(moving, n_groups), np.sqrt(penalties[0].ridge)
+
+    @lru_cache(maxsize=1)
+    def gathered(number: int) -> tuple[Floats, Floats]:
+        entries = groups[number]
+        block = Block.join(list(rows.narrowed(entries - 1).blocks)).apply(to_host)
+        Z = block.X - standardization.origin[entries]
+        Z -= standardization.drift[entries]
+        Z /= standardization.scale[entries] * unit[entries]
+        root = np.sqrt(weighted(np.ones(len(block)), block) / rows.moments.weight)
+        Z *= root[:, None]
+        return Z, root * (block.y - standardization.y_mean * standardization.intercept)
+
+    values, vectors = np.linalg.eigh(sum(Z @ Z.T for Z, _ in map(gathered, range(n_groups))))
+    shrunk = gathered(n_groups - 1)[1] @ vectors / np.add.outer(_shares(penalties), values.clip(0))
+    duals, betas = shrunk @ vectors.T, np.zeros((len(penalties), len(unit)))
+    for number, entries in enumerate(groups):
+        betas[:, entries] = duals @ gathered(number)[0] / unit[entries]
+    betas[:, 0] = standardization.y_mean * standardization.intercept
     return betas
 
 
@@ -62,7 +104,7 @@ def continued(betas: Floats, penalties: Sequence[Penalty], at: int) -> Floats | 
 
 
 def ridge_path_on_rows(
-    objective: OnRows, penalties: Sequence[Penalty], tolerance: float
+    objective: OnRows, penalties: Sequence[Penalty], tolerance: float, most_passes: float
 ) -> tuple[Floats, Floats]:
     """A row of `beta` for each, and a bound on its gap. `objective` has no penalty of its own.
 
@@ -72,10 +114,10 @@ def ridge_path_on_rows(
     standardization, strongest = objective.standardization, penalties[0].ridge
     moving = standardization.nonconstant & (strongest > 0)
     unit = moving / np.sqrt(np.where(moving, strongest, 1))
-    shares = np.array([each.ridge.max() / strongest.max() for each in penalties])
+    shares = _shares(penalties)
     downhill = -objective.gradient(np.zeros(len(unit)))
     vector, betas = downhill * unit, np.zeros((len(shares), len(unit)))
-    most = max(2, min(500, _MOST_BASIS_CELLS // len(unit)))
+    most = int(max(2, min(500, most_passes, _MOST_BASIS_CELLS // len(unit))))
     basis, projected, gaps = np.empty((most, len(unit))), np.zeros((most, most)), 0 * shares
     first = length = float(np.linalg.norm(vector))
     for size in range(1, most + 1) if first else ():
@@ -86,10 +128,13 @@ def ridge_path_on_rows(
         for _ in range(2):
             vector -= (known @ vector) @ known
         length = float(np.linalg.norm(vector))
+        is_last = size == most or length <= 1e-14 * projected.diagonal().max()
+        if size % (1 + size // 16) and not is_last:  # A decomposition soon costs more than a pass.
+            continue
         values, turn = np.linalg.eigh(projected[:size, :size])
         weights = first * turn[0] / np.add.outer(shares, np.maximum(values, 0)) @ turn.T
         gaps = length * np.abs(weights[:, -1]) / shares * unit.max() / standardization.y_unit
-        if gaps.max() <= tolerance or size == most or length <= 1e-14 * values[-1]:
+        if gaps.max() <= tolerance or is_last:
             betas = weights @ known * unit
             break
     betas[:, 0] = downhill[0]

@@ -11,11 +11,13 @@ from gradfit.backends.arrays import Array
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
+CELLS_PER_SPARSE_ENTRY = 50
+"""A descent on sparse rows gains as much from the kernels as a pass over so many dense cells."""
 _LEAST_CELLS = 1 << 17
 # Loading Numba takes a few tenths of a second, which the kernels win back on this many cells.
 _CELLS_PER_LOAD = 400_000_000
-# A process that has fitted this much already is likely to go on.
-_CELLS_BEFORE_LOADING = 20_000_000
+# A process that makes a second pass of this size is likely to make many.
+_CELLS_OF_A_LARGE_PASS = 20_000_000
 _cells_so_far = 0
 
 
@@ -23,15 +25,17 @@ def pays(cells: int, *, loading_anyway: bool = False, is_quick: bool = False) ->
     """Whether a pass over so many cells should be compiled.
 
     The compiled and the plain sums differ only in rounding. Small data always gets the plain.
-    A pass that `is_quick` anyway loads Numba only when the work so far would have paid for it.
+    Numba is loaded once the work so far would have paid for it, or for a second large pass, unless
+    that `is_quick` without it.
     """
     global _cells_so_far
     if cells < _LEAST_CELLS or os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
         return False
     before, _cells_so_far = _cells_so_far, _cells_so_far + cells
-    if is_quick:
-        return "gradfit.backends.kernels.row_kernels" in sys.modules or before >= _CELLS_PER_LOAD
-    return loading_anyway or cells >= _CELLS_PER_LOAD or before >= _CELLS_BEFORE_LOADING
+    if loading_anyway or f"{__package__}.numba_support" in sys.modules:
+        return True
+    is_second = min(before, cells) >= _CELLS_OF_A_LARGE_PASS and not is_quick
+    return is_second or _cells_so_far >= _CELLS_PER_LOAD
 
 
 def compilable(X: Array) -> bool:

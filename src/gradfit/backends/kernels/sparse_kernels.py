@@ -26,9 +26,7 @@ def column_table(n_columns: int, width: int) -> Floats:
 def sparse_column_sums(
     data: Any, indices: Any, indptr: Any, y: Floats, weights: Floats, shift: Floats, table: Floats
 ) -> None:
-    """With a = x − shift, gather for each column, over its stored entries: Σwa, Σway, Σwa², the
-    range of x, Σw, Σwy and the count.
-    """
+    """Gather in `table` what `sums.sparse._stored_sums` gives."""
     for i in range(len(indptr) - 1):
         weight = weights[i] if len(weights) else 1.0
         weighted_y = weight * y[i]

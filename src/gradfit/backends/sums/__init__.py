@@ -15,7 +15,9 @@ def sums_of(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Sums
     """A NaN or an infinity in the block shows as one in `products`."""
     if is_sparse(block.X):
         return (
-            sparse_diagonal_sums(block, shift) if diagonal else sparse_sums(block, shift, compiled)
+            sparse_diagonal_sums(block, shift, compiled)
+            if diagonal
+            else sparse_sums(block, shift, compiled)
         )
     if is_on_device(block.X):
         return device_sums(block, shift, diagonal)

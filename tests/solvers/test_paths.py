@@ -1,7 +1,8 @@
-"""What a working set carries from one solve to the next, against the same worked out afresh."""
+"""Paths of penalties on wide data, and what they carry from one solve to the next."""
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose
 from sklearn.linear_model import enet_path
 
@@ -48,3 +49,27 @@ def test_a_wide_path_is_that_of_coordinate_descent(intercept, l2):
         settings = {"l1_ratio": 1 - l2 / alpha, "tol": 1e-13, "max_iter": 100_000}
         expected = enet_path(rows, target, alphas=[alpha], **settings)[1][:, 0]
         assert_allclose(path.coefficients[at] / deviation, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("route", ["row space", "in groups", "after a descent", "moments"])
+def test_a_wide_ridge_path_is_that_of_the_singular_values(route, intercept, monkeypatch):
+    monkeypatch.setattr("gradfit.fitting.route._USUAL_STEPS", 0)
+    if route == "in groups":
+        monkeypatch.setattr("gradfit.solvers.paths._MOST_GATHERED_CELLS", 5000)
+    if route in ("after a descent", "moments"):
+        monkeypatch.setattr("gradfit.fitting.optima._FEW_ROWS", 0)
+        monkeypatch.setattr("gradfit.solvers.paths._MOST_BASIS_CELLS", 0)
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(40, 320)).cumsum(axis=1) + 1e5 * intercept
+    X[1] = X[0]
+    y, weights = X[:, 9] - X[:, 99] + rng.normal(size=40), rng.uniform(1, 3, 40)
+    given = scipy.sparse.csr_array(X) if route == "moments" else X
+    options = {"weights": weights, "fit_intercept": intercept}
+    path = gradfit.fit(given, y, l2="auto", cv=2, **options).penalty_path
+    shares = weights / weights.sum()
+    Z = (X - intercept * shares @ X) / np.sqrt(shares @ (X - shares @ X) ** 2)
+    left, singular, right = np.linalg.svd(Z * np.sqrt(shares)[:, None], full_matrices=False)
+    projected = (y - intercept * shares @ y) * np.sqrt(shares) @ left
+    expected = projected * singular / np.add.outer(path.weights, singular**2) @ right
+    assert_allclose(path.coefficients, expected, atol=1e-6)

@@ -6,8 +6,8 @@ import numpy as np
 
 from gradfit.backends.arrays import Floats
 from gradfit.fitting.methods import Descent
+from gradfit.fitting.notes.redundancy import too_few_rows
 from gradfit.fitting.problem import Problem
-from gradfit.fitting.redundancy import too_few_rows
 from gradfit.messages import Message, sentences
 from gradfit.objectives.on_rows import OnRows
 from gradfit.objectives.optimum import Optimum

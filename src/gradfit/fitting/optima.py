@@ -1,0 +1,67 @@
+"""The optima at a list of penalties, by whichever route takes least time. No descent is kept."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gradfit.backends.arrays import Floats
+from gradfit.fitting.methods import fastest_run
+from gradfit.fitting.problem import Problem
+from gradfit.fitting.route import MOST_MOMENT_TERMS, steps_on_rows
+from gradfit.moments.moments import FullMoments
+from gradfit.objectives.on_rows import OnRows
+from gradfit.objectives.penalty import Penalty
+from gradfit.solvers import paths
+from gradfit.solvers.direct import direct_solution
+from gradfit.solvers.working_sets import lasso_path_on_rows
+
+_TOLERANCE = 1e-8
+_FEW_ROWS = 500
+"""The products of all pairs of so many rows take less time than a usual descent."""
+_LEAST_RIDGE = 1e-7
+"""Beside a weaker ridge, the rounding of those products would show in the coefficients."""
+
+
+def optima(problem: Problem, grid: Sequence[tuple[float, float]]) -> Floats:
+    """A row of `beta` for each pair of `l1` and `l2`."""
+    standardization, penalties = problem.standardization, [problem.penalty_at(*at) for at in grid]
+    if isinstance(problem.moments, FullMoments):
+        if len(grid) == 1:
+            return direct_solution(_at(problem, grid[0]).equations).beta[None]
+        return paths.path_on_moments(standardization, problem.moments, penalties)
+    objective = OnRows(standardization, problem.penalty_at(0, 0), problem.many_passes)
+    if not penalties[0].smooth:
+        return lasso_path_on_rows(objective, penalties, _TOLERANCE)
+    n_rows, has_row_space = problem.moments.n_rows, _suits_row_space(objective, penalties[-1])
+    if has_row_space and n_rows <= _FEW_ROWS:
+        return paths.ridge_path_in_row_space(standardization, objective.rows, penalties)
+    betas, gaps = np.zeros((1, len(standardization.scale))), np.array([np.inf])
+    if len(grid) > 1:
+        most = steps_on_rows(problem.training, problem.options, n_rows)
+        betas, gaps = paths.ridge_path_on_rows(objective, penalties, _TOLERANCE, most)
+        if gaps.max() > _TOLERANCE and has_row_space:
+            return paths.ridge_path_in_row_space(standardization, objective.rows, penalties)
+        if gaps.max() > _TOLERANCE and math.isfinite(most):
+            return paths.path_on_moments(standardization, problem.equations.moments, penalties)
+    for at in np.flatnonzero(gaps > _TOLERANCE).tolist():
+        objective = replace(objective, penalty=penalties[at])
+        betas[at] = fastest_run(_at(problem, grid[at]), objective, betas[at], _TOLERANCE).beta
+    return betas
+
+
+def _suits_row_space(objective: OnRows, weakest: Penalty) -> bool:
+    rows, standardization = objective.rows, objective.standardization
+    ridge = weakest.ridge[1:][standardization.nonconstant[1:]]
+    if (
+        not rows.in_memory
+        or rows.sparse
+        or rows.moments.n_rows > min(len(ridge), MOST_MOMENT_TERMS)
+    ):
+        return False
+    return ridge.min() >= _LEAST_RIDGE and paths.is_ridge_in_like_units(standardization, weakest)
+
+
+def _at(problem: Problem, weights: tuple[float, float]) -> Problem:
+    return replace(problem, l1=weights[0], l2=weights[1])
