@@ -34,14 +34,16 @@ def with_dummies(table, factors):
     return np.c_[table["x"] - 50, 1000 * table["z"] - 50, dummies]
 
 
-@pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
 @pytest.mark.parametrize(("kind", "factors", "weights"), CASES)
 def test_intervals(kind, factors, weights):
     table = panel(1, kind)
     w = table["w"] if weights else np.ones(len(table))
-    theirs = sm.WLS(table["y"], with_dummies(table, factors), w).fit()
+    X = with_dummies(table, factors)
+    # statsmodels can take rounding for a direction of the data, so it gets a basis of full rank.
+    basis = np.linalg.svd(X, full_matrices=False)[2][: np.linalg.matrix_rank(X)].T
+    theirs = sm.WLS(table["y"], X @ basis, w).fit()
     new = table.assign(x=table["x"][::-1].to_numpy())
-    expected = theirs.get_prediction(with_dummies(new, factors), weights=w)
+    expected = theirs.get_prediction(with_dummies(new, factors) @ basis, weights=w)
     unfinished = fit(table, factors, weights=weights, method="batch", max_iter=1)
     for model in (fit(table, factors, weights=weights), unfinished):
         assert_allclose(model.interval(new), expected.conf_int(obs=True), atol=1e-6)

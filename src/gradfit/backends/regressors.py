@@ -112,7 +112,7 @@ def gram(matrix: Array) -> Array:
     n_rows, width = matrix.shape
     if matrix.nnz <= _SPARSE_SHARE * n_rows * width:
         return dot(matrix.T, matrix)
-    height = max(1, _LARGE_CELLS // width)
+    height, matrix = max(1, _LARGE_CELLS // width), matrix.tocsr()
     return sum(gram(matrix[at : at + height].toarray()) for at in range(0, n_rows, height))
 
 

@@ -65,7 +65,7 @@ class Rows:
         drift = ((moments.shift - origin) + moments.offset)[1:]
         border = partial(summed_centred, partial(_border, n_known - 1), origin[1:], [])
         (products,) = self.blocks.reduce(partial(_unless_empty, border))
-        products -= moments.weight * drift[n_known - 1 :, None] * drift
+        products = products - moments.weight * drift[n_known - 1 :, None] * drift
         cross = np.empty((len(origin), len(origin)))
         cross[:n_known, :n_known] = known.cross
         cross[n_known:, 0], cross[n_known:, 1:] = moments.cross[0, n_known:], products
