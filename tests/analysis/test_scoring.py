@@ -74,3 +74,10 @@ def test_the_median_of_heavy_ties(values, monkeypatch):
         return bins.of(np.array(values[:5])) + bins.of(np.array(values[5:]))
 
     assert median.median(a_pass(median.Histogram()), len(values), a_pass) == np.median(values)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_target_that_is_mostly_zero_is_scored_quietly():
+    x, y = np.arange(7.0), np.array([0, 0, 0, 0, 1, 0, 2.0])
+    model = gradfit.fit(x, y)
+    assert_allclose(model.score(x, y).r2, model.r2)

@@ -86,7 +86,8 @@ def _errors(result: Result, block: Block) -> tuple[Floats, Floats]:
 
 
 def _relative(actual: Floats, errors: Floats) -> Floats:
-    return np.divide(errors, np.abs(actual), out=np.zeros(len(errors)), where=errors > 0)
+    with np.errstate(divide="ignore"):  # Any error is infinitely many times an actual zero.
+        return np.divide(errors, np.abs(actual), out=np.zeros(len(errors)), where=errors > 0)
 
 
 def _ratios(result: Result, bins: Histogram, _: Records, block: Block) -> Histogram:
