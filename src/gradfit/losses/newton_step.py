@@ -1,5 +1,7 @@
 """The step to the minimum of a quadratic model of the loss, plus the penalty."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from gradfit.backends.arrays import Floats
@@ -58,6 +60,10 @@ def _bordered(matrix: Floats, n_more: int) -> Floats:
 
 def _solved(hessian: Floats, right: Floats) -> Floats:
     """H⁻¹·right, where rounding may have made a flat direction of H slightly negative."""
+    with suppress(np.linalg.LinAlgError):
+        # This shows that no direction is flat, in a small part of the time of the eigenvalues.
+        np.linalg.cholesky(hessian - 1e-12 * hessian.trace() * np.eye(len(hessian)))
+        return np.asarray(np.linalg.solve(hessian, right), dtype=np.float64)
     values, vectors = np.linalg.eigh(hessian)
     floor = 1e-14 * values.max(initial=0) + 1e-300
     solution: Floats = vectors @ (right.T @ vectors / np.maximum(np.abs(values), floor)).T
