@@ -99,3 +99,22 @@ def test_a_rate_that_makes_the_cost_leap_has_diverged(options, method):
 def test_a_comparison_takes_the_methods_that_suit_the_loss():
     methods = [[run.method for run in gradfit.compare(X, Y, **each).runs] for each in LOSSES]
     assert methods == [["batch", "momentum", "conjugate"], ["batch", "momentum"]]
+
+
+@pytest.mark.parametrize("method", ["batch", "momentum", "minibatch"])
+@pytest.mark.parametrize("options", LOSSES)
+@pytest.mark.parametrize("y", [Y + 1e4, X @ [2, -1] + 1e-3 * Y[::-1], X @ [2, -1]])
+def test_an_untuned_rate_arrives_from_many_residuals_away(y, options, method):
+    model = gradfit.fit(X, y, method=method, max_iter=1000, **options)
+    assert model.outcome == "converged"
+    assert_allclose(model.theta, gradfit.fit(X, y, **options).theta, rtol=0, atol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:One row holds most")
+@pytest.mark.parametrize("method", ["auto", "batch", "stochastic"])
+@pytest.mark.parametrize("options", LOSSES)
+def test_an_outlier_does_not_make_the_start_pass_for_the_optimum(options, method):
+    y = np.r_[1e7, Y[1:]]
+    model = gradfit.fit(X, y, method=method, tol=2e-3, **options)
+    assert model.outcome == "converged"
+    assert_allclose(model.theta, gradfit.fit(X, y, **options).theta, rtol=0, atol=0.01)

@@ -15,7 +15,7 @@ from gradfit.losses.solving import solve, steps_of
 from gradfit.objectives.on_rows import OnRows
 from gradfit.objectives.quadratic import Quadratic
 from gradfit.objectives.scaling import Scaling
-from gradfit.options import STOCHASTIC, Options
+from gradfit.options import Options
 from gradfit.solvers.direct import DirectCheck
 from gradfit.solvers.driver import Method, Run
 from gradfit.solvers.steps import Steps, in_bulk
@@ -57,10 +57,6 @@ def loss_descent(
         iterates = nonlinear_conjugate_steps(scaling.applied(objective), scaling.scaled(beta))
         method = Method(in_bulk("conjugate", iterates, scaling, cheap=False))
     else:
-        is_open = options.learning_rate is None and options.schedule is None
-        if objective.has_corner and is_open and options.descent not in STOCHASTIC:
-            # A subgradient does not shrink near the optimum, so the rate must.
-            options = replace(options, schedule="inverse_sqrt")
         method = named(problem, scaling.applied(objective), scaling, options, beta, objective)
         if objective.has_corner and (safe := method.safe_rate):
             # A constant rate hovers about a corner, at a distance in proportion to it.

@@ -160,15 +160,21 @@ def _named(
         iterates = conjugate_steps(objective, scaling.scaled(beta))
         return Method(in_bulk("conjugate", iterates, scaling, cheap=False))
     curvature = spectrum(objective.curvature, scaling.factor > 0, 150 if cheap else 40)
+    schedule = None
+    if loss and options.learning_rate is None and options.schedule is None:
+        ridge = float((penalty.ridge * scaling.scale**2).max()) / curvature.steepest
+        schedule = partial(loss.rate_factor, ridge, options.descent not in STOCHASTIC)
     if options.descent not in STOCHASTIC:
         settings = standardization, penalty, scaling, curvature, options
-        return gradient_method(objective, *settings, beta, cheap=cheap)
+        return gradient_method(objective, *settings, beta, cheap=cheap, schedule=schedule)
     assert problem.store
     buffers = problem.store.stored(problem.rows, mix=options.shuffle is not False).shuffle_buffers
     earlier = problem.earlier or EarlierBatches()
     epochs = Epochs(standardization, penalty, scaling, problem.moments, buffers, options, earlier)
     if loss:
-        epochs = replace(epochs, row_slope=loss.row_slope, stiffness=loss.stiffness)
+        epochs = replace(
+            epochs, row_slope=loss.row_slope, stiffness=loss.stiffness, schedule=schedule
+        )
     return epochs.method(curvature, beta)
 
 

@@ -1,5 +1,6 @@
 """A loss as the named methods see it, and the judge of their steps."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -23,14 +24,36 @@ class LossObjective:
         self._regression, self._solution, self._squared = regression, solution, squared
         self._cost = WholeCost(regression, StandardMatrix(regression))
         self._last: Point | None = None
-        scale, most_curvature = solution.residuals.scale, regression.loss.most_curvature
-        self.has_corner = not most_curvature or regression.vanished(solution.beta, scale)
+        self.has_corner = not self._is_smooth(solution.points[-1])
         """Whether the slope jumps at the optimum, as Huber's does too if its scale is zero."""
-        self.stiffness = most_curvature / scale
+        self.stiffness = self._stiffness_at(self.point(solution.beta), not self.has_corner)
         """The loss's greatest curvature near the optimum, or its mean over many corners."""
-        if self.has_corner:
-            optimum = self.point(solution.beta)
-            self.stiffness = self._cost.stiffness(optimum, self._cost.residuals(optimum.beta))
+
+    def _is_smooth(self, point: Point) -> bool:
+        vanished = self._regression.vanished(point.beta, point.residuals.scale)
+        return bool(self._regression.loss.most_curvature) and not vanished
+
+    def _stiffness_at(self, point: Point, is_smooth: bool) -> float:
+        if is_smooth:
+            return self._regression.loss.most_curvature / point.residuals.scale
+        return self._cost.stiffness(point, self._cost.residuals(point.beta))
+
+    def rate_factor(self, ridge: float, decays: bool, done: int) -> float:
+        """For the step from the last point. `ridge` is the penalty's share of the curvature.
+
+        The slope is bounded, so a rate that suits the optimum would crawl from far away. It follows
+        the size of the residuals instead, as far as the ridge allows.
+        """
+        assert self._last
+        is_smooth = self._is_smooth(self._last)
+        ratio = self.stiffness / self._stiffness_at(self._last, is_smooth)
+        factor = max(min(ratio, 1) if self.has_corner else 1, 1 / (1 / ratio + ridge))
+        # A subgradient does not shrink near the optimum, so the rate must.
+        decay = 1 / math.sqrt(1 + done) if decays else 1.0
+        # Most residuals can vanish far from the optimum. The excess cost then keeps the rate up.
+        excess = self._last.cost - self._solution.points[-1].cost
+        least = min(8 * self.stiffness * excess / min(self._regression.loss.steepest), 1)
+        return max(factor if is_smooth else factor * decay, least * decay)
 
     def point(self, beta: Floats) -> Point:
         """The last is kept, since a method asks for the gradient of the point just judged."""

@@ -55,6 +55,15 @@ class Regression:
     def penalised(self) -> bool:
         return not self.penalty.smooth or bool(self.penalty.ridge.any())
 
+    @cached_property
+    def y_unit(self) -> float:
+        """That of the gap. Outliers inflate the target's deviation, until any fit seems near."""
+        sizes, deviation = (
+            np.abs(self.sample.y - np.median(self.sample.y)),
+            self.standardization.y_unit,
+        )
+        return min(deviation, 3 * float(np.median(sizes[sizes > 0]))) if sizes.any() else deviation
+
     def rounding(self, beta: Floats) -> float:
         """A residual below this may be rounding error."""
         return self.columns.rounding(self.standardization.centred(beta))

@@ -51,7 +51,9 @@ def gap_of(regression: Regression, solution: Solution, beta: Floats) -> float:
     away = beta - solution.beta
     if not (regression.penalised or regression.wide):  # Redundant columns make a plane of optima.
         away -= regression.factor.null @ (away @ regression.factor.null)
-    return float(regression.standardization.gap(away)) + solution.gap
+    standardization = regression.standardization
+    distance = float(standardization.gap(away)) * standardization.y_unit
+    return distance / regression.y_unit + solution.gap
 
 
 def steps_of(regression: Regression, solution: Solution) -> Iterator[Steps]:

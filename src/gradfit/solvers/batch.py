@@ -7,7 +7,7 @@ Polyak, "Some methods of speeding up the convergence of iteration methods" (1964
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import count, islice, repeat
 
@@ -34,6 +34,7 @@ def gradient_method(
     beta: Floats,
     *,
     cheap: bool,
+    schedule: Callable[[int], float] | None = None,
 ) -> Method:
     """Method `batch` or `momentum`, with whatever the options leave open chosen from the data."""
     flattest, steepest = curvature
@@ -45,8 +46,8 @@ def gradient_method(
     momentum = 0.0 if batch else options.momentum
     if momentum is None and smooth:
         momentum = (1 - math.sqrt(min(rate * flattest, 1))) ** 2  # Critical damping.
-    constant = options.schedule in (None, "constant")
-    share, theta = SCHEDULES[options.schedule or "constant"], scaling.scaled(beta)
+    constant = not schedule and options.schedule in (None, "constant")
+    share, theta = schedule or SCHEDULES[options.schedule or "constant"], scaling.scaled(beta)
     rates = repeat(rate) if constant else (rate * share(done) for done in count())
     if smooth:
         iterates = heavy_ball_steps(objective, rates, momentum or 0.0, theta)

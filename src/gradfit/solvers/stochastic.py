@@ -81,6 +81,8 @@ class Epochs:
     """For the epoch that starts from this `beta`."""
     stiffness: float = 1.0
     """The loss's curvature, as a multiple of the squared loss's."""
+    schedule: Callable[[int], float] | None = None
+    """A loss's own, where the options name none."""
 
     def method(self, curvature: Spectrum, beta: Floats) -> Method:
         options, scaling, standardization = self.options, self.scaling, self.standardization
@@ -122,7 +124,8 @@ class Epochs:
         options, scaling, rng = self.options, self.scaling, None
         if options.shuffle is not False:
             rng = np.random.default_rng([options.seed, self.earlier.n_rows])
-        schedule, first_rate = SCHEDULES[options.schedule or "constant"], settings.rate
+        schedule = self.schedule or SCHEDULES[options.schedule or "constant"]
+        first_rate = settings.rate
         state = np.zeros((3, len(beta)))
         average = state[0] = scaling.scaled(beta)
         n_to_record = _RECORDED_UPDATES * (len(beta) <= MOST_TABULATED_TERMS)
