@@ -27,6 +27,7 @@ from gradfit.solvers.steps import Steps
 
 _LEAST_ENTERING = 100
 _MOST_GRAM_COLUMNS, _MOST_SPARSE_GRAM_COLUMNS = 2500, 500
+_MOST_KEPT_CELLS = 1 << 23
 _MOST_ROUNDS = 1000
 
 
@@ -35,7 +36,9 @@ def lasso_path_on_rows(objective: OnRows, penalties: Sequence[Penalty], toleranc
     betas, working_set = np.zeros((len(penalties), len(penalties[0].lasso))), WorkingSet()
     for at, penalty in enumerate(penalties):
         objective, guess = replace(objective, penalty=penalty), continued(betas, penalties, at)
-        steps = working_set.steps(objective, betas[at - 1], tolerance, guess, refine=False)
+        # With two weights to choose, each l2 starts again from the l1 at which all are zero.
+        start = betas[at - 1] * (penalty.lasso.max() <= penalties[at - 1].lasso.max())
+        steps = working_set.steps(objective, start, tolerance, guess, refine=False)
         *_, last = islice(steps, _MOST_ROUNDS)
         betas[at] = last.beta[-1]
     return betas
@@ -100,11 +103,13 @@ class WorkingSet:
         self._rows = rows = objective.rows.narrowed(self._entries[1:] - 1)
         # The first pass knows which columns are constant, whatever rows have a weight of zero.
         self._standardization = objective.standardization.narrowed(self._entries)
-        if len(self._entries) <= (_MOST_SPARSE_GRAM_COLUMNS if rows.sparse else _MOST_GRAM_COLUMNS):
+        # An elastic net can use so many more columns than rows that a pass is the cheaper product.
+        most = min(_MOST_GRAM_COLUMNS, 500 + 3 * rows.moments.n_rows)
+        if len(self._entries) <= (_MOST_SPARSE_GRAM_COLUMNS if rows.sparse else most):
             self._equations = self._multiplied(objective.penalty.narrowed(self._entries), stays)
             return
         self._equations = None
-        if rows.sparse and rows.in_memory:
+        if rows.in_memory and (rows.sparse or rows.n_cells <= _MOST_KEPT_CELLS):
             self._rows = replace(rows, blocks=rows.blocks.kept())
 
     def _multiplied(self, penalty: Penalty, stays: Array) -> NormalEquations:
