@@ -1,10 +1,10 @@
-"""The lasso where it is most at home: more columns than rows, and many dummies."""
+"""Penalties where they are most at home: more columns than rows, and many dummies."""
 
 from functools import partial
 
 import numpy as np
 import scipy.sparse
-from sklearn.linear_model import Lasso, LassoCV
+from sklearn.linear_model import Lasso, LassoCV, RidgeCV
 
 import gradfit
 from benchmarks.harness import against, case
@@ -91,6 +91,19 @@ def wide_path():
     row = against('1,000 × 20,000, `l1="auto"`', partial(gradfit.fit, X, y, l1="auto"), peer, 2)
     call = "glmnet::cv.glmnet(X, y, nfolds = 5, nlambda = 50, standardize = FALSE)"
     yield beside_r(row, "cv.glmnet", call, (Z, y))
+
+
+@case
+def wide_ridge():
+    """`RidgeCV` leaves out one row at a time, by a formula. gradfit fits five folds."""
+    X, y = wide_data(200, 5000, 20)
+    Z, weights = standardised(X), len(y) * np.geomspace(1e3, 1e-6, 50)
+    peers = {"RidgeCV (five folds)": partial(RidgeCV(weights, cv=5).fit, Z, y)}
+    ours = partial(gradfit.fit, X, y, l2="auto")
+    yield against('200 × 5,000, `l2="auto"`', ours, peers)
+    yield against(
+        "the same", ours, {"RidgeCV (leave one out)": partial(RidgeCV(weights).fit, Z, y)}
+    )
 
 
 @case

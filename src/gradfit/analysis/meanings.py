@@ -3,11 +3,11 @@
 import math
 import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 
 from gradfit.backends.arrays import Floats
+from gradfit.cached import cached_property
 from gradfit.design.coding import Coding
 from gradfit.inputs import expressions
 from gradfit.messages import Message, sentences

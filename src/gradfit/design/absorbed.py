@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gradfit import schema
+from gradfit.cached import cached_property
 from gradfit.inputs.keys import Keys, combined_keys, keys_of, label_keys, number_keys
 from gradfit.inputs.records import Records
 from gradfit.tables.chunks import COLUMN, Chunk, Column, Labels, texts_at

@@ -8,11 +8,12 @@ that are not at their baseline in it. That gives R's contrasts wherever R's have
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from gradfit.cached import cached_property
 
 COVERED, UNSEEN = -1, -2
 

@@ -6,12 +6,12 @@ import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gradfit.cached import cached_property
 from gradfit.inputs import expressions
 from gradfit.inputs.names import DECIMAL, level_key
 from gradfit.tables.cells.spelling import is_always_missing

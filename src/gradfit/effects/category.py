@@ -1,13 +1,13 @@
 """A large category among the features, which is fitted as if absorbed and keeps its terms."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Floats
 from gradfit.backends.blocks import Block
+from gradfit.cached import cached_property
 from gradfit.design.absorbed import ROLE, Absorbed
 from gradfit.design.design import NUMBER, Design
 from gradfit.effects.absorption import Absorption

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import accumulate, combinations, pairwise
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gradfit.backends.arrays import Floats
 from gradfit.backends.parts import Parts
+from gradfit.cached import cached_property
 from gradfit.effects import cell_loops
 from gradfit.effects.level_sums import LevelSums
 from gradfit.effects.numbering import Codes

@@ -27,7 +27,7 @@ from gradfit.results.penalty_path import PenaltyPath
 
 # Each weight takes a descent on the rows for another loss, so fewer are tried.
 _PATH_LENGTH, _LOSS_PATH_LENGTH = 50, 25
-_LEAST_THREADED_CELLS = 1 << 20  # On fewer, the time is in Python, which threads do not share.
+_LEAST_THREADED_CELLS = 1 << 18  # On fewer, the time is in Python, which threads do not share.
 
 
 class Fit(NamedTuple):

@@ -8,12 +8,12 @@ each side of zero, σ cancels.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from gradfit.backends.arrays import Array, Floats
+from gradfit.cached import cached_property
 from gradfit.messages import Message
 from gradfit.options import Options
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gradfit.backends.arrays import EPSILON, Floats
 from gradfit.backends.blocks import Block
+from gradfit.cached import cached_property
 from gradfit.losses.interface import Loss, ResidualSummary
 from gradfit.losses.passes import Columns, in_pieces, residuals
 from gradfit.messages import Message

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from gradfit.backends.arrays import EPSILON, Floats, as_float, namespace
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import weighted
 from gradfit.backends.parts import combine
+from gradfit.cached import cached_property
 from gradfit.errors import DataError
 from gradfit.losses.interface import Loss, ResidualSummary
 from gradfit.losses.newton_step import newton_step

@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,6 +22,7 @@ from gradfit.backends.arrays import (
 from gradfit.backends.blocks import Block
 from gradfit.backends.parts import combine
 from gradfit.backends.regressors import densified, gram, regressors
+from gradfit.cached import cached_property
 from gradfit.losses.passes import Columns
 from gradfit.losses.regression import Regression
 

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from gradfit.backends.arrays import Array, Floats, frozen
 from gradfit.backends.blocks import Block
+from gradfit.cached import cached_property
 from gradfit.design.design import Design
 from gradfit.design.training import Training
 from gradfit.effects.fitted import FixedEffects

@@ -36,8 +36,10 @@ def lasso_path_on_rows(objective: OnRows, penalties: Sequence[Penalty], toleranc
     betas, working_set = np.zeros((len(penalties), len(penalties[0].lasso))), WorkingSet()
     for at, penalty in enumerate(penalties):
         objective, guess = replace(objective, penalty=penalty), continued(betas, penalties, at)
-        # With two weights to choose, each l2 starts again from the l1 at which all are zero.
-        start = betas[at - 1] * (penalty.lasso.max() <= penalties[at - 1].lasso.max())
+        start = betas[at - 1]
+        if penalty.lasso.max() > penalties[at - 1].lasso.max():
+            # With two weights to choose, each l2 starts again from the l1 at which all are zero.
+            start, working_set = 0 * start, WorkingSet()
         steps = working_set.steps(objective, start, tolerance, guess, refine=False)
         *_, last = islice(steps, _MOST_ROUNDS)
         betas[at] = last.beta[-1]

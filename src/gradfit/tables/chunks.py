@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gradfit import schema
+from gradfit.cached import cached_property
 from gradfit.messages import Message
 from gradfit.tables.skipped import Example, Skipped
 

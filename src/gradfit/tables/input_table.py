@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, get_args
 
 from gradfit import progress
+from gradfit.cached import cached_property
 from gradfit.messages import Message
 from gradfit.tables.cells import Cells, spelling
 from gradfit.tables.cells.summary_labels import find_labels

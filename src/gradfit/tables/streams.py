@@ -12,9 +12,10 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import IO, Any, NamedTuple
 
+from gradfit.cached import cached_property
 from gradfit.errors import DataError
 from gradfit.messages import Message, Private
 

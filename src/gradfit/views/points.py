@@ -1,7 +1,6 @@
 """The points of a picture, and where a model puts its line among them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from gradfit.backends.arrays import Floats
 from gradfit.backends.blocks import Block
 from gradfit.backends.centring import centred_blocks
+from gradfit.cached import cached_property
 from gradfit.design.encoding import encode
 from gradfit.inputs.records import Records
 from gradfit.messages import Message

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from html import escape
 
 from gradfit.analysis.coefficients import coefficients
+from gradfit.cached import cached_property
 from gradfit.grid import Grid
 from gradfit.language import in_own_language
 from gradfit.messages import Caution, Message

@@ -8,13 +8,14 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 
 from gradfit.backends import threads
+from gradfit.cached import cached_property
 from gradfit.messages import Message
 from gradfit.tables.cells import Strings, spelling, units
 from gradfit.tables.cells.dates import read_dates

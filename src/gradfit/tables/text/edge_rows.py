@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise, repeat
 from typing import Literal, NamedTuple
 
+from gradfit.cached import cached_property
 from gradfit.tables.cells import spelling
 from gradfit.tables.cells.dates import match_date
 from gradfit.tables.cells.summary_labels import find_labels

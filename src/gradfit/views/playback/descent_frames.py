@@ -1,12 +1,12 @@
 """The frames in which a descent is played: the fit's own or, if that was very short, a replay."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gradfit.backends.arrays import EPSILON, Floats
+from gradfit.cached import cached_property
 from gradfit.messages import Message
 from gradfit.options import STOCHASTIC
 from gradfit.results.cost_surface import CostSurface

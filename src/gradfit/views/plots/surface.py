@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from matplotlib.contour import QuadContourSet
 from matplotlib.ticker import FuncFormatter
 
 from gradfit.backends.arrays import Floats
+from gradfit.cached import cached_property
 from gradfit.messages import Message
 from gradfit.results.cost_surface import CostSurface
 from gradfit.results.result import Result
