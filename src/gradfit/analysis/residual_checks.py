@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from gradfit.analysis.residual_sums import REDUNDANT, ResidualSums
+from gradfit.inference.tails import f_tail
 from gradfit.messages import Message
 from gradfit.results.result import Result
 from gradfit.table import Table
@@ -55,8 +56,6 @@ def _durbin_watson(sums: ResidualSums, off_centre: bool) -> tuple[float, float]:
 
 def _reset(sums: ResidualSums, intercept: bool) -> tuple[float, float]:
     """Ramsey's F for adding the square and the cube of the fitted value."""
-    from scipy.special import fdtrc
-
     products, rank = sums.weighted.residual_products(int(not intercept))
     before, n_added = products[0, 0], 0
     for power in (1, 2):
@@ -66,7 +65,7 @@ def _reset(sums: ResidualSums, intercept: bool) -> tuple[float, float]:
     if not n_added or (df := sums.n_rows - rank - n_added) < 1:
         return math.nan, math.nan
     statistic = (before - products[0, 0]) / n_added / (max(products[0, 0], 0.0) / np.float64(df))
-    return statistic, fdtrc(n_added, df, statistic)
+    return statistic, f_tail(statistic, n_added, df)
 
 
 def _covariance(result: Result) -> str | None:

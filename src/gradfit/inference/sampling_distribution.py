@@ -12,6 +12,7 @@ from gradfit.design.design import Design
 from gradfit.inference.coordinates import BATCH, row_norms
 from gradfit.inference.eliminated import ELIMINATED, Eliminated
 from gradfit.inference.null_space import NULL_SPACE, NullSpace
+from gradfit.inference.tails import t_critical
 from gradfit.objectives.standardization import theta_of
 
 
@@ -53,9 +54,7 @@ class Inference:
 
     def critical(self, level: float) -> float:
         """How many standard errors lie either side of an interval at this level."""
-        from scipy.special import stdtrit
-
-        return -float(stdtrit(self.df, (1 - level) / 2))
+        return t_critical(level, self.df)
 
     def require_shapes(self, n_terms: int, n_rows: int) -> None:
         """Raise ValueError unless a decoded value fits a model of this size."""

@@ -15,6 +15,7 @@ from gradfit.design.training import Training
 from gradfit.effects.fitted import FixedEffects
 from gradfit.errors import DataError
 from gradfit.inference.sampling_distribution import Inference, standard_errors
+from gradfit.inference.tails import f_tail, t_tails
 from gradfit.language import checked_language, in_own_language
 from gradfit.messages import Message
 from gradfit.moments.moments import Moments
@@ -245,9 +246,7 @@ class Result:
     def p_values(self) -> Floats | None:
         if self.inference is None or (t_values := self.t_values) is None:
             return None
-        from scipy.special import stdtr
-
-        return np.asarray(2 * stdtr(self.inference.df, -np.abs(t_values)))
+        return t_tails(t_values, self.inference.df)
 
     @in_own_language
     def conf_int(self, level: float = 0.95) -> Floats | None:
@@ -293,10 +292,8 @@ class Result:
     def f_p_value(self) -> float | None:
         if (inference := self.inference) is None:
             return None
-        from scipy.special import fdtrc
-
         n_slopes = inference.rank - self.design.intercept
-        return float(fdtrc(n_slopes, inference.df, inference.f_value))
+        return f_tail(inference.f_value, n_slopes, inference.df)
 
     @property
     def aic(self) -> float | None:
