@@ -36,9 +36,11 @@ def _scanned(
 
         diagonal, gather = True, category_gatherer(training, name)
     found = scan(training, options, diagonal=diagonal, gather=gather, known=known)
-    notes = [*suspect_values(training, found, options), *training.notes]
-    design = training.design.with_ranges(found.row_counts.extent)
-    return replace(training, design=design, notes=notes), found
+    notes, extent = suspect_values(training, found, options), found.row_counts.extent
+    if notes or extent:
+        design = training.design.with_ranges(extent)
+        training = replace(training, design=design, notes=[*notes, *training.notes])
+    return training, found
 
 
 def refuse_remote_epochs(data: Any, options: Options) -> None:

@@ -123,7 +123,8 @@ class Standardization:
     def products(self, moments: FullMoments) -> Floats:
         """Mean products of [y, X] about the origin, with X in units of its scale."""
         products, apart = moments.cross / (moments.weight * self.scale), self._apart(moments)
-        if np.count_nonzero(apart * apart * moments.weight > 1e-20 * moments.squares):
+        # About their own means, many columns can spare a term that is below rounding.
+        if len(apart) < 100 or (apart * apart * moments.weight > 1e-20 * moments.squares).any():
             products += apart[:, None] * (apart / self.scale)
         products /= self.scale[:, None]
         return products

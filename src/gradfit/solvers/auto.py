@@ -60,11 +60,12 @@ def _preconditioned(equations: NormalEquations, beta: Floats) -> Iterator[Steps]
     step = face.step(beta)
     # Of the optima that redundant columns allow, this leads to the smallest.
     flat = face.factor.null @ (beta @ face.factor.null) if smooth and face.factor.null.size else 0
-    rough, errors = face.by_moments(beta + (step - flat))
+    move = step - flat
+    rough, errors = face.by_moments(beta + move)
     if face.needs_rows(rough, errors):
         for point in face.refined(beta - flat, rough.mean_square):
             yield Steps("rows", point.beta[None], precise=point)
-    elif np.count_nonzero(np.abs(step - flat) > 2 * errors) and (
+    elif np.count_nonzero(np.abs(move) > 2 * errors) and (
         smooth or (rough.beta * beta).min() >= 0
     ):
         yield Steps("preconditioned", rough.beta[None])

@@ -30,7 +30,7 @@ def conjugate_cycle(
     A direction that curves less than `flattest` is taken for a redundancy, and ends the cycle.
     """
     # Vectors are brought to size 1, as products of raw columns' gradients could overflow.
-    if not 0 < (size := float(np.abs(gradient).max())) < math.inf:
+    if not 0 < (size := float(np.maximum.reduce(np.abs(gradient)))) < math.inf:
         return
     residual = direction = gradient / size
     square = float(residual.dot(residual))

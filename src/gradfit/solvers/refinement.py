@@ -39,13 +39,15 @@ class Face(NamedTuple):
 
     def step(self, beta: Floats) -> Floats:
         """Newton's step, with the gradient that the moments give."""
-        return -self.factor.solve(self.equations.gram.gradient(beta) + self.l1_subgradient)
+        return self.factor.solve(-self.l1_subgradient - self.equations.gram.gradient(beta))
 
     def by_moments(self, beta: Floats) -> tuple[Optimum, Floats]:
         """A point where the moments' gradient is zero, and the error that each entry may have."""
         equations, factor = self.equations, self.factor
         standardization = equations.standardization
-        slope = equations.gram.linear + equations.penalty.ridge * beta + self.l1_subgradient
+        slope = equations.gram.linear + equations.penalty.ridge * beta
+        if not equations.penalty.smooth:
+            slope += self.l1_subgradient
         mean_square = max(standardization.y_variance - float(slope[1:].dot(beta[1:])), 0.0)
         # Each moment is off by about one rounding, and the inverse magnifies that.
         rounding = EPSILON * standardization.size(beta)
