@@ -65,7 +65,5 @@ def _preconditioned(equations: NormalEquations, beta: Floats) -> Iterator[Steps]
     if face.needs_rows(rough, errors):
         for point in face.refined(beta - flat, rough.mean_square):
             yield Steps("rows", point.beta[None], precise=point)
-    elif np.count_nonzero(np.abs(move) > 2 * errors) and (
-        smooth or (rough.beta * beta).min() >= 0
-    ):
+    elif np.count_nonzero(np.abs(move) > 2 * errors) and (smooth or (rough.beta * beta).min() >= 0):
         yield Steps("preconditioned", rough.beta[None])
