@@ -88,3 +88,11 @@ def test_chinese_wraps_by_its_width_and_no_line_starts_with_a_comma():
         assert "".join(lines).replace(" ", "") == text.replace(" ", "")
         assert max(map(width, lines)) <= room
         assert not any(line.startswith(("，", "。", "）")) for line in lines)
+
+
+def test_a_wide_lasso_shows_the_terms_that_it_chose():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50, 400))
+    text = str(gradfit.fit(X, 5 * X[:, 350] + rng.normal(size=50), l1=2).summary())
+    assert [line.split()[0] for line in text.splitlines() if line.startswith("x")] == ["x351"]
+    assert "399 more" in text

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from gradfit.backends.arrays import Floats
 from gradfit.design.design import Design
 from gradfit.messages import Message
 
@@ -21,15 +22,19 @@ class CoefficientRow(NamedTuple):
     """How many terms it stands for."""
 
 
-def coefficient_rows(design: Design, most: int | None) -> list[CoefficientRow]:
+def coefficient_rows(design: Design, most: int | None, theta: Floats) -> list[CoefficientRow]:
     """Past `most` rows, categories are folded, the longest first.
 
     Numeric terms are kept, unless they run to hundreds or are a matrix's unnamed columns.
+    Then those with a coefficient of zero are left out, which shows what a wide lasso chose.
     """
     rows = _rows(design, set() if most is None else _folded(design, most))
     if most is None:
         return list(rows)
-    shown = list(islice(rows, max(most, _MOST_NAMED_ROWS) if design.named else most))
+    room = max(most, _MOST_NAMED_ROWS) if design.named else most
+    if len(design.terms) > room:
+        rows = (row for row in rows if not row.position or theta[row.position])
+    shown = list(islice(rows, room))
     n_covered = sum(row.n_hidden + bool(row.position) for row in shown)
     if n_left := len(design.terms) - n_covered:
         shown.append(CoefficientRow("…", None, Message("{n} more", n=n_left), n_left))

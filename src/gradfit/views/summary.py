@@ -115,7 +115,7 @@ class Summary:
 
     @cached_property
     def rows(self) -> list[CoefficientRow]:
-        return coefficient_rows(self.result.design, self.most_rows)
+        return coefficient_rows(self.result.design, self.most_rows, self.result.theta)
 
     def coefficients(self) -> Grid:
         table, skipped = coefficients(self.result), int(not self.result.design.intercept)

@@ -24,32 +24,33 @@ def on_descent(run: Run, gap: float, options: Options) -> Iterator[Message]:
     steps = Message("{n:# step|# steps}", n=run.n_iter)
     if options.descent in STOCHASTIC:
         steps = Message("{n:# epoch|# epochs}", n=run.n_iter)
+    distance = Message("{gap:.2g} standard deviations of the target", gap=gap)
+    if options.loss != "squared":  # Its unit is less than that where the target has outliers.
+        distance = Message("{gap:.2g} times the target's usual spread", gap=gap)
     if run.outcome == "diverged":
         yield Message("The descent diverged, and was stopped after {steps}.", steps=steps)
     elif run.outcome in ("converged", "stalled"):
         yield Message(
-            "Rounding error stopped the descent with a gap of {gap:.2g} standard deviations of the "
-            "target.",
-            gap=gap,
+            "Rounding error stopped the descent with a gap of {distance}.",
+            distance=distance,
         )
     elif run.outcome != "max_iter" or options.max_iter is not None:
         yield Message(
-            "The descent was stopped by {rule} after {steps}, with a gap of {gap:.2g} standard "
-            "deviations of the target.",
-            rule=run.outcome, steps=steps, gap=gap,
+            "The descent was stopped by {rule} after {steps}, with a gap of {distance}.",
+            rule=run.outcome, steps=steps, distance=distance,
         )  # fmt: skip
     elif not options.tolerance:
         yield Message(
             "With tol=0 the descent ran on to the default limit of {steps}, with a gap of "
-            "{gap:.2g} standard deviations of the target.",
-            steps=steps, gap=gap,
+            "{distance}.",
+            steps=steps, distance=distance,
         )  # fmt: skip
     else:
         said = [
             Message(
-                "The descent did not converge: it ran out after {steps}, with a gap of {gap:.2g} "
-                "standard deviations of the target. You can raise max_iter.",
-                steps=steps, gap=gap,
+                "The descent did not converge: it ran out after {steps}, with a gap of {distance}. "
+                "You can raise max_iter.",
+                steps=steps, distance=distance,
             )
         ]  # fmt: skip
         if options.scaling != "standard":
