@@ -28,7 +28,7 @@ def draw_error(axes: Axes, result: Result) -> None:
     axes.plot(path.weights, path.criterion, color=DATA, linewidth=1.8, marker="o", markersize=3)
     axes.set_ylabel(Message("held-out RMSE") if path.loss is None else held_out_loss(result))
     heading(axes, Message("The held-out error"), Message("The weight with the least is chosen"))
-    legend(axes, [chosen], loc="upper left")
+    legend(axes, [chosen], loc="best")
 
 
 def draw_coefficients(axes: Axes, result: Result) -> None:
