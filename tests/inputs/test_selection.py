@@ -72,7 +72,25 @@ def test_where_may_ask_for_the_subtotals_themselves():
     assert warning_of(table, features=["x"], where='sex == "合计"')[0].n_rows == 4
 
 
-@pytest.mark.parametrize(("where", "message"), [("age + 1", "condition"), ("age < 0", "80 of 80")])
+@pytest.mark.parametrize("categorical", [(), ("year", "new")])
+@pytest.mark.parametrize("where", ["year > 2021", "new"])
+def test_where_does_not_test_a_summary_row(where, categorical):
+    table = FRAME[:30].assign(year=[2021, 2022, 2023] * 10, new=[False, True, True] * 10)
+    table = table[["year", "new", "area", "price"]]
+    total = pd.DataFrame([{**table.sum(), "year": "Total"}])
+    table = pd.concat([table.astype(object), total.astype(object)], ignore_index=True)
+    assert warning_of(table, where=where, categorical=categorical)[0].n_rows == 20
+
+
+@pytest.mark.parametrize(
+    ("where", "message"),
+    [
+        ("age + 1", "condition"),
+        ("age", '"age" is not a condition'),
+        ("not district", '"district" is not a condition'),
+        ("age < 0", "80 of 80"),
+    ],
+)
 def test_a_useless_where_is_refused(where, message):
     with pytest.raises(DataError, match=message):
         gradfit.fit(FRAME, where=where)

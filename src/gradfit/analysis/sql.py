@@ -14,7 +14,7 @@ from gradfit.design.design import Design
 from gradfit.design.levels import value_of
 from gradfit.errors import DataError
 from gradfit.inputs.expressions import Term, columns_of
-from gradfit.inputs.names import level_key
+from gradfit.inputs.names import TRUTHS, level_key
 from gradfit.results.result import Result
 
 # A check such as "x > 0" repeats its operand, so the text doubles with each nesting.
@@ -153,7 +153,7 @@ def _quoted(text: str, quote: str) -> str:
 
 def _spellings(level: str) -> list[str]:
     """How a database may write the level as text, if its column holds numbers."""
-    key = level_key(level)
+    key = TRUTHS.get(key := level_key(level), key)
     further = [key, f"{key}.0"] if re.fullmatch(r"-?\d+", key) else []
     return list(dict.fromkeys([level.strip(" "), *further]))
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gradfit.cached import cached_property
 from gradfit.inputs import expressions
-from gradfit.inputs.names import DECIMAL, level_key
+from gradfit.inputs.names import DECIMAL, level_key, matching_key
 from gradfit.tables.cells.spelling import is_always_missing
 from gradfit.tables.chunks import Chunk, Column, Labels
 
@@ -136,11 +136,11 @@ class LevelIndex:
 
     @cached_property
     def _by_key(self) -> dict[tuple[bool, str], int]:
-        """By `match_case` and `level_key`. A key that several levels share gives −1."""
+        """By `match_case` and `matching_key`. A key that several levels share gives −1."""
         by_key: dict[tuple[bool, str], int] = {}
         for level, position in self._by_spelling.items():
             for cased in {True, self._match_case}:
-                key = cased, level_key(level, cased)
+                key = cased, matching_key(level, cased)
                 by_key[key] = -1 if key in by_key else position
         return by_key
 
@@ -148,7 +148,7 @@ class LevelIndex:
         """−1 for a level that was never seen."""
         if text in self._by_spelling:
             return self._by_spelling[text]
-        keys = ((cased, level_key(text, cased)) for cased in (True, False))
+        keys = ((cased, matching_key(text, cased)) for cased in (True, False))
         return next((self._by_key[key] for key in keys if key in self._by_key), -1)
 
     def positions(self, labels: Labels) -> NDArray[np.integer[Any]]:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Collection
 from gradfit.errors import DataError
 
 DECIMAL = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
+TRUTHS = {"false": "0", "true": "1", "0": "0", "1": "1"}
+"""The number that each spelling of a boolean stands for, by its `level_key`."""
 
 
 def folded(text: str) -> str:
@@ -19,6 +21,11 @@ def level_key(text: str, match_case: bool = False) -> str:
     """The same for all spellings of one level, such as `North` and `north`, or `3` and `3.0`."""
     key = " ".join(unicodedata.normalize("NFKC", text).split()) if match_case else folded(text)
     return key.partition(".")[0] if "." in key and re.fullmatch(r"-?\d+\.0+", key) else key
+
+
+def matching_key(text: str, match_case: bool = False) -> str:
+    """The `level_key` by which a level is looked up: `True` also finds `1`, and `False` `0`."""
+    return TRUTHS.get(level_key(text)) or level_key(text, match_case)
 
 
 def is_short_code(key: str) -> bool:

@@ -15,7 +15,7 @@ from gradfit.inputs.names import match_column
 from gradfit.inputs.records import Records
 from gradfit.inputs.vectors import column_of
 from gradfit.options import Options
-from gradfit.tables import Chunk, Column, InputTable
+from gradfit.tables import Chunk, Column, InputTable, Labels
 
 ROLES = ("cluster",)
 """The options whose columns put rows in groups. Each names columns, or holds the rows' labels."""
@@ -107,11 +107,14 @@ class Selection:
         records = replace(records, roles={**records.roles, **roles}, skipped=skipped)
         kept = ~chunk.unread()
         kept[np.asarray(dropped, np.intp)] = False
-        if not kept.all():
-            records = records.take(np.flatnonzero(kept))
+        rows = slice(None) if kept.all() else np.flatnonzero(kept)
+        if not isinstance(rows, slice):
+            records = records.take(rows)
         if self.where is not None:
-            holds = expressions.evaluate(self.where, chunk.numbers, chunk.labels) == 1
-            records = records.only(holds[kept], "where")
+            # A summary row is not tested, since it may hold anything, such as Total among years.
+            numbers = {name: values[rows] for name, values in chunk.numbers.items()}
+            labels = {name: Labels(x.codes[rows], x.levels) for name, x in chunk.labels.items()}
+            records = records.only(expressions.evaluate(self.where, numbers, labels) == 1, "where")
         return with_all_keys(records)
 
 

@@ -11,8 +11,15 @@ from typing import Any
 import numpy as np
 
 from gradfit.errors import DataError
-from gradfit.inputs.expressions.parsing import COMPARISONS, Term, columns_of
-from gradfit.inputs.names import DECIMAL, ambiguous_case, is_short_code, level_key
+from gradfit.inputs.expressions.parsing import COMPARISONS, CONNECTIVES, Term, columns_of
+from gradfit.inputs.names import (
+    DECIMAL,
+    TRUTHS,
+    ambiguous_case,
+    is_short_code,
+    level_key,
+    matching_key,
+)
 from gradfit.tables.cells.spelling import is_always_missing
 from gradfit.tables.chunks import Column, Labels
 
@@ -31,8 +38,11 @@ def typed(
 
     Quoted dates become days since 1970, and a test of a text column becomes
     `("level", column, match_case, *levels)`. `text` is the term as the user wrote it. Unless it is
-    `in_model`, it may compare a category that holds numbers, as `("number", column)`.
+    `in_model`, it may compare a category that holds numbers, as `("number", column)`, and a column
+    of booleans is a condition, `("truth", column)`, even if it is read as a category.
     """
+    if isinstance(term, str) and not in_model:
+        return ("truth", term)
     return _Typing(text, columns, match_case, in_model).of(term)
 
 
@@ -63,9 +73,15 @@ class _Typing:
                 return member if name == "equal" else ("logical_not", member)
             case (name, left, right) if name in COMPARISONS.values():
                 return (name, self._compared(left, right), self._compared(right, left))
+            case (name, *operands) if name in CONNECTIVES:
+                return (name, *map(self._connected, operands))
             case (name, *operands):
                 return (name, *map(self.of, operands))
         return term
+
+    def _connected(self, term: Term) -> Term:
+        is_category = self._kind(term) == "text"
+        return ("truth", term) if is_category and not self.in_model else self.of(term)
 
     def _kind(self, term: Term) -> str | None:
         return self.columns[term].kind if isinstance(term, str) else None
@@ -152,6 +168,8 @@ def _compute(term: Term, numbers: Mapping[str, Any], labels: Mapping[str, Labels
         return np.asarray(numbers[term], dtype=np.float64) if isinstance(term, str) else term
     if term[0] == "number":
         return _as_numbers(labels[term[1]], term[1])
+    if term[0] == "truth":
+        return _as_truths(term[1], numbers, labels)
     if term[0] == "level":
         return _has_level(labels[term[1]], *term[1:])
     name, operands = term[0], [_compute(each, numbers, labels) for each in term[1:]]
@@ -170,10 +188,31 @@ def _compute(term: Term, numbers: Mapping[str, Any], labels: Mapping[str, Labels
     return np.where(known, values, math.nan)
 
 
+def _as_truths(column: str, numbers: Mapping[str, Any], labels: Mapping[str, Labels]) -> Any:
+    if column in numbers:
+        values = np.array(numbers[column], np.float64)
+        is_other = (values != 0) & (values != 1) & ~np.isnan(values)
+        others = [f"{value:.15g}" for value in values[is_other][:1]]
+    else:
+        codes, levels = labels[column].codes, labels[column].levels
+        keys = [*map(level_key, levels)]
+        values = np.array([TRUTHS.get(key, "nan") for key in keys], np.float64).take(codes)
+        unknown = np.unique(codes[np.isnan(values)]).tolist()
+        others = [levels[at] for at in unknown if not is_always_missing(keys[at])]
+    if others:
+        raise DataError(
+            "Column {column:q} is not a condition, as it has {value:q}, which is neither true "
+            "nor false. Compare it with a value, using ==, < or in.",
+            column=column,
+            value=others[0],
+        )
+    return values
+
+
 def _as_numbers(labels: Labels, column: str) -> Any:
     values = np.full(len(labels.levels), math.nan)
     for at in np.unique(labels.codes).tolist():
-        if DECIMAL.fullmatch(key := level_key(labels.levels[at])):
+        if DECIMAL.fullmatch(key := matching_key(labels.levels[at])):
             values[at] = float(key)
         elif not is_always_missing(key):
             raise DataError(
@@ -186,10 +225,12 @@ def _as_numbers(labels: Labels, column: str) -> Any:
 
 
 def _has_level(labels: Labels, column: str, match_case: bool | None, *levels: str) -> Any:
-    wanted = {level_key(level, bool(match_case)) for level in levels}
-    keys = [level_key(text, bool(match_case)) for text in labels.levels]
+    wanted = {matching_key(level, bool(match_case)) for level in levels}
+    keys = [matching_key(text, bool(match_case)) for text in labels.levels]
     for code in filter(is_short_code, wanted if match_case is None else ()):
-        found = {level_key(labels.levels[at], True) for at, key in enumerate(keys) if key == code}
+        found = {
+            matching_key(labels.levels[at], True) for at, key in enumerate(keys) if key == code
+        }
         if len(found) > 1 and not found <= set(levels):
             raise ambiguous_case(column, sorted(found))
     return np.array([key in wanted for key in keys], dtype=np.float64).take(labels.codes)

@@ -22,7 +22,8 @@ COMPARISONS = {
     "<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal",
     "==": "equal", "!=": "not_equal",
 }  # fmt: skip
-_CONDITIONS = {*COMPARISONS.values(), "logical_and", "logical_or", "logical_not", "in", "level"}
+CONNECTIVES = ("logical_and", "logical_or", "logical_not")
+_CONDITIONS = {*COMPARISONS.values(), *CONNECTIVES, "in", "level", "truth"}
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _POWER = range(8)
 _BINARY = {
     "|": (_OR, "logical_or"), "or": (_OR, "logical_or"),

@@ -28,6 +28,8 @@ def declared_kind(arrow_type: Any) -> Kind | None:
     types = pa.types
     if is_text(arrow_type) or types.is_null(arrow_type):
         return None
+    if types.is_dictionary(arrow_type) and types.is_boolean(arrow_type.value_type):
+        return "number"
     if types.is_timestamp(arrow_type) or types.is_date(arrow_type):
         return "date"
     numeric = (types.is_integer, types.is_floating, types.is_decimal, types.is_boolean)
@@ -41,6 +43,8 @@ def typed_numbers(cells: Cells, kind: Kind) -> NDArray[Any] | None:
     arrow_type = cells.type
     if declared_kind(arrow_type) != kind:
         return None
+    if pa.types.is_dictionary(arrow_type):
+        cells = cells.dictionary_decode()
     if pa.types.is_decimal(arrow_type):  # Through text, since the direct cast is not the nearest.
         return arrow.to_numpy(cells.cast(pa.string()).cast(pa.float64()))
     if pa.types.is_date32(arrow_type):

@@ -11,7 +11,7 @@ from gradfit.backends.arrays import Floats
 from gradfit.design.coding import UNSEEN
 from gradfit.design.levels import value_of
 from gradfit.inputs.expressions import Term
-from gradfit.inputs.names import level_key
+from gradfit.inputs.names import matching_key
 from gradfit.messages import LANGUAGES, Message, current_language
 from gradfit.results.fitted_values import centred_optimum, redundancy_vectors
 from gradfit.results.result import Result
@@ -199,11 +199,11 @@ class _Encoder:
             case str():
                 return ("field", list(self.fields).index(term))
             case ("level", column, match_case, *levels):
-                wanted = {level_key(level, bool(match_case)) for level in levels}
+                wanted = {matching_key(level, bool(match_case)) for level in levels}
                 found = [
                     at
                     for at, level in enumerate(self.fields[column].levels)
-                    if level is not None and level_key(level, bool(match_case)) in wanted
+                    if level is not None and matching_key(level, bool(match_case)) in wanted
                 ]
                 return ("in", self._over_fields(column), *found)
             case (name, *operands):
