@@ -12,7 +12,8 @@ from gradfit.messages import Message, Private
 from gradfit.tables import Column, InputTable
 
 _IDENTIFIER = re.compile(
-    r"(.*[^A-Za-z])?(?i:id)|.*[a-z](Id|ID)|.*(序号|序號|编号|編號|学号|工号|单号|行号)"
+    r"(.*[^A-Za-z])?(?i:id)|.*[a-z](Id|ID)"
+    r"|.*(序号|序號|编号|編號|学号|工号|单号|行号|证号|账号|卡号|流水号|手机号|号码)"
 )
 # These may also name a measurement, so they count only if the numbers are consecutive.
 _ROW_NUMBER = re.compile(r"#|index|idx|obs|row(names)?|(row|serial|s[rl]?)?[ _./]*(no\.?|number)")
@@ -66,7 +67,9 @@ def _identifiers(table: InputTable, columns: Mapping[str, Column]) -> Iterator[s
         values = np.concatenate([chunk.numbers[name] for chunk in chunks])[:_IDENTIFIER_ROWS]
         values = values[values == values]
         # The last row is ignored, as a row of totals may repeat one of the numbers.
-        steps = np.diff(np.sort(values[:-1]))
+        ordered = np.sort(values[:-1])
+        # From 2^53 on, different numbers may be rounded to one.
+        steps = np.where(ordered[1:] < 2**53, np.diff(ordered), np.nan)
         is_distinct = steps.all() if _IDENTIFIER.fullmatch(name) else (steps == 1).all()
         if len(steps) and is_distinct and not (values % 1).any():
             yield name
