@@ -45,6 +45,8 @@ NOTED = {
     "in, order": "area price\n# in order\n" + ROWS.replace(",", " "),
     "制表人": CLEAN + "制表人：张三,\n",
     "共3条": CLEAN + "共3条记录\n",
+    "Closing": CLEAN + "\nClosing balance:,375.75\n",
+    "共3笔": CLEAN + "-----\n共3笔记录\n已收入:3笔,375.75元\n导出时间:[2024-01-01 10:00:00]\n",
     "(3 rows)": CLEAN + "(3 rows)\n",
     "元/平方米": "area,price\n套,元/平方米\n" + ROWS,
     "单位": "area,price\n单位：亩,单位：亿元\n" + ROWS,

@@ -12,8 +12,9 @@ MOST_BYTES = 1 << 19
 
 _FOOTNOTE = (
     r"(?i)((data )?(sources?|notes?|quelle)|注|备注|说明|(数据|资料)?来源"
-    r"|(制表|填表|填报|审核)人?) ?\d?[:：]|```|\(\d+ rows?\)$|共 ?\d+ ?[条行](记录|数据)?$"
+    r"|(制表|填表|填报|审核)人?) ?\d?[:：]|```|\(\d+ rows?\)$|共 ?\d+ ?[条行笔](记录|数据)?$"
 )
+_LABELLED = r"[^\d:：]+[:：]"  # As a statement ends with "Closing balance:" and a figure.
 
 
 def find_footer(
@@ -54,6 +55,8 @@ def _could_be_note(row: Row, layout: Layout) -> bool:
         return True
     if cell_type(row.filled[0]) != "text":
         return False
+    if re.match(_LABELLED, row.filled[0]) and _is_misplaced(row, layout):
+        return True
     if len(row.cells) == layout.width or (not row.is_comment and not _is_prose(row)):
         return len(row.filled) == 1 or (bool(layout.numeric) and "value" not in row.types)
     return True
