@@ -79,6 +79,7 @@ def test_lists_and_pairs_reach_the_fit(run):
         (["--cluster=age", "--cluster=area", "--cluster=rooms"], "one or two"),
         (["--kind", "cost"], "--plot"),
         (["--plot", "fit.jpg"], ".png, .svg or .pdf"),
+        (["-o", "terms.xlsx"], "plain text"),
         (["--anova", "--drivers", "-o", "both.csv"], "one table"),
         (["--save", "no/model.json"], "folder"),
     ],

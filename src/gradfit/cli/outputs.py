@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _ENDINGS = {"--plot": (".png", ".svg", ".pdf"), "--animate": (".gif",)}
+_NOT_TEXT = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip")
 
 
 def check(outputs: Mapping[str, str | None], inputs: Iterable[str]) -> None:
@@ -29,6 +30,12 @@ def check(outputs: Mapping[str, str | None], inputs: Iterable[str]) -> None:
                 "{flag} takes a file that ends in {endings:or}, not {path}.",
                 flag=flag,
                 endings=_ENDINGS[flag],
+                path=path,
+            )
+        if flag == "--output" and path.lower().endswith(_NOT_TEXT):
+            raise DataError(
+                "--output writes plain text, so a file named {path} would not open. Give it another "
+                "ending, such as .csv for a table, which Excel opens too.",
                 path=path,
             )
         if real in taken:
