@@ -1,13 +1,13 @@
 """The fitted model. Each method is a thin call of prediction, analysis, a view or storage."""
 
 from dataclasses import fields, replace
-from functools import wraps
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import gradfit
 from gradfit import atomic
 from gradfit.analysis import coefficients, drivers, hypotheses
-from gradfit.analysis.refitting import refit_options
+from gradfit.analysis.refitting import refit_options, with_those_that_apply
 from gradfit.atomic import AnyPath
 from gradfit.backends.arrays import Array, Floats
 from gradfit.errors import DataError
@@ -127,15 +127,18 @@ class Model(Result):
         """
         from gradfit.analysis.diagnostics import diagnose
 
-        settings = self.settings or {}
-        if paths_of(data):
-            reading = {name: settings[name] for name in settings.keys() & vars(Reading())} | reading
-        return diagnose(self._portable(), data, y, _reading(reading), top, weights)
+        def run(**options: Any) -> "Diagnosis":
+            return diagnose(self._portable(), data, y, _reading(options), top, weights)
+
+        settings = (self.settings or {}) if paths_of(data) else {}
+        saved = {name: settings[name] for name in settings.keys() & vars(Reading())}
+        return with_those_that_apply(saved | reading, reading, data, run)
 
     @_speaks
     def refit(self, data: Any, y: Any = None, **changes: Any) -> "Model":
         """Fit other data with the same options. `changes` replace some, and None unsets one."""
-        return gradfit.fit(data, y, **refit_options(self, data, y, changes))
+        options = refit_options(self, data, y, changes)
+        return with_those_that_apply(options, changes, data, partial(gradfit.fit, data, y))
 
     @_speaks
     def drivers(self) -> Table:

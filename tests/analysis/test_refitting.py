@@ -27,6 +27,21 @@ def test_a_model_of_a_file_refits_on_a_frame(tmp_path):
     assert model.diagnose(tmp_path / "houses.csv").n_rows == len(TABLE)
 
 
+def test_saved_reading_options_that_cannot_apply_are_left_out(tmp_path):
+    table = TABLE.assign(age=pd.Timestamp("2020-01-01") + pd.to_timedelta(TABLE["age"], "D"))
+    reading = {"encoding": "gb18030", "decimal": ",", "date_format": "%d.%m.%Y"}
+    text, book, typed = (tmp_path / f"houses.{ending}" for ending in ("csv", "xlsx", "parquet"))
+    table.to_csv(text, sep=";", index=False, **reading)
+    table.to_excel(book, index=False)
+    table.to_parquet(typed)
+    for model in gradfit.fit(text, separator=";", **reading), gradfit.fit(book, sheet=1):
+        for other in book, typed, table:
+            assert_allclose(model.refit(other).theta, model.theta)
+            assert model.diagnose(other).n_rows == len(TABLE)
+    with pytest.raises(gradfit.DataError, match="encoding"):
+        model.refit(book, encoding="gb18030")
+
+
 def test_an_array_of_weights_must_be_given_again():
     weights = np.arange(1.0, 81)
     model = gradfit.fit(TABLE, weights=weights)

@@ -1,14 +1,16 @@
 """The options with which a model is fitted again, to other data."""
 
-from collections.abc import Mapping
-from typing import Any
+import os
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
 
 from gradfit.errors import DataError
 from gradfit.results.result import Result
-from gradfit.tables import paths_of
+from gradfit.tables import InapplicableOptionError, paths_of
 
 _IN_A_FORMULA = ("target", "features", "exclude", "fit_intercept", "absorb")
 _OF_FILES = ("encoding", "separator", "header", "sheet")
+T = TypeVar("T")
 
 
 def refit_options(result: Result, data: Any, y: Any, changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -31,3 +33,20 @@ def refit_options(result: Result, data: Any, y: Any, changes: Mapping[str, Any])
     if y is None and design.named and design.response and not options.get("formula"):
         options.setdefault("target", design.target)
     return options
+
+
+def with_those_that_apply(
+    options: Mapping[str, Any], given: Collection[str], data: Any, run: Callable[..., T]
+) -> T:
+    """`run(**options)`, less any saved option that the data refuses, as a workbook does `encoding`.
+
+    Those that the user has just `given` stay. So do all for a pipe, which can be opened only once.
+    """
+    try:
+        return run(**options)
+    except InapplicableOptionError as error:
+        is_saved = error.option in options and error.option not in given
+        if not is_saved or not all(os.path.isfile(os.path.expanduser(x)) for x in paths_of(data)):
+            raise
+        options = {name: value for name, value in options.items() if name != error.option}
+    return with_those_that_apply(options, given, data, run)

@@ -6,11 +6,12 @@ from gradfit.tables.input_table import InputTable
 from gradfit.tables.opening import is_table, open_table, paths_of
 from gradfit.tables.partitions import open_partitions
 from gradfit.tables.skipped import Skipped
-from gradfit.tables.source import LateUnitError
+from gradfit.tables.source import InapplicableOptionError, LateUnitError
 
 __all__ = [
     "Chunk",
     "Column",
+    "InapplicableOptionError",
     "InputTable",
     "Labels",
     "LateUnitError",

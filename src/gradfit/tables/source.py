@@ -32,6 +32,18 @@ class LateUnitError(DataError):
     found: Mapping[str, Mapping[str, Usage]]
 
 
+class InapplicableOptionError(DataError):
+    """A reading option can have no effect on this table."""
+
+    option: str
+
+    @classmethod
+    def of(cls, option: str, message: Message) -> "InapplicableOptionError":
+        error = cls(message)
+        error.option = option
+        return error
+
+
 class Request(NamedTuple):
     """What the caller says about a table that is to be opened."""
 
@@ -143,11 +155,12 @@ def refuse_options(reading: Reading, names: Sequence[str], reason: Message) -> N
     """Raise if one of these options, which cannot take effect, is given."""
     for name in names:
         if getattr(reading, name) is not None:
-            raise DataError(
+            message = Message(
                 "The option {name} (--{name}) does not apply. {reason} Leave it out.",
                 name=name,
                 reason=reason,
             )
+            raise InapplicableOptionError.of(name, message)
 
 
 def refuse_for_typed(reading: Reading, outline: Outline) -> None:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.errors import DataError
 from gradfit.messages import Caution, Message, Private
 from gradfit.tables import arrow
 from gradfit.tables.cells import Strings, faults, spelling, units
@@ -20,7 +19,7 @@ from gradfit.tables.cells.sampling import SAMPLE_ROWS, Sampler
 from gradfit.tables.cells.shapes import Shapes
 from gradfit.tables.cells.values import PACKED
 from gradfit.tables.chunks import Column
-from gradfit.tables.source import Hint, LateUnitError, Request, TableSource
+from gradfit.tables.source import Hint, InapplicableOptionError, LateUnitError, Request, TableSource
 
 # Tasks that meet the same ambiguous column wait for one search, and do not each start their own.
 _SEARCHING = threading.RLock()
@@ -49,12 +48,13 @@ class Interpreter:
             names = [name for name in outline.names if outline.kinds.get(name) in (None, "number")]
             if any(sample.has_format for sample in sampler.samples(names).values()):
                 return
-        raise DataError(
+        message = Message(
             "No column of {source} has dates written as {given:q}. "
             "Correct date_format (--date-format), or leave it out.",
             source=self.samplers[0].source.outline.title,
             given=date_format,
         )
+        raise InapplicableOptionError.of("date_format", message)
 
     def describe(self, names: Sequence[str]) -> dict[str, Column]:
         """Each column by the first source in which it is not empty."""
