@@ -34,8 +34,8 @@ def check(outputs: Mapping[str, str | None], inputs: Iterable[str]) -> None:
             )
         if flag == "--output" and path.lower().endswith(_NOT_TEXT):
             raise DataError(
-                "--output writes plain text, so a file named {path} would not open. Give it another "
-                "ending, such as .csv for a table, which Excel opens too.",
+                "--output writes plain text, so a file named {path} would not open. Give it "
+                "another ending, such as .csv for a table, which Excel opens too.",
                 path=path,
             )
         if real in taken:
