@@ -175,6 +175,14 @@ def test_influence_and_drivers_are_those_of_the_tables():
     assert [bar.get_width() for bar in axes.patches] == list(model.drivers()["importance"])
 
 
+@pytest.mark.parametrize("n_rows", [60, 40])
+def test_the_influence_of_given_rows_is_that_which_diagnose_finds(n_rows):
+    model, table = fitted("many"), {name: cells[:n_rows] for name, cells in houses().items()}
+    rows, (axes,) = model.diagnose(table, top=60).rows, model.plot("influence", data=table).axes
+    expected = np.column_stack([rows["leverage"], rows["studentized"]])
+    assert axes.collections[0].get_offsets().data == pytest.approx(expected)
+
+
 def test_a_plot_draws_on_the_users_axes():
     figure = Figure()
     top, bottom = figure.subplots(2, 2)

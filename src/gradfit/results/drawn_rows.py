@@ -52,8 +52,10 @@ def with_drawn_rows(
     training = open_as_fitted(result, data, y, reading, identify=True)
     found = quietly(_scanned, training, len(result.terms) > _MOST_TERMS_WITH_PRODUCTS)
     r2, worst = _r2_and_extremes(result, found)
+    # They are taken to be the rows of the fit if they are as many and are fitted as well.
+    own = found.moments.n_rows == result.n_rows and _is_same_r2(r2, result.r2)
     sample = TrainingSample(
-        found.sample, found.moments, r2, reopen=lambda: training, own=False, extremes=worst
+        found.sample, found.moments, r2, reopen=lambda: training, own=own, extremes=worst
     )
     return replace(result, training_sample=sample)
 
@@ -77,7 +79,7 @@ def _with_own_extremes(result: Result) -> Result:
             found = _scanned(training, diagonal=True)
             if training.design.terms == result.terms and _alike(found.moments, sample.moments):
                 r2, worst = _r2_and_extremes(result, found)
-                if math.isclose(1 - r2, 1 - sample.r2, rel_tol=1e-6, abs_tol=1e-12):
+                if _is_same_r2(r2, sample.r2):
                     # This sample, unlike that of the fit, knows the numbers of its rows.
                     sample = replace(sample, sample=found.sample, extremes=worst)
                     return replace(result, training_sample=sample)
@@ -86,6 +88,10 @@ def _with_own_extremes(result: Result) -> Result:
 
 def _scanned(training: Training, diagonal: bool) -> Scan:
     return scan(training, Options(missing=missing_rule(training.design)), diagonal=diagonal)
+
+
+def _is_same_r2(one: float, other: float) -> bool:
+    return math.isclose(1 - one, 1 - other, rel_tol=1e-6, abs_tol=1e-12)
 
 
 def _alike(one: Moments, other: Moments) -> bool:
