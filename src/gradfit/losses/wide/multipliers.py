@@ -1,7 +1,8 @@
 """Proximal steps at a growing rate, until the optimality conditions hold for every row and term.
 
-A step's rate is pace·unit, and its damping unit/pace, where the unit is a size of the target. The
-pace grows to a limit. From there on the unit changes instead, as whichever lags behind needs.
+A step's rate is step_size·unit, and its damping unit/step_size, where the unit is a size of the
+target. The step size grows to a limit. From there on the unit changes instead, as whichever lags
+behind needs.
 """
 
 import math
@@ -23,8 +24,8 @@ from gradfit.objectives.penalty import Penalty
 from gradfit.solvers.history import MOST_TABULATED_TERMS
 
 _MOST_STEPS, _MOST_NEWTON_STEPS = 300, 5000
-# The condition of Newton's equations is the square of the pace.
-_WARM_PACE, _MOST_PACE = 10.0, 2e4
+# The condition of Newton's equations is the square of the step size.
+_WARM_STEP_SIZE, _LARGEST_STEP_SIZE = 10.0, 2e4
 
 
 class WideDescent:
@@ -83,30 +84,31 @@ class WideDescent:
 
     def _descend(self, penalty: Penalty, tolerance: float, record: Callable[[], None]) -> float:
         """The gap: the last step's length, or by how much q misses Zβ. Infinite if it gave up."""
-        pace, unit, n_newton_steps = _WARM_PACE if self._set else 1.0, self._unit, 0
+        step_size = _WARM_STEP_SIZE if self._set else 1.0
+        unit, n_newton_steps = self._unit, 0
         weights = (penalty.lasso + penalty.ridge * unit)[self._moving]
         weakest = weights[weights > 0].min() if weights.any() else EPSILON
         self._renew(penalty)
         for number in range(_MOST_STEPS):
             progress.report(Message("Descending"), number, None)
             before, size = self._here, self._size
-            moved, apart, rounding, n_steps = self._step(penalty, unit, pace)
+            moved, apart, rounding, n_steps = self._step(penalty, unit, step_size)
             if not apart < 1000 * size:  # Newton's equations had lost all their digits.
                 self._here = before
                 break
             record()
             is_complete, is_still = not self._renew(penalty), moved <= 1000 * rounding
             # Under a weak penalty a short step proves nothing, until one was only rounding error.
-            weakest = math.inf if is_still and pace == _MOST_PACE else weakest
-            gap = max(moved / min(1, weakest * pace * unit / self._unit), apart)
+            weakest = math.inf if is_still and step_size == _LARGEST_STEP_SIZE else weakest
+            gap = max(moved / min(1, weakest * step_size * unit / self._unit), apart)
             if is_complete and gap <= tolerance * self._size:
                 return gap / self._regression.standardization.y_unit
             if (n_newton_steps := n_newton_steps + n_steps) > _MOST_NEWTON_STEPS:
                 break
             # The fewer Newton steps this one took, the longer the next can be.
             growth = (1 + 2 / min(n_steps, 10)) ** (1 + is_complete)
-            if pace < _MOST_PACE:
-                pace = min(pace * growth, _MOST_PACE)
+            if step_size < _LARGEST_STEP_SIZE:
+                step_size = min(step_size * growth, _LARGEST_STEP_SIZE)
             elif is_still or moved <= apart:  # A smaller unit lets the slopes move further.
                 unit /= growth
             elif rounding < 1e-7 * self._size:
@@ -116,7 +118,7 @@ class WideDescent:
     def _polished(self, cost: WholeCost) -> Point:
         """A short step with hardly any damping puts the fit exactly through the rows it meets."""
         size = self._size
-        self._step(self._regression.penalty, size / _MOST_PACE, _MOST_PACE)
+        self._step(self._regression.penalty, size / _LARGEST_STEP_SIZE, _LARGEST_STEP_SIZE)
         self._here.beta[np.abs(self._here.beta) <= 100 * EPSILON * size] = 0.0
         return self._point(cost)
 
@@ -128,11 +130,13 @@ class WideDescent:
         self._set = WorkingTerms.of(self._matrix, excess)
         return True
 
-    def _step(self, penalty: Penalty, unit: float, pace: float) -> tuple[float, float, float, int]:
+    def _step(
+        self, penalty: Penalty, unit: float, step_size: float
+    ) -> tuple[float, float, float, int]:
         """How far it moved, how far q is from Zβ, their rounding, and its Newton steps."""
         assert self._set
         here, matrix, loss, at = self._here, self._matrix, self._regression.loss, self._set.entries
-        rate, damping = np.array([pace, 0.5 / pace]) * unit / max(loss.steepest)
+        rate, damping = np.array([step_size, 0.5 / step_size]) * unit / max(loss.steepest)
         size = rate * np.abs(here.slopes).max() + self._unit + np.abs(here.beta).sum()
         start = here._replace(beta=here.beta[at], downhill=here.downhill[at])
         terms = self._set.system, penalty.narrowed(at), self._moving[at]
