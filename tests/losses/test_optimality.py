@@ -227,6 +227,26 @@ def test_tied_rows_are_not_all_kept(monkeypatch):
     assert max(heights) < 9000
 
 
+@pytest.mark.parametrize(
+    ("loss", "shape", "steps"),
+    [
+        ("huber", (12, 20), "wide.multipliers"),
+        ("quantile", (12, 20), "wide.multipliers"),
+        ("huber", (30, 2), "smooth"),
+        ("quantile", (30, 2), "piecewise.interior_point"),
+    ],
+)
+def test_folds_that_give_up_are_counted(loss, shape, steps, monkeypatch):
+    X, y = np.hsplit(np.random.default_rng(0).normal(size=(shape[0], shape[1] + 1)), [-1])
+    options = {"loss": loss, "l2": 0.1, "cv": 3}
+    assert not any("stopped short" in note for note in gradfit.fit(X, y[:, 0], **options).notes)
+    monkeypatch.setattr(f"gradfit.losses.{steps}._MOST_STEPS", 1)
+    with pytest.warns(gradfit.ConvergenceWarning) as warned:
+        model = gradfit.fit(X, y[:, 0], **options)
+    assert str(warned[0].message).startswith("In cross-validation, 3 descents stopped short")
+    assert str(warned[0].message) in model.notes
+
+
 def test_a_fit_that_is_not_proved_says_so(monkeypatch):
     monkeypatch.setattr("gradfit.losses.piecewise.interior_point._vertex", lambda *_: None)
     with pytest.warns(gradfit.ConvergenceWarning):

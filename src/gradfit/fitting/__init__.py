@@ -9,7 +9,7 @@ import numpy as np
 from gradfit.errors import ConvergenceWarning, DataWarning, DivergenceError, warn
 from gradfit.fitting.build import build_model
 from gradfit.fitting.methods import run
-from gradfit.fitting.notes import on_divergence
+from gradfit.fitting.notes import on_divergence, on_stalled_folds
 from gradfit.fitting.prepare import prepared
 from gradfit.fitting.problem import Problem
 from gradfit.fitting.route import is_untuned
@@ -85,3 +85,5 @@ def warn_of_losses(problem: Problem) -> None:
     notes = (*problem.training.notes, *problem.scan.row_counts.notes())
     if cautions := dict.fromkeys(note for note in notes if isinstance(note, Caution)):
         warn(sentences(cautions), DataWarning)
+    for note in on_stalled_folds(problem):
+        warn(note, ConvergenceWarning)

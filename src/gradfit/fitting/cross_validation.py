@@ -37,6 +37,7 @@ class Fit(NamedTuple):
     betas: Floats
     scales: Floats | None = None
     """Those of a loss other than the squared one."""
+    n_stalled: int = 0
 
 
 def validated(problem: Problem) -> Problem:
@@ -49,6 +50,7 @@ def validated(problem: Problem) -> Problem:
     # With one weight to choose, the path on all rows does not depend on the choice.
     has_one_path = len(grid) == max(len(l1s), len(l2s)) > 1
     fits = _fits(problem, chain(problems, [problem] * has_one_path), grid)
+    n_stalled = sum(fit.n_stalled for fit in fits)
     whole = fits.pop() if has_one_path else None
     rmse = _held_out_rmse(problem, fits)
     losses = None if options.loss == "squared" else _held_out_loss(problem, fits)
@@ -59,7 +61,10 @@ def validated(problem: Problem) -> Problem:
         name, weights, along = (
             ("l1", l1s, places[row]) if len(l1s) > 1 else ("l2", l2s, places[:, column])
         )
-        standardization, betas, _ = whole or _fit(problem, [grid[at] for at in along])
+        if whole is None:
+            whole = _fit(problem, [grid[at] for at in along])
+            n_stalled += whole.n_stalled
+        standardization, betas, *_ = whole
         betas *= standardization.deviation / standardization.scale
         on_path = None if losses is None else losses[along]
         path = PenaltyPath(name, weights, rmse[along], betas[:, 1:], on_path)
@@ -67,7 +72,7 @@ def validated(problem: Problem) -> Problem:
         chosen = [Fit(fit.standardization, fit.betas[best : best + 1]) for fit in fits]
         original = float(_on_held_rows(problem, chosen, exponentiate=True)[0])
     loss = None if losses is None else float(losses[best])
-    validation = Validation(float(rmse[best]), original, path, loss)
+    validation = Validation(float(rmse[best]), original, path, loss, n_stalled)
     return replace(problem, l1=float(l1s[column]), l2=float(l2s[row]), validation=validation)
 
 
@@ -90,7 +95,8 @@ def _fit(problem: Problem, grid: Sequence[tuple[float, float]]) -> Fit:
         return Fit(problem.standardization, optima(problem, grid))
     found = list(solutions(problem.regression, [problem.penalty_at(*pair) for pair in grid]))
     scales = np.array([each.residuals.scale for each in found])
-    return Fit(problem.standardization, np.array([each.beta for each in found]), scales)
+    betas, n_stalled = np.array([each.beta for each in found]), sum(each.stalled for each in found)
+    return Fit(problem.standardization, betas, scales, n_stalled)
 
 
 def _candidates(problem: Problem) -> tuple[Floats, Floats]:
@@ -134,7 +140,7 @@ def _held_out_rmse(problem: Problem, fits: Sequence[Fit]) -> Floats:
     assert problem.scan.folds
     squares = rounding = np.zeros(len(fits[0][1]))
     splits = problem.scan.folds.splits
-    for (standardization, betas, _), (_, held) in zip(fits, splits, strict=True):
+    for (standardization, betas, *_), (_, held) in zip(fits, splits, strict=True):
         if not isinstance(held, FullMoments) or problem.options.loss != "squared":
             return _on_held_rows(problem, fits)
         # Least squares passes through the origin, the training mean, so
@@ -167,7 +173,7 @@ def _held_out_mean(
     assert folds
     functions = [
         partial(summed_centred, function, each.origin[1:], [each.centred(betas.T)])
-        for function, (each, betas, _) in zip(sums, fits, strict=True)
+        for function, (each, betas, *_) in zip(sums, fits, strict=True)
     ]
     means: Floats = folds.held_out(rows, functions)[0]
     return means / math.fsum(held.weight for _, held in folds.splits)

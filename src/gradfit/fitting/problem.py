@@ -37,6 +37,8 @@ class Validation(NamedTuple):
     path: PenaltyPath | None
     loss: float | None = None
     """The mean held-out loss, if that is not the squared one."""
+    n_stalled: int = 0
+    """How many of its descents gave up short of their optimum."""
 
 
 @dataclass(frozen=True)

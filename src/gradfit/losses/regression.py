@@ -125,6 +125,8 @@ class Solution(NamedTuple):
     """Finds the expected Hessian on the whitened columns, or says why it has no estimate."""
     least_cost: float | None = None
     """No cost is below this, as duality proves."""
+    stalled: bool = False
+    """Whether the descent gave up, further from the optimum than rounding explains."""
 
     def duality_gap(self, cost: float) -> float | None:
         """A proven bound on how far this cost is above the lowest."""

@@ -108,7 +108,9 @@ class SmoothDescent:
                 break
         here, rank = self._here, self._regression.factor.rank
         stiffness = float(here.hessian[:-1, :-1].trace()) / max(rank, 1)
-        return Solution(points, gap, stiffness, self._hessian)
+        rounding = self._regression.rounding(here.beta) / self._regression.standardization.y_unit
+        stalled = gap > max(tolerance, 1e-8, rounding)
+        return Solution(points, gap, stiffness, self._hessian, stalled=stalled)
 
     def _without_scale(self) -> Point | None:
         """At σ = 0 the cost is piecewise linear. Its optimum, if no larger σ would do better."""

@@ -8,7 +8,7 @@ from gradfit.backends.arrays import Floats
 from gradfit.fitting.methods import Descent
 from gradfit.fitting.notes.redundancy import too_few_rows
 from gradfit.fitting.problem import Problem
-from gradfit.messages import Message, sentences
+from gradfit.messages import Caution, Message, sentences
 from gradfit.objectives.on_rows import OnRows
 from gradfit.objectives.optimum import Optimum
 from gradfit.options import STOCHASTIC, Options
@@ -141,6 +141,7 @@ def on_objective(problem: Problem, descent: Descent, options: Options) -> Iterat
             n=len(problem.scan.folds.splits),
             weights=[f"{name} = {getattr(problem, name):.4g}" for name in chosen],
         )
+    yield from on_stalled_folds(problem)
     if options.proximal and (zeros := (descent.run.beta == 0) & moving)[1:].any():
         yield Message(
             "Set {n} of {n_terms:# term|# terms} to zero: {terms:q}.",
@@ -150,6 +151,15 @@ def on_objective(problem: Problem, descent: Descent, options: Options) -> Iterat
         n_parameters, n_rows = int(moving.sum()), problem.moments.n_rows
         if n_parameters > n_rows:
             yield too_few_rows(n_parameters, n_rows)
+
+
+def on_stalled_folds(problem: Problem) -> Iterator[Message]:
+    if problem.validation and problem.validation.n_stalled:
+        yield Caution(
+            "In cross-validation, {n:# descent|# descents} stopped short of the optimum. The "
+            "held-out figures, and any weight chosen by them, rest on the points reached.",
+            n=problem.validation.n_stalled,
+        )
 
 
 def why_no_inference(problem: Problem, optimum: Optimum | None, options: Options) -> Message | None:

@@ -49,7 +49,8 @@ class PiecewiseDescent:
         lengths = regression.standardization.gap(np.array([beta - before, 1e-7 * beta]))
         gap = 0.0 if proved else max(*lengths, 1e-7)
         stiffness = sum(regression.loss.steepest) / (4 * regression.spread(beta, 0.5))
-        return Solution(self._points, gap, stiffness, partial(density_hessian, regression, beta))
+        hessian = partial(density_hessian, regression, beta)
+        return Solution(self._points, gap, stiffness, hessian, stalled=not proved)
 
     def _median(self) -> Floats:
         beta = np.zeros(len(self._start))

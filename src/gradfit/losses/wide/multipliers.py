@@ -59,23 +59,24 @@ class WideDescent:
 
         gap = self._descend(penalty, tolerance, record)
         least_cost = dual_value(self._regression, self._matrix, self._y, self._here.slopes)
-        if gap < math.inf and _is_lowest(
-            self._regression, last := self._polished(cost), points[-1], least_cost
-        ):
+        last = self._polished(cost) if gap < math.inf else points[-1]
+        stalled = math.isinf(gap) or not _is_lowest(self._regression, last, points[-1], least_cost)
+        if not stalled:
             points = [points[0], *(each for each in points[1:] if each.cost > last.cost), last]
         else:  # The last step and the duality gap are then all that is known of the gap.
             standardization, last = self._regression.standardization, points[-1]
             step = standardization.gap(last.beta - points[-2:][0].beta)
             gap = max(step, (last.cost - (least_cost or 0.0)) / standardization.y_unit, 1e-7)
         stiffness = cost.stiffness(last, cost.residuals(last.beta))
-        return Solution(points, gap, stiffness, least_cost=least_cost)
+        return Solution(points, gap, stiffness, least_cost=least_cost, stalled=stalled)
 
     def solve_next(self, penalty: Penalty, tolerance: float) -> Solution:
-        """Its only point is the optimum."""
+        """Its only point is the last."""
         cost = WholeCost(replace(self._regression, penalty=penalty), self._matrix)
         gap = self._descend(penalty, tolerance, lambda: None)
         point = self._point(cost)
-        return Solution([point], gap, cost.stiffness(point, self._residuals()))
+        stiffness = cost.stiffness(point, self._residuals())
+        return Solution([point], gap, stiffness, stalled=math.isinf(gap))
 
     @property
     def _size(self) -> float:
