@@ -193,3 +193,33 @@ def test_the_estimator_takes_a_quantile():
 def test_what_is_refused(options, words):
     with pytest.raises(gradfit.DataError, match=words):
         gradfit.fit(*uneven(10), **options)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_huber_scale_that_tends_to_zero_gives_no_errors(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(30, 3))
+    model = gradfit.fit(X, X @ [1, 2, 3] + rng.normal(size=30) * (np.arange(30) < 6), loss="huber")
+    assert model.stderr is None
+    assert any("the scale of the noise is zero" in note for note in model.notes)
+
+
+@pytest.mark.parametrize("unit", [1e-8, 1e-9, 1e-10])
+def test_hubers_scale_and_errors_follow_noise_that_is_tiny_beside_the_fit(unit):
+    rng = np.random.default_rng(0)
+    X, noise = rng.normal(size=(200, 3)), rng.standard_t(2, 200) * np.repeat([1e3, 1], [5, 195])
+    plain, tiny = (gradfit.fit(X, y, loss="huber") for y in (noise, X @ [1, 2, 3] + unit * noise))
+    assert_allclose(tiny.loss_figures["scale"], unit * plain.loss_figures["scale"], rtol=1e-3)
+    assert_allclose(tiny.stderr, unit * plain.stderr, rtol=1e-3)
+    assert tiny.n_iter < 20
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_huber_fit_among_nearly_redundant_columns_ends_when_only_rounding_is_left(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(30, 3))
+    y, mixing = X @ [1, 2, 3] + rng.standard_t(2, 30), [[1, 1, 0], [0, 1e-6, 0], [0, 0, 1]]
+    plain, mixed = (gradfit.fit(each, y, loss="huber") for each in (X, X @ mixing))
+    assert_allclose(mixing @ mixed.coef, plain.coef, rtol=1e-6)
+    assert mixed.outcome == "converged"
+    assert mixed.n_iter < 25

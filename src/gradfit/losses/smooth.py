@@ -23,6 +23,8 @@ from gradfit.messages import Message
 
 _MOST_STEPS, _USUAL_STEPS, _MOST_BACKTRACKS = 1000, 25, 20
 _LEAST_DAMPING = 1e-7
+_LEVEL_IN_SCALE = 1e-4
+"""The cost's derivative in σ has no unit, and is about twice σ's relative error."""
 
 
 @dataclass(frozen=True)
@@ -99,12 +101,14 @@ class SmoothDescent:
             if better is not None:
                 self._here = better
                 points.append(self._point("newton"))
-            gap, settled = self._gap(stuck=better is None)
-            stalled = settled and gap > 1e-8 and number < patience
-            if (number == patience or stalled) and (limit := self._without_scale()):
+            gap, settled = self._gap(better is None, gap)
+            # A gap that is small beside the fit can be large beside σ, which sets the errors.
+            has_scale = abs(self._here.gradient[-1]) <= _LEVEL_IN_SCALE
+            is_short = settled and (gap > 1e-8 or not has_scale) and number < patience
+            if (number == patience or is_short) and (limit := self._without_scale()):
                 points, gap = [*points, limit], 0.0
                 break
-            if settled or gap <= tolerance:
+            if settled or (gap <= tolerance and has_scale):
                 break
         here, rank = self._here, self._regression.factor.rank
         stiffness = float(here.hessian[:-1, :-1].trace()) / max(rank, 1)
@@ -164,21 +168,29 @@ class SmoothDescent:
             trial = replace(trial, hessian=here.hessian, damping=here.damping) if kept else trial
             # Far outliers can swamp the cost, but the slope still shows a step that went down.
             slope, slope_before = -trial.slope_ahead(-step), here.slope_ahead(step)
-            level = trial.cost <= here.cost * (1 + 1e-13)
+            level = trial.cost <= here.cost * (1 + 1e-13) + self._noise
             if trial.cost < here.cost * (1 - 1e-13) or (level and slope <= -slope_before / 2):
                 return None if np.array_equal(trial.state, here.state) else trial
             step, self._damping = step / 4, min(self._damping * 10, 1.0)
         return None
 
+    @property
+    def _noise(self) -> float:
+        """The usual rounding error in a residual, which is far below its bound."""
+        return self._regression.rounding(self._here.beta) / 32
+
+    def _length(self, step: Floats) -> float:
+        """How far a step moves the fitted values and σ."""
+        return float(np.linalg.norm(self._regression.factor.root @ step[:-1]) + abs(step[-1]))
+
     def _keeps_hessian(self, step: Floats) -> bool:
         """Whether so many rows have curvature that a step this short hardly changes its mean."""
         here, factor = self._here, self._regression.factor
-        length = np.linalg.norm(factor.root @ step[:-1]) + abs(step[-1])
         many = here.residuals.n_rows - here.residuals.n_linear > 1000 * factor.rank
-        short = length < 1e-3 * here.scale
+        short = self._length(step) < 1e-3 * here.scale
         return bool(many and short and max(here.damping, self._damping) <= 1e-4)
 
-    def _gap(self, stuck: bool) -> tuple[float, bool]:
+    def _gap(self, stuck: bool, before: float) -> tuple[float, bool]:
         """The length of the next step, and whether rounding error leaves it no use."""
         standardization, here = self._regression.standardization, self._here
         beta, step, null = here.beta, here.step.copy(), self._regression.factor.null
@@ -190,7 +202,9 @@ class SmoothDescent:
         # Outliers inflate the target's spread, so the fit's own size is the unit if it is less.
         unit = min(standardization.y_unit, max(here.scale, float(np.abs(beta[1:]).max(initial=0))))
         distance = max(standardization.gap(step[:-1]) * standardization.y_unit, abs(step[-1]))
-        settled = stuck or distance <= 4 * EPSILON * float(np.abs(beta).max())
+        # Among nearly redundant columns, rounding makes long steps that hardly move the fit.
+        is_noise = distance >= before * unit and self._length(step) <= self._noise
+        settled = stuck or is_noise or distance <= 4 * EPSILON * float(np.abs(beta).max())
         return distance / (standardization.y_unit if settled else unit), settled
 
     def _at(self, state: Floats, curved: bool = True) -> _Model:
