@@ -176,6 +176,18 @@ def test_with_more_columns_than_rows_an_equal_fit_is_not_yet_the_lassos_optimum(
 
 
 @pytest.mark.usefixtures("on_rows")
+@pytest.mark.parametrize("shape", [(300, 3), (12, 70)])
+def test_positive_coefficients_do_not_run_off_along_columns_that_cancel(shape):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=shape)
+        y = X[:, 0] + X[:, 2] + rng.normal(size=len(X))
+        X[:, 1] = 5 - 0.37 * X[:, 0]
+        model = gradfit.fit(X, y, positive=True)
+        assert model.coef.max() < 100
+        assert_optimal(model, X, y, np.ones(len(y)), standardize=True)
+
+
 @pytest.mark.parametrize("options", [{"l1": 1e-4}, {"positive": True}])
 def test_a_nearly_flat_valley_on_the_rows(options):
     X, y = made_up(40, 600)

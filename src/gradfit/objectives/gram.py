@@ -37,7 +37,10 @@ class Gram:
         direction, which a lasso then follows until a coefficient reaches zero.
         """
         if self.root is not None:
-            damped = np.vstack([self.root[:, entries], 1e-13 * np.eye(len(entries))])
+            # With less ridge, the slope's rounding alone would move redundant columns far.
+            weakest = np.linalg.norm(self.root, axis=1).min(initial=1.0)
+            damping = min(weakest / 30, (64 * EPSILON) ** 0.5)
+            damped = np.vstack([self.root[:, entries], damping * np.eye(len(entries))])
             upper: Any = np.linalg.qr(damped, mode="r")
             return np.linalg.solve(upper, np.linalg.solve(upper.T, right)).astype(np.float64)
         is_large = len(entries) >= _LEAST_UPDATED
