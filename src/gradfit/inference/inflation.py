@@ -24,7 +24,8 @@ _MOST_TERMS = 500
 def inflation_notes(design: Design, factor: Factor, identified: NDArray[np.bool_]) -> list[Message]:
     if not design.intercept:  # Columns that were never centred overlap by their means.
         return []
-    high = inflated_features(design, factor, identified)
+    if not (high := inflated_features(design, factor, identified)):
+        return []
     note = Message(
         "High variance inflation (VIF): {features}. Other features nearly predict these, so their "
         "separate coefficients are uncertain.",
@@ -33,7 +34,7 @@ def inflation_notes(design: Design, factor: Factor, identified: NDArray[np.bool_
             for name in sorted(high, key=high.__getitem__, reverse=True)
         ],
     )
-    return [note] if high else []
+    return [note]
 
 
 def inflated_features(

@@ -84,6 +84,6 @@ class LossObjective:
         steepest = regression.penalty.steepest(point.beta, point.gradient)
         # Where many fits have the least cost, this may be one that is far from the solution.
         is_level = self.has_corner and np.abs(steepest).max() <= 4 * EPSILON
-        gap = 0.0 if is_level else gap_of(regression, self._solution, point.beta)
+        gap = 0.0 if is_level else gap_of(regression, self._solution, steps.beta)[0]
         found = Steps.one(steps.kind, point.beta, point.cost, gap, point.gradient)
         return found._replace(within=steps.within)

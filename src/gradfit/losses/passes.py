@@ -64,7 +64,8 @@ class Columns:
         if factor and inflation > _MOST_INFLATION:
             whitener = standardization.centred(factor.whitener)[1:]
         reach += in_place * np.abs(origin)
-        size = float(np.quantile(np.abs(y[y != 0]), 0.25, method="lower")) if y.any() else 1.0
+        sizes = np.abs(y[y != 0])
+        size = float(np.partition(sizes, at := (len(sizes) - 1) // 4)[at]) if len(sizes) else 1.0
         size = min(size, float(max(moments.high[0], -moments.low[0])) or 1.0)
         shift = origin * ((np.abs(origin) > standardization.scale[1:]) | (not rows.sparse))
         return cls(origin, shift, reach, in_place, whitener, rows.compiled, size)
@@ -111,7 +112,9 @@ def residuals(rows: Block, X: Array, centred: Floats) -> Array:
 
 def total(values: Array, rows: Block) -> float:
     values = asarray_like(values, rows.y)
-    return float(namespace(values).sum(values) if rows.weights is None else values @ rows.weights)
+    if rows.weights is not None:
+        return float(values @ rows.weights)
+    return float(values.sum() if isinstance(values, np.ndarray) else namespace(values).sum(values))
 
 
 def row_sums(multipliers: Array, rows: Block, X: Array) -> Floats:

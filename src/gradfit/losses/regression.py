@@ -42,7 +42,7 @@ class Regression:
         assert self.equations
         return self.equations
 
-    @property
+    @cached_property
     def factor(self) -> Factor:
         """It whitens the columns, and keeps steps out of redundant directions."""
         return self.least_squares.factor(self.standardization.nonconstant)
@@ -92,16 +92,21 @@ class Regression:
 
     def hessian(self, moments: FullMoments | None) -> Floats:
         """From `Columns.moments`, the mean product of [the whitened columns, the block's y]."""
-        standardization, rank = self.standardization, self.factor.rank
+        origin, basis, at_origin = self._whitening
         if moments is None:
-            return np.zeros((rank + 1, rank + 1))
-        lines, raw = standardization.centred(self.factor.whitener), self.columns.whitener is None
-        mean = (moments.shift - (standardization.origin if raw else 0)) + moments.offset
-        basis = np.zeros((len(mean), rank + 1))
-        basis[1:, :-1], basis[0, -1] = lines[1:] if raw else np.eye(rank), 1.0
-        level = mean @ basis + np.append(lines[0], 0)
+            return np.zeros((len(at_origin), len(at_origin)))
+        level = ((moments.shift - origin) + moments.offset) @ basis + at_origin
         products: Floats = basis.T @ moments.cross @ basis + moments.weight * np.outer(level, level)
         return products / self.rows.moments.weight
+
+    @cached_property
+    def _whitening(self) -> tuple[Floats | float, Floats, Floats]:
+        """For a row v of those moments, [whitened columns, y] = (v − origin)·basis + at_origin."""
+        standardization, rank = self.standardization, self.factor.rank
+        lines, raw = standardization.centred(self.factor.whitener), self.columns.whitener is None
+        basis = np.zeros((len(lines) if raw else rank + 1, rank + 1))
+        basis[1:, :-1], basis[0, -1] = lines[1:] if raw else np.eye(rank), 1.0
+        return standardization.origin if raw else 0.0, basis, np.append(lines[0], 0)
 
 
 class Point(NamedTuple):

@@ -65,6 +65,8 @@ class _Model:
 
     def slope_ahead(self, step: Floats) -> float:
         """The change in the cost over a step, if the loss were linear."""
+        if not self.regression.penalised:
+            return float(self.gradient @ step)
         moved = np.abs(self.beta + step[:-1]) - np.abs(self.beta)
         return float(self.gradient @ step + self.regression.penalty.lasso @ moved)
 
@@ -94,8 +96,9 @@ class SmoothDescent:
         patience = _USUAL_STEPS
         if previous and self._regression.vanished(previous.beta, previous.residuals.scale):
             patience = 0
+        stage = Message("Descending")
         for number in range(_MOST_STEPS):
-            progress.report(Message("Descending"), number, None)
+            progress.report(stage, number, None)
             plain = not (number or previous or self._regression.penalised)
             better = self._first_step() if plain else self._search()
             if better is not None:
@@ -195,7 +198,8 @@ class SmoothDescent:
         standardization, here = self._regression.standardization, self._here
         beta, step, null = here.beta, here.step.copy(), self._regression.factor.null
         if (
-            -here.slope_ahead(step) <= 1e-10 * here.scale
+            null.size
+            and -here.slope_ahead(step) <= 1e-10 * here.scale
             and not self._regression.penalty.ridge.any()
         ):
             step[:-1] -= null @ (step[:-1] @ null)  # The cost is level along redundant columns.

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from gradfit.objectives.penalty import Penalty
 from gradfit.solvers.steps import Steps
 
 _PATH_TOLERANCE = 1e-8
+_NUMBERS = attrgetter("beta", "cost", "gradient")
 
 
 def solve(
@@ -46,20 +49,22 @@ def without_terms(regression: Regression) -> Solution:
     return next(solutions(regression, [Penalty(lasso, 0 * lasso, False, False)]))
 
 
-def gap_of(regression: Regression, solution: Solution, beta: Floats) -> float:
-    """The distance from where the exact descent ended, plus that descent's own gap."""
-    away = beta - solution.beta
+def gap_of(regression: Regression, solution: Solution, betas: Floats) -> Floats:
+    """Each row's distance from where the exact descent ended, plus that descent's own gap."""
+    away = betas - solution.beta
     if not (regression.penalised or regression.wide):  # Redundant columns make a plane of optima.
-        away -= regression.factor.null @ (away @ regression.factor.null)
+        away -= away @ regression.factor.null @ regression.factor.null.T
     standardization = regression.standardization
-    distance = float(standardization.gap(away)) * standardization.y_unit
-    return distance / regression.y_unit + solution.gap
+    distances: Floats = standardization.gap(away) * standardization.y_unit
+    return distances / regression.y_unit + solution.gap
 
 
 def steps_of(regression: Regression, solution: Solution) -> Iterator[Steps]:
-    """The start, then each step."""
+    """The start, then each run of steps of one kind."""
     lowest = np.inf
-    for point in solution.points:
+    for kind, points in groupby(solution.points, attrgetter("kind")):
+        betas, costs, gradients = map(np.array, zip(*map(_NUMBERS, points), strict=True))
         # Near the optimum, rounding in the sum can exceed what a step gains.
-        lowest, gap = min(lowest, point.cost), gap_of(regression, solution, point.beta)
-        yield Steps.one(point.kind, point.beta, lowest, gap, point.gradient)
+        costs = np.minimum.accumulate(np.minimum(costs, lowest))
+        lowest = costs[-1]
+        yield Steps(kind, betas, costs, gap_of(regression, solution, betas), gradients)

@@ -48,9 +48,12 @@ def infer_loss(
     bread = standardization.centred(factor.whitener @ whitened)
     origin, centred = standardization.origin[1:], standardization.centred(solution.beta)
     notes = inflation_notes(design, factor, identified)
-    usual = standard_errors(design, origin, standardization.centred(factor.whitener))
-    loose = standard_errors(design, origin, standardization.centred(factor.whitener @ flat))
-    if (unmeasured := (loose > 1e-3 * usual) & identified).any():
+    unmeasured = np.zeros_like(identified)
+    if flat.size:
+        usual = standard_errors(design, origin, standardization.centred(factor.whitener))
+        loose = standard_errors(design, origin, standardization.centred(factor.whitener @ flat))
+        unmeasured = (loose > 1e-3 * usual) & identified
+    if unmeasured.any():
         names = ["(intercept)", *design.terms]
         note = Message(
             "No row near the fit bears on {terms:q}, so they have no standard error.",

@@ -92,6 +92,7 @@ def _steps(program: Program, barrier: float) -> Iterator[tuple[float, Vertex]]:
     large = np.abs(apart) + np.hypot(1, apart)
     parts = barrier / width * (1 + np.where([apart > 0, apart <= 0], large, 1 / large))
     slacks, signs = barrier / parts, np.array([[-1.0], [1.0]])
+    has_ridge = program.ridge.any()
     first, radius = barrier * parts.size, 30 * float(np.median(parts.max(axis=0)))
     while True:
         ratios, products = parts / slacks, np.vdot(parts, slacks)
@@ -112,7 +113,7 @@ def _steps(program: Program, barrier: float) -> Iterator[tuple[float, Vertex]]:
             slack_steps = signs * (weights * (aimed - program.times(step)))
             part_steps = aims - parts - ratios * slack_steps
             primal, dual = _reach(parts, part_steps), _reach(slacks, slack_steps)
-            if program.ridge.any():
+            if has_ridge:
                 primal = dual = min(primal, dual)
             next_parts, next_slacks = parts + primal * part_steps, slacks + dual * slack_steps
             if not corrector:

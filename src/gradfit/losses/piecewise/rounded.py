@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gradfit.backends.arrays import Floats, asarray_like, to_host
+from gradfit.backends.arrays import Floats, asarray_like, dot, to_host
 from gradfit.backends.blocks import Block
 from gradfit.backends.parts import combine
-from gradfit.losses.interface import ResidualSummary
+from gradfit.losses.interface import Loss, ResidualSummary
 from gradfit.losses.newton_step import newton_step
 from gradfit.losses.passes import Columns, residuals, row_sums, total
 from gradfit.losses.piecewise.groups import counted
@@ -74,8 +74,26 @@ def newton_steps(
     return here.point.beta, here.band
 
 
-def point_at(regression: Regression, kind: str, beta: Floats) -> Point:
-    return point_of(regression, kind, beta, *_sums(regression, beta, 0.0)[:3])
+def points_at(regression: Regression, kind: str, *betas: Floats) -> list[Point]:
+    """One pass for them all."""
+    centred = regression.standardization.centred(np.array(betas).T).T
+    sums = regression.summed(partial(_sums_at, regression.columns, regression.loss, centred))
+    return [point_of(regression, kind, *each) for each in zip(betas, *sums, strict=True)]
+
+
+def _sums_at(columns: Columns, loss: Loss, centred: Floats, block: Block) -> Any:
+    """For each row of `centred`: the loss, the weight below the fit, and the scores."""
+    (above, below), sums = loss.steepest, None
+    rounding = 4 * np.array([columns.rounding(each) for each in centred])[:, None]
+    for rows, X in columns.pieces(block):
+        values = to_host(X @ asarray_like(centred[:, 1:].T, rows.y)).T
+        found = (to_host(rows.y) - centred[:, :1]) - values
+        weights = np.ones(len(rows)) if rows.weights is None else to_host(rows.weights)
+        slopes = (above - (above + below) * (found < 0)) * weights
+        products = to_host(dot(asarray_like(slopes, rows.y), X))
+        scores = np.column_stack([slopes.sum(axis=1), products])
+        sums = combine(sums, (np.vecdot(found, slopes), (found < -rounding) @ weights, scores))
+    return sums
 
 
 def point_of(
@@ -85,25 +103,22 @@ def point_of(
     penalty, moments = regression.penalty, regression.rows.moments
     weight, n_rows = moments.weight, moments.n_rows
     gradient = penalty.ridge * beta - regression.standardization.gradient(scores / weight)
+    mean_loss, share_below = float(loss) / weight, float(below) / weight
     constant = partial(constant_loss, regression)
-    found = ResidualSummary(loss / weight, 1.0, n_rows, n_rows, below / weight, constant)
+    found = ResidualSummary(mean_loss, 1.0, n_rows, n_rows, share_below, constant)
     return Point(kind, beta, found.mean_loss + penalty.total(beta), gradient, found)
 
 
 def _rounded(regression: Regression, kind: str, beta: Floats, band: float) -> _Rounded:
-    loss, below, scores, n_near, moments = _sums(regression, beta, band)
+    centred = regression.standardization.centred(beta)
+    settings = regression.columns, regression.loss.steepest, centred, band
+    loss, below, scores, n_near, moments = regression.summed(partial(_block_sums, *settings))
     point = point_of(regression, kind, beta, loss, below, scores)
     # The rounded slope is linear within the band, and the moments are of its excess there.
     products, width = regression.hessian(moments), sum(regression.loss.steepest)
     cost = point.cost + products[-1, -1] * band / width
     gradient = point.gradient - products[-1, :-1] @ regression.factor.root
     return _Rounded(point, band, n_near, cost, gradient, products[:-1, :-1] * (width / 2 / band))
-
-
-def _sums(regression: Regression, beta: Floats, band: float) -> Any:
-    centred = regression.standardization.centred(beta)
-    settings = regression.columns, regression.loss.steepest, centred, band
-    return regression.summed(partial(_block_sums, *settings))
 
 
 def _block_sums(

@@ -11,7 +11,7 @@ from gradfit.losses.piecewise.density import density_hessian
 from gradfit.losses.piecewise.groups import Grouping, Groups
 from gradfit.losses.piecewise.interior_point import Vertex
 from gradfit.losses.piecewise.program import optimum_of
-from gradfit.losses.piecewise.rounded import newton_steps, point_at, point_of
+from gradfit.losses.piecewise.rounded import newton_steps, point_of, points_at
 from gradfit.losses.regression import Point, Regression, Solution
 from gradfit.messages import Message
 
@@ -35,7 +35,7 @@ class PiecewiseDescent:
     def solve(self) -> Solution:
         regression, beta = self._regression, self._start
         if self._cold:
-            self._record(point_at(regression, "start", beta))
+            self._record(*points_at(regression, "start", beta))
         if regression.rows.moments.n_rows > 4 * self._n_kept:
             latest = self._first_guess() if self._cold else beta
             beta, band = newton_steps(regression, latest, self._n_kept, self._record)
@@ -79,16 +79,15 @@ class PiecewiseDescent:
             near, far = regression.summed(grouping.gathered)
             groups = grouping.with_far(near and near.merged(), far)
             (*before, trial), vertex = optimum_of(regression, groups, anchor)
-            if math.isinf(band) and self._cold and not number:
-                for beta in before:
-                    self._record(point_at(regression, "interior", beta))
+            if math.isinf(band) and self._cold and not number and before:
+                self._record(*points_at(regression, "interior", *before))
             if np.abs(anchor).sum() > 100 * (np.abs(trial).sum() + regression.columns.y_size):
                 anchor, trials = trial, [trial]  # Residuals from so far away had too few digits.
                 continue
             n_far = self._n_misplaced(grouping, groups, far, trial, vertex) if vertex else math.inf
             if n_far is None:
                 return True
-            self._record(point_at(regression, "interior", trial))
+            self._record(*points_at(regression, "interior", trial))
             capacity = min(2 * capacity, most)
             if n_far <= self._n_kept:
                 trials.append(trial)
@@ -122,8 +121,9 @@ class PiecewiseDescent:
         self.scale_slope = float(np.average(scale_slopes, weights=groups.weights))
         return None
 
-    def _record(self, point: Point) -> None:
+    def _record(self, *points: Point) -> None:
         """A point joins the history only if it lowers the cost."""
         progress.report(Message("Descending"), len(self._points), None)
-        if not self._points or point.cost < self._points[-1].cost:
-            self._points.append(point)
+        for point in points:
+            if not self._points or point.cost < self._points[-1].cost:
+                self._points.append(point)
