@@ -33,7 +33,7 @@ def test_a_column_that_repeats_another_is_left_to_the_damped_solve():
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("l2", [0, 0.05])
+@pytest.mark.parametrize("l2", [0, 0.05, 3])
 def test_a_wide_path_is_that_of_coordinate_descent(intercept, l2):
     rng = np.random.default_rng(1)
     X = rng.normal(size=(120, 700)) + 1e6 * intercept
@@ -56,7 +56,7 @@ def test_a_wide_path_is_that_of_coordinate_descent(intercept, l2):
 def test_a_wide_ridge_path_is_that_of_the_singular_values(route, intercept, monkeypatch):
     monkeypatch.setattr("gradfit.fitting.route._USUAL_STEPS", 0)
     if route == "in groups":
-        monkeypatch.setattr("gradfit.solvers.paths._MOST_GATHERED_CELLS", 5000)
+        monkeypatch.setattr("gradfit.solvers.row_space.MOST_GATHERED_CELLS", 5000)
     if route in ("after a descent", "moments"):
         monkeypatch.setattr("gradfit.fitting.optima._FEW_ROWS", 0)
         monkeypatch.setattr("gradfit.solvers.paths._MOST_BASIS_CELLS", 0)
@@ -73,3 +73,22 @@ def test_a_wide_ridge_path_is_that_of_the_singular_values(route, intercept, monk
     projected = (y - intercept * shares @ y) * np.sqrt(shares) @ left
     expected = projected * singular / np.add.outer(path.weights, singular**2) @ right
     assert_allclose(path.coefficients, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("most_steps", [30, 2])
+@pytest.mark.parametrize(
+    "options", [{"l1": "auto"}, {"l1": 0.02}, {"positive": True}, {"l1": "auto", "positive": True}]
+)
+def test_an_elastic_net_is_chosen_alike_in_the_row_space(options, most_steps, monkeypatch):
+    monkeypatch.setattr("gradfit.fitting.route._USUAL_STEPS", 0)
+    monkeypatch.setattr("gradfit.fitting.cross_validation._PATH_LENGTH", 15)
+    monkeypatch.setattr("gradfit.solvers.row_space._MOST_NEWTON_STEPS", most_steps)
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(30, 320)) + rng.normal(size=(30, 1)) + 1e3
+    X[:, 5] = 7
+    y = X[:, :100].mean(axis=1) + rng.normal(size=30)
+    found = gradfit.fit(X, y, l2="auto", cv=2, **options).penalty_path
+    monkeypatch.setattr("gradfit.fitting.optima._FEW_ROWS", 0)
+    expected = gradfit.fit(X, y, l2="auto", cv=2, **options).penalty_path
+    assert_allclose(found.coefficients, expected.coefficients, atol=1e-7)
+    assert_allclose(found.rmse, expected.rmse, rtol=1e-7)

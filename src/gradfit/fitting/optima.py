@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from gradfit.fitting.route import MOST_MOMENT_TERMS, steps_on_rows
 from gradfit.moments.moments import FullMoments
 from gradfit.objectives.on_rows import OnRows
 from gradfit.objectives.penalty import Penalty
-from gradfit.solvers import paths
+from gradfit.solvers import paths, row_space
 from gradfit.solvers.direct import direct_solution
 from gradfit.solvers.working_sets import lasso_path_on_rows
 
@@ -22,6 +24,8 @@ _FEW_ROWS = 500
 """The products of all pairs of so many rows take less time than a usual descent."""
 _LEAST_RIDGE = 1e-7
 """Beside a weaker ridge, the rounding of those products would show in the coefficients."""
+_SPREADING_RIDGE = 0.2
+"""From this ridge on, an elastic net's path comes to use many more columns than there are rows."""
 
 
 def optima(problem: Problem, grid: Sequence[tuple[float, float]]) -> Floats:
@@ -33,16 +37,19 @@ def optima(problem: Problem, grid: Sequence[tuple[float, float]]) -> Floats:
         return paths.path_on_moments(standardization, problem.moments, penalties)
     objective = OnRows(standardization, problem.penalty_at(0, 0), problem.many_passes)
     if not penalties[0].smooth:
-        return lasso_path_on_rows(objective, penalties, _TOLERANCE)
-    n_rows, has_row_space = problem.moments.n_rows, _suits_row_space(objective, penalties[-1])
+        return _lasso_path(objective, penalties)
+    n_rows, has_row_space = (
+        problem.moments.n_rows,
+        _suits_row_space(objective, penalties[-1], _LEAST_RIDGE),
+    )
     if has_row_space and n_rows <= _FEW_ROWS:
-        return paths.ridge_path_in_row_space(standardization, objective.rows, penalties)
+        return row_space.ridge_path(objective, penalties)
     betas, gaps = np.zeros((1, len(standardization.scale))), np.array([np.inf])
     if len(grid) > 1:
         most = steps_on_rows(problem.training, problem.options, n_rows)
         betas, gaps = paths.ridge_path_on_rows(objective, penalties, _TOLERANCE, most)
         if gaps.max() > _TOLERANCE and has_row_space:
-            return paths.ridge_path_in_row_space(standardization, objective.rows, penalties)
+            return row_space.ridge_path(objective, penalties)
         if gaps.max() > _TOLERANCE and math.isfinite(most):
             return paths.path_on_moments(standardization, problem.equations.moments, penalties)
     for at in np.flatnonzero(gaps > _TOLERANCE).tolist():
@@ -51,7 +58,19 @@ def optima(problem: Problem, grid: Sequence[tuple[float, float]]) -> Floats:
     return betas
 
 
-def _suits_row_space(objective: OnRows, weakest: Penalty) -> bool:
+def _lasso_path(objective: OnRows, penalties: Sequence[Penalty]) -> Floats:
+    """The strongest ridges come first. Working sets take whatever the row space leaves."""
+    rows, found = objective.rows, list[Floats]()
+    if rows.moments.n_rows <= _FEW_ROWS and rows.n_cells <= row_space.MOST_GATHERED_CELLS:
+        suits = partial(_suits_row_space, objective, least_ridge=_SPREADING_RIDGE)
+        if strong := list(takewhile(suits, penalties)):
+            found = list(row_space.elastic_net_path(objective, strong, _TOLERANCE))
+    if rest := penalties[len(found) :]:
+        found.extend(lasso_path_on_rows(objective, rest, _TOLERANCE))
+    return np.array(found)
+
+
+def _suits_row_space(objective: OnRows, weakest: Penalty, least_ridge: float) -> bool:
     rows, standardization = objective.rows, objective.standardization
     ridge = weakest.ridge[1:][standardization.nonconstant[1:]]
     if (
@@ -60,7 +79,7 @@ def _suits_row_space(objective: OnRows, weakest: Penalty) -> bool:
         or rows.moments.n_rows > min(len(ridge), MOST_MOMENT_TERMS)
     ):
         return False
-    return ridge.min() >= _LEAST_RIDGE and paths.is_ridge_in_like_units(standardization, weakest)
+    return ridge.min() >= least_ridge and paths.is_ridge_in_like_units(standardization, weakest)
 
 
 def _at(problem: Problem, weights: tuple[float, float]) -> Problem:

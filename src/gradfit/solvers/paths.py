@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import lru_cache
 
 import numpy as np
 
 from gradfit.backends import threads
-from gradfit.backends.arrays import Floats, to_host
-from gradfit.backends.blocks import Block
-from gradfit.backends.centring import weighted
+from gradfit.backends.arrays import Floats
 from gradfit.moments.moments import FullMoments
-from gradfit.moments.rows import Rows
 from gradfit.objectives.factor import factorise
 from gradfit.objectives.gram import Gram
 from gradfit.objectives.on_rows import OnRows
@@ -19,7 +15,7 @@ from gradfit.objectives.penalty import Penalty
 from gradfit.objectives.standardization import Standardization
 from gradfit.solvers import active_set
 
-_MOST_BASIS_CELLS, _MOST_GATHERED_CELLS = 1 << 25, 1 << 22
+_MOST_BASIS_CELLS = 1 << 25
 
 
 def path_on_moments(
@@ -29,10 +25,10 @@ def path_on_moments(
     hessian, linear = standardization.normal_equations(moments)
     diagonal, free = hessian.diagonal().copy(), standardization.nonconstant
     betas, moving = np.zeros((len(penalties), len(linear))), np.flatnonzero(free[1:]) + 1
-    if is_ridge_in_like_units(standardization, penalties[0]):
+    if penalties[0].smooth and is_ridge_in_like_units(standardization, penalties[0]):
         unit = np.sqrt(penalties[0].ridge[moving])
         values, vectors = np.linalg.eigh(hessian[np.ix_(moving, moving)] / np.outer(unit, unit))
-        shrunk = (linear[moving] / unit) @ vectors / np.add.outer(_shares(penalties), values)
+        shrunk = (linear[moving] / unit) @ vectors / np.add.outer(ridge_shares(penalties), values)
         betas[:, 0], betas[:, moving] = linear[0], shrunk @ vectors.T / unit
         return betas
     # On hundreds of small systems, BLAS's threads cost more time than they save.
@@ -53,42 +49,12 @@ def path_on_moments(
 def is_ridge_in_like_units(standardization: Standardization, penalty: Penalty) -> bool:
     """Whether one eigenvalue decomposition serves every multiple of this penalty."""
     ridge = penalty.ridge[1:][standardization.nonconstant[1:]]
-    return bool(penalty.smooth and len(ridge) and ridge.max() < 1e6 * ridge.min())
+    return bool(len(ridge) and ridge.max() < 1e6 * ridge.min())
 
 
-def _shares(penalties: Sequence[Penalty]) -> Floats:
+def ridge_shares(penalties: Sequence[Penalty]) -> Floats:
+    """Each ridge as a multiple of the first."""
     return np.array([each.ridge.max() / penalties[0].ridge.max() for each in penalties])
-
-
-def ridge_path_in_row_space(
-    standardization: Standardization, rows: Rows, penalties: Sequence[Penalty]
-) -> Floats:
-    """A row of `beta` for each, from the products of all pairs of rows, which must be in memory.
-
-    With the columns Z in units of the ridge, each optimum is Zᵀ(ZZᵀ + share·I)⁻¹y.
-    """
-    moving = np.flatnonzero(standardization.nonconstant[1:]) + 1
-    n_groups = -(-len(moving) * rows.moments.n_rows // _MOST_GATHERED_CELLS)
-    groups, unit = np.array_split(moving, n_groups), np.sqrt(penalties[0].ridge)
-
-    @lru_cache(maxsize=1)
-    def gathered(number: int) -> tuple[Floats, Floats]:
-        entries = groups[number]
-        block = Block.join(list(rows.narrowed(entries - 1).blocks)).apply(to_host)
-        Z = block.X - standardization.origin[entries]
-        Z -= standardization.drift[entries]
-        Z /= standardization.scale[entries] * unit[entries]
-        root = np.sqrt(weighted(np.ones(len(block)), block) / rows.moments.weight)
-        Z *= root[:, None]
-        return Z, root * (block.y - standardization.y_mean * standardization.intercept)
-
-    values, vectors = np.linalg.eigh(sum(Z @ Z.T for Z, _ in map(gathered, range(n_groups))))
-    shrunk = gathered(n_groups - 1)[1] @ vectors / np.add.outer(_shares(penalties), values.clip(0))
-    duals, betas = shrunk @ vectors.T, np.zeros((len(penalties), len(unit)))
-    for number, entries in enumerate(groups):
-        betas[:, entries] = duals @ gathered(number)[0] / unit[entries]
-    betas[:, 0] = standardization.y_mean * standardization.intercept
-    return betas
 
 
 def continued(betas: Floats, penalties: Sequence[Penalty], at: int) -> Floats | None:
@@ -114,7 +80,7 @@ def ridge_path_on_rows(
     standardization, strongest = objective.standardization, penalties[0].ridge
     moving = standardization.nonconstant & (strongest > 0)
     unit = moving / np.sqrt(np.where(moving, strongest, 1))
-    shares = _shares(penalties)
+    shares = ridge_shares(penalties)
     downhill = -objective.gradient(np.zeros(len(unit)))
     vector, betas = downhill * unit, np.zeros((len(shares), len(unit)))
     most = int(max(2, min(500, most_passes, _MOST_BASIS_CELLS // len(unit))))
