@@ -14,6 +14,8 @@ Array = Any
 EPSILON = float(np.finfo(np.float64).eps)
 CACHED_CELLS = 100_000
 """So many floats stay in a core's own cache from one NumPy call to the next."""
+NARROW_COLUMNS = 14
+"""Up to this width, NumPy and BLAS are faster along columns than along rows, a copy included."""
 
 
 def is_sparse(value: object) -> bool:

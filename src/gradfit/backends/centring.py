@@ -7,6 +7,7 @@ import numpy as np
 
 from gradfit.backends.arrays import (
     CACHED_CELLS,
+    NARROW_COLUMNS,
     Array,
     Floats,
     as_float,
@@ -48,7 +49,11 @@ def centred_blocks(block: Block, origin: Floats, n_products: int = 1) -> Iterato
     cells = _LARGE_CELLS if is_on_device(block.X) else CACHED_CELLS
     there = asarray_like(origin, block.X)
     for part in block.split(max(cells // max(len(origin), 1), min(n_products, 1024), 8)):
-        yield Block(as_float(part.X) - there, part.y, part.weights)
+        if isinstance(part.X, np.ndarray) and len(origin) <= NARROW_COLUMNS:
+            X = np.subtract(part.X, origin, order="F", dtype=np.float64)
+        else:
+            X = as_float(part.X) - there
+        yield Block(X, part.y, part.weights)
 
 
 def predictions(block: Block, origin: Floats, level: float, coef: Floats, in_place: bool) -> Array:

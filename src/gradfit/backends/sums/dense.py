@@ -5,16 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradfit.backends.arrays import (
-    CACHED_CELLS,
-    Floats,
-    dot,
-)
+from gradfit.backends.arrays import CACHED_CELLS, NARROW_COLUMNS, Floats, dot
 from gradfit.backends.blocks import Block
 from gradfit.backends.kernels.compiling import compilable, or_empty
 
 _SMALL_CELLS = 1 << 16
 _MOST_TILED_COLUMNS = 200  # Past this, BLAS multiplies faster than our own tiles.
+_RUN_ROWS = 500
 
 
 class Sums(NamedTuple):
@@ -37,7 +34,7 @@ def dense_sums(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> S
     compiled = compiled and compilable(X)
     if compiled and not diagonal and X.shape[1] <= _MOST_TILED_COLUMNS:
         return _tiled(block, shift)
-    is_long = X.size > CACHED_CELLS and X.shape[1] <= _MOST_TILED_COLUMNS
+    is_long = X.size > CACHED_CELLS and NARROW_COLUMNS < X.shape[1] <= _MOST_TILED_COLUMNS
     if is_long and X.flags.c_contiguous and not diagonal:
         return _as_long_rows(block, shift)
     compiled = compiled and X.flags.c_contiguous
@@ -56,6 +53,22 @@ def _bordered(products: Floats, low: Floats, high: Floats) -> Sums:
     return Sums(float(products[-1, -1]), products[-1, :-1], products[:-1, :-1], low, high)
 
 
+def _gram(columns: Floats) -> Floats:
+    """The products of the rows of `columns`, as far as `_bordered` reads them.
+
+    On a few of them, BLAS's symmetric product spends most of its time in packing. A general product
+    of short runs skips that, and NumPy calls it only if the two sides differ.
+    """
+    width, n_rows = columns.shape
+    if width > NARROW_COLUMNS + 2 or n_rows < _RUN_ROWS:
+        return dot(columns, columns.T)  # type: ignore[no-any-return]
+    rest, products = columns[:, n_rows - n_rows % _RUN_ROWS :], np.zeros((width, width))
+    runs = columns[:, : n_rows - rest.shape[1]].reshape(width, -1, _RUN_ROWS).swapaxes(0, 1)
+    products[:, :-1] = np.add.reduce(runs @ runs[:, :-1].mT) + rest @ rest[:-1].T
+    products[-1, -1] = columns[-1].dot(columns[-1])
+    return products
+
+
 def _at_once(block: Block, shift: Floats) -> Sums:
     """With the fewest calls, which are all that a small block costs."""
     columns = np.empty((len(shift) + 1, len(block)))
@@ -65,13 +78,14 @@ def _at_once(block: Block, shift: Floats) -> Sums:
     values -= shift[:, None]
     if block.weights is not None:
         columns *= np.sqrt(block.weights)
-    return _bordered(columns.dot(columns.T), low, high)
+    return _bordered(_gram(columns), low, high)
 
 
 def _buffered(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Sums:
     """Shift a few rows at a time into a buffer, and let BLAS multiply it."""
     n_rows, width = len(block), len(shift) + 1
-    height = min(n_rows, max(CACHED_CELLS // width, 16 if diagonal else min(8 * width, 2048)))
+    least = 16 if diagonal else max(2 * CACHED_CELLS // width, min(8 * width, 2048))
+    height = min(n_rows, max(CACHED_CELLS // width, least))
     by_rows = compiled or (width > _MOST_TILED_COLUMNS and block.X.flags.c_contiguous)
     buffer = np.empty((height, width), order="C" if by_rows else "F")
     low, high = empty_range(width - 1)
@@ -96,7 +110,7 @@ def _buffered(block: Block, shift: Floats, diagonal: bool, compiled: bool) -> Su
             products[::2] += dot(rows[:, [0, -1]].T, rows)
             products[1] += np.einsum("ij,ij->j", rows, rows)
         else:
-            products += dot(rows.T, rows)
+            products += _gram(rows.T)
     if diagonal:
         return Sums(float(products[2, -1]), products[2, :-1], products[:2, :-1], low, high)
     return _bordered(products, low, high)
