@@ -223,3 +223,32 @@ def test_a_huber_fit_among_nearly_redundant_columns_ends_when_only_rounding_is_l
     assert_allclose(mixing @ mixed.coef, plain.coef, rtol=1e-6)
     assert mixed.outcome == "converged"
     assert mixed.n_iter < 25
+
+
+@pytest.mark.parametrize("options", [{}, {"covariance": "hac"}, {"cluster": np.arange(100) // 2}])
+def test_a_quantiles_errors_are_those_of_its_mirror_image(options):
+    X, y = uneven(100)
+    options = options | {"loss": "quantile", "weights": 1 + X[:, 0]}
+    low, high = (
+        gradfit.fit(X, y, quantile=0.02, **options),
+        gradfit.fit(X, -y, quantile=0.98, **options),
+    )
+    assert_allclose(low.stderr, high.stderr, rtol=1e-8)
+
+
+@pytest.mark.parametrize("options", [{"weights": np.full(100, 3.0)}, {"covariance": "robust"}])
+def test_equal_weights_and_robust_leave_a_quantiles_errors_as_they_are(options):
+    plain, other = (
+        gradfit.fit(*uneven(100), loss="quantile", quantile=0.02, **each) for each in ({}, options)
+    )
+    assert_allclose(other.stderr, plain.stderr, rtol=1e-8)
+
+
+def test_the_best_constant_is_found_when_it_is_the_edge_of_a_bin():
+    low, high = -0.9005666511290484, 0.8229231797252152
+    y, weights = np.repeat([low, high], [11, 4]), np.repeat([1.0, 2.0], [11, 4])
+    x = np.arange(15.0)
+    model = gradfit.fit(x, y, loss="quantile", quantile=0.77, weights=weights)
+    constant = pinball(np.repeat([low - high, 0], [11, 8]), 0.77)
+    figures = model.loss_figures
+    assert_allclose(figures["pseudo_r2"], 1 - figures["mean_loss"] / constant, rtol=1e-12)

@@ -63,15 +63,17 @@ def infer_loss(
 
     df, mean_weight = n_rows - factor.rank, moments.weight / n_rows
     coordinates = Coordinates.of(origin, standardization.scale[1:], bread)
-    rounding = 4 * regression.columns.rounding(centred)
+    errors, rounding = options.errors, 4 * regression.columns.rounding(centred)
+    # At the true quantile, a slope has the same variance in every row.
+    has_variance = loss.piecewise_linear and errors in ("classical", "robust")
+    variance = math.prod(loss.steepest)
     multipliers = partial(_multipliers, loss, solution.residuals.scale, stiffness, rounding)
+    if has_variance:
+        multipliers = partial(_constant_multipliers, math.sqrt(variance) / stiffness)
     scores = Scores(coordinates, centred, multipliers, mean_weight / stiffness)
     sandwich = Sandwich(blocks, scores, n_rows, df, mean_weight)
-    errors = options.errors
-    if errors == "classical" and loss.piecewise_linear and regression.sample.weights is None:
-        # At the true quantile, a slope has this variance whatever the row. That spares a pass.
-        variance = math.prod(loss.steepest) * n_rows / df
-        meat = Meat(np.asfortranarray(whitened.T @ whitened * variance), df)
+    if has_variance and regression.sample.weights is None:  # That spares a pass.
+        meat = Meat(np.asfortranarray(whitened.T @ whitened * (variance * n_rows / df)), df)
     else:
         meat = COVARIANCES["robust" if errors == "classical" else errors](sandwich, options)
     plain = Inference(
@@ -103,7 +105,10 @@ def _root(hessian: Floats) -> tuple[Floats, Floats]:
 def _multipliers(
     loss: Loss, scale: float, stiffness: float, rounding: float, block: Block, residuals: Array
 ) -> Array:
-    """Rounding error must not choose the side of a row that the fit passes through."""
-    xp = namespace(residuals)
-    residuals = xp.where(xp.abs(residuals) > rounding, residuals, xp.zeros_like(residuals))
-    return weighted(loss.slope(residuals / scale), block) / stiffness
+    """A row that the fit passes through is on neither side, so it takes the mean of both slopes."""
+    above, below = (loss.slope((residuals + shift) / scale) for shift in (rounding, -rounding))
+    return weighted((above + below) / 2, block) / stiffness
+
+
+def _constant_multipliers(size: float, block: Block, residuals: Array) -> Array:
+    return weighted(namespace(residuals).full_like(residuals, size), block)

@@ -22,22 +22,24 @@ def constant_loss(regression: Regression) -> float:
         return float(loss.value(sums).sum() / weight)
     least, most = float(rows.moments.low[0]), float(rows.moments.high[0])
     start, stop = np.quantile(regression.sample.y, np.clip([level - 0.04, level + 0.04], 0, 1))
+    is_bracketed = False
     while True:
         width = max((stop - start) / _N_BINS, 2 * EPSILON * abs(start), 1e-300)
         weights, sums = regression.summed(partial(_binned, start, width))
         at = min(int(np.searchsorted(weights.cumsum(), level * weight)), _N_BINS + 1)
-        if at == 0:
-            start, stop = least, start
-        elif at > _N_BINS and start + _N_BINS * width < most:
-            start, stop = start + _N_BINS * width, most
-        else:
+        if 0 < at <= _N_BINS:
             # The rows of one bin are taken at their mean, which errs by less than its width.
             found = loss.value(sums - weights * (sums[at] / (weights[at] or 1))).sum()
-            if weights[at] * width <= 1e-8 * found or width <= max(
-                4 * EPSILON * abs(start), 1e-300
-            ):
+            is_finest = width <= max(4 * EPSILON * abs(start), 1e-300)
+            if is_finest or weights[at] * width <= 1e-8 * found:
                 return float(found / weight)
             start, stop = start + (at - 1) * width, start + at * width
+        elif is_bracketed:  # The quantile is at an end, and rounding has put it outside.
+            edge = _N_BINS * width if at else 0.0
+            return float(loss.value(sums - weights * edge).sum() / weight)
+        else:
+            start, stop = (start + _N_BINS * width, most) if at else (least, start)
+        is_bracketed = True
 
 
 def _binned(start: float, width: float, block: Block) -> Any:
