@@ -15,19 +15,21 @@ _END_VALUES = 4  # Up to three placeholders at each end of a column, and the val
 _NINES = re.compile(r"9{2,}(\.9+)?|9{2,}[78]")
 
 
-class Bulk(NamedTuple):
-    """The middle of a column, from its sample. No value strictly inside it is one of the ends."""
+class Seen(NamedTuple):
+    """What a sample shows of a column."""
 
-    low: float
+    ends: Floats
     median: float
-    high: float
 
     @classmethod
-    def of(cls, sample: Floats) -> "Bulk":
+    def of(cls, sample: Floats) -> "Seen":
         """`sample` is sorted."""
-        distinct = sample[np.append(True, sample[1:] > sample[:-1])]
-        low, high = distinct[:_END_VALUES][-1], distinct[-_END_VALUES:][0]
-        return cls(float(low), float(sample[len(sample) // 2]), float(high))
+        return cls(_ends(sample), float(sample[len(sample) // 2]))
+
+    @property
+    def bulk(self) -> tuple[float, float]:
+        """No value strictly between these is one of the column's ends."""
+        return float(self.ends[:_END_VALUES][-1]), float(self.ends[-_END_VALUES:][0])
 
 
 @dataclass(frozen=True)
@@ -43,32 +45,36 @@ class ColumnEnds:
     """Where the row is that holds half of the column's variance, by its value."""
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats, bulk: Bulk) -> "ColumnEnds":
-        """Only the values outside the `bulk` are sorted. NaN is ignored."""
-        low, centre, high = bulk
-        is_outer = (values <= low) | (values >= high)
-        outer, weight = values[is_outer], weights[is_outer]
-        figures = [np.ones(len(outer)), *(weight * (outer - centre) ** k for k in range(3))]
-        ends = cls._summed(outer, figures)
-        is_inner = (values > low) & (values < high)
-        apart, weight = np.where(is_inner, values - centre, 0), weights * is_inner
-        ends.sums[:, -1] += is_inner.sum(), weight.sum(), weight @ apart, weight @ apart**2
-        return ends
+    def of(cls, values: Floats, weights: Floats | None, seen: Seen) -> "ColumnEnds":
+        """NaN is ignored."""
 
-    @classmethod
-    def _summed(cls, values: Floats, figures: Any) -> "ColumnEnds":
-        """`figures` has the four kinds of sum for each value. NaN stands for inner values."""
-        ends = np.unique(values[~np.isnan(values)])
-        ends = np.delete(ends, slice(_END_VALUES, max(len(ends) - _END_VALUES, 0)))
-        at = ends.searchsorted(values)
-        at[np.append(ends, np.nan)[at] != values] = len(ends)
-        sums = [np.bincount(at, each, len(ends) + 1) for each in figures]
-        return cls(ends, np.array(sums, float), {})
+        def totals(is_in: Any) -> tuple[int, float]:
+            count = int(np.count_nonzero(is_in))
+            return count, count if weights is None else weights @ is_in
+
+        # Only new values beyond the sample's bulk are sorted. Those it has may be very common.
+        is_new, found = (values < seen.bulk[0]) | (values > seen.bulk[1]), []
+        for value in seen.ends:
+            if (is_it := values == value).any():
+                is_new &= ~is_it
+                found.append(value)
+        ends, is_inner = _ends(np.append(values[is_new], found)), ~np.isnan(values)
+        sums = np.zeros((4, len(ends) + 1))
+        for at, value in enumerate(ends):
+            sums[:2, at] = totals(is_it := values == value)
+            is_inner &= ~is_it
+        sums[2:, :-1] = sums[1, :-1] * (ends - seen.median) ** [[1], [2]]
+        apart = np.where(is_inner, values - seen.median, 0)
+        weighted = apart if weights is None else weights * apart
+        sums[:, -1] = *totals(is_inner), weighted.sum(), weighted @ apart
+        return cls(ends, sums, {})
 
     def __add__(self, other: "ColumnEnds") -> "ColumnEnds":
-        values = np.r_[self.values, np.nan, other.values, np.nan]
-        total = self._summed(values, np.c_[self.sums, other.sums])
-        return ColumnEnds(total.values, total.sums, self.places | other.places)
+        values = np.concatenate([self.values, [np.nan], other.values, [np.nan]])
+        ends = _ends(values)
+        is_end = values[:, None] == ends
+        sums = np.hstack([self.sums, other.sums]) @ np.c_[is_end, ~is_end.any(axis=1)]
+        return ColumnEnds(ends, sums, self.places | other.places)
 
     def rest(self, first: int, stop: int) -> tuple[float, float]:
         """The mean less the median, and the standard deviation, of `values[first:stop]`.
@@ -92,13 +98,19 @@ class ColumnEnds:
         return found
 
 
-def may_have_placeholders(sample: Floats, bulk: Bulk) -> bool:
-    """`sample` is sorted. The first test is only a quick way to rule out most columns."""
-    low, _, high = bulk
-    if low < high and not any(_are_far([float(x)], low, high, 0) for x in (sample[0], sample[-1])):
+def _ends(values: Floats) -> Floats:
+    distinct = np.unique(values)
+    distinct = distinct[: distinct.searchsorted(np.inf)]  # NaN is sorted last.
+    return np.append(distinct[:_END_VALUES], distinct[_END_VALUES:][-_END_VALUES:])
+
+
+def may_have_placeholders(sample: Floats, seen: Seen) -> bool:
+    """The first test is only a quick way to rule out most columns."""
+    (low, high), ends = seen.bulk, seen.ends
+    if low < high and not any(_are_far([float(x)], low, high, 0) for x in (ends[0], ends[-1])):
         return False
     # The sample's standard deviation is lowered, since it may be too high by chance.
-    return bool(ColumnEnds.of(sample, np.ones(len(sample)), bulk).placeholders(share_of_sd=0.85))
+    return bool(ColumnEnds.of(sample, None, seen).placeholders(share_of_sd=0.85))
 
 
 def _are_far(values: Sequence[float], low: float, high: float, sd: float) -> bool:

@@ -19,12 +19,12 @@ from gradfit.design.screening import screen
 from gradfit.design.training import Training
 from gradfit.inputs.records import Records
 from gradfit.messages import Caution, Message
-from gradfit.moments.column_ends import Bulk, ColumnEnds, is_round, may_have_placeholders
+from gradfit.moments.column_ends import ColumnEnds, Seen, is_round, may_have_placeholders
 from gradfit.moments.scan import Scan
 from gradfit.options import Options
 
 _LEAST_ROWS, _MOST_COLUMNS, _MOST_CANDIDATES, _MOST_NAMED = 10, 500, 50, 3
-_FEW_COLUMNS, _PIECE_CELLS = 16, 1 << 17
+_FEW_COLUMNS, _PIECE_CELLS = 16, 1 << 19
 # Among a dozen normal values, one often holds half the variance. It is seldom this far out.
 _LEAST_DEVIATIONS = 6
 
@@ -33,7 +33,7 @@ _LEAST_DEVIATIONS = 6
 class _Candidate:
     column: int
     """Among the design's numeric variables, or −1 for the target."""
-    bulk: Bulk
+    seen: Seen
     mean: float
     squares: float
     """The column's weighted sum of squares about `mean`."""
@@ -60,7 +60,7 @@ def suspect_values(training: Training, scan: Scan, options: Options) -> list[Mes
         for at, others in (0, (1, n_values)), (n_values - 1, (0, n_values - 1)):
             if n_values > 2 and at not in repeated and (value := ends.values[at]) in ends.places:
                 mean, sd = ends.rest(*others)
-                if abs(value - candidate.bulk.median - mean) > _LEAST_DEVIATIONS * sd:
+                if abs(value - candidate.seen.median - mean) > _LEAST_DEVIATIONS * sd:
                     by_place.setdefault(ends.places[value], []).append(name)
     return [
         *(_placeholder_note(*pair) for pair in list(placeholders.items())[:_MOST_NAMED]),
@@ -132,13 +132,13 @@ def _candidates(design: Design, scan: Scan, options: Options) -> Iterator[_Candi
     if not len(at):
         return
     sample = scan.sample.rows
-    seen = [*[sample.y] * int(at[0] == 0), *dense(take_columns(sample.X, at[at > 0] - 1)).T]
-    for j, column in zip(at.tolist(), seen, strict=True):
+    sampled = [*[sample.y] * int(at[0] == 0), *dense(take_columns(sample.X, at[at > 0] - 1)).T]
+    for j, column in zip(at.tolist(), sampled, strict=True):
         column = np.sort(np.append(column, ends[:, j])) * unit[j] + centre[j]
-        bulk = Bulk.of(column)
-        if dominates[:, j].any() or may_have_placeholders(column, bulk):
+        seen = Seen.of(column)
+        if dominates[:, j].any() or may_have_placeholders(column, seen):
             squares = moments.squares[j] * unit[j] ** 2
-            yield _Candidate(int(variable[j]), bulk, mean[j] * unit[j] + centre[j], squares)
+            yield _Candidate(int(variable[j]), seen, mean[j] * unit[j] + centre[j], squares)
 
 
 def _look(
@@ -149,12 +149,13 @@ def _look(
         pieces = (records.piece(start, n_rows) for start in range(0, len(records), n_rows))
         return reduce(combine, map(partial(_look, design, missing, candidates), pieces))
     records = screen(design, missing, records)[0]
-    weights = np.ones(len(records)) if records.weights is None else to_host(records.weights)
+    weights = None if records.weights is None else to_host(records.weights)
     locate, found = cache(records.locate), []
     for each in candidates:
         column = records.y if each.column < 0 else records.numbers[:, each.column]
-        values = to_host(as_float(column))
-        found.append(ends := ColumnEnds.of(values, weights, each.bulk))
-        for row in np.flatnonzero(weights * (values - each.mean) ** 2 > each.squares / 2).tolist():
+        values = np.ascontiguousarray(to_host(as_float(column)))
+        found.append(ends := ColumnEnds.of(values, weights, each.seen))
+        squares = (values - each.mean) ** 2 * (1 if weights is None else weights)
+        for row in np.flatnonzero(squares > each.squares / 2).tolist():
             ends.places[values[row]] = locate(row)
     return tuple(found)
