@@ -41,7 +41,7 @@ def test_kernels_run_as_plain_python():
     assert_allclose([float(each) for each in printed.split()], [1, 2], atol=0.01)
 
 
-@pytest.mark.parametrize("n_columns", [1, 7, 40])
+@pytest.mark.parametrize("n_columns", [1, 7, 14, 15, 40])
 @pytest.mark.parametrize(("kind", "weighted"), [("f8", False), ("f4", True), ("i2", False)])
 def test_long_blocks_have_the_same_sums_by_every_kernel(n_columns, kind, weighted):
     rng = np.random.default_rng(n_columns)

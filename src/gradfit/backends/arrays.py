@@ -107,6 +107,8 @@ def take_rows(array: Array, rows: NDArray[np.integer[Any]]) -> Array:
     # `take` is the faster, but it first copies the whole of an array in any other order.
     if isinstance(array, np.ndarray) and array.flags.c_contiguous:
         return array.take(rows, axis=0)
+    if isinstance(array, np.ndarray) and array.flags.f_contiguous:
+        return array.T.take(rows, axis=-1).T
     return array[rows]
 
 

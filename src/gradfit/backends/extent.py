@@ -36,17 +36,12 @@ class Extent:
             return cls(weights @ values, weights.sum() - weights @ gaps, low.ravel(), high.ravel())
         X, xp = as_float(X), namespace(X)
         weights = asarray_like(np.ones(X.shape[0]), X) if weights is None else weights
-        total = to_host(weights @ X)
-        if not np.isnan(total).any():
-            low, high = to_host(xp.min(X, axis=0)), to_host(xp.max(X, axis=0))
+        low, high = column_range(X)
+        if not np.isnan(total := to_host(weights @ X)).any():
             return cls(total, np.full_like(total, float(xp.sum(weights))), low, high)
         there = X == X
-        return cls(
-            to_host(weights @ xp.where(there, X, 0.0)),
-            to_host(weights @ as_float(there)),
-            to_host(xp.min(xp.where(there, X, xp.inf), axis=0)),
-            to_host(xp.max(xp.where(there, X, -xp.inf), axis=0)),
-        )
+        total = to_host(weights @ xp.where(there, X, 0.0))
+        return cls(total, to_host(weights @ as_float(there)), low, high)
 
     def __add__(self, other: "Extent") -> "Extent":
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
@@ -58,7 +53,10 @@ class Extent:
 
 
 def column_range(X: Array) -> tuple[Floats, Floats]:
-    """The least and the greatest value in each column of a NumPy matrix, passing over NaN."""
+    """The least and the greatest value in each column of a dense matrix, passing over NaN."""
+    if (xp := namespace(X)) is not np:
+        low = xp.min(xp.where(X == X, X, xp.inf), axis=0)
+        return to_host(low), to_host(xp.max(xp.where(X == X, X, -xp.inf), axis=0))
     n_rows, n_columns = X.shape
     # NumPy is faster on long rows, so several short ones are read as one.
     n_joined = max(1, 500 // n_columns) if X.flags.c_contiguous else 1
@@ -68,4 +66,4 @@ def column_range(X: Array) -> tuple[Floats, Floats]:
         rows = long_rows[start : start + height]
         ends += [each.reduce(rows).reshape(-1, n_columns) for each in (np.fmin, np.fmax)]
     candidates = np.concatenate(ends)
-    return np.fmin.reduce(candidates), np.fmax.reduce(candidates)
+    return np.fmin(np.fmin.reduce(candidates), np.inf), np.fmax(np.fmax.reduce(candidates), -np.inf)

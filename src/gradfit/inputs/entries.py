@@ -26,15 +26,15 @@ def not_finite(matrix: Array) -> tuple[Indices, Indices, NDArray[Any]]:
         entries = np.flatnonzero(~np.isfinite(matrix.data))
         rows = np.searchsorted(matrix.indptr, entries, side="right") - 1
         return rows, matrix.indices[entries], matrix.data[entries]
-    xp = namespace(matrix)
-    finite = xp.isfinite(matrix if xp is np else as_float(matrix))
-    if xp.all(finite):
-        return np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
-    (bad_rows,) = xp.nonzero(~xp.all(finite, axis=1))
-    found = matrix[bad_rows] if xp is np else xp.take(matrix, bad_rows, axis=0)
-    values = to_host(as_float(found))
-    rows, columns = np.nonzero(~np.isfinite(values))
-    return to_host(bad_rows)[rows], columns, values[rows, columns]
+    if isinstance(matrix, np.ndarray):
+        order: Any = "F" if matrix.flags.f_contiguous else "C"
+        entries = np.flatnonzero(~np.isfinite(matrix).ravel(order))
+        rows, columns = np.unravel_index(entries, matrix.shape, order)
+        return rows, columns, matrix[rows, columns].astype(np.float64)
+    xp, matrix = namespace(matrix), as_float(matrix)
+    (bad_rows,) = xp.nonzero(~xp.all(xp.isfinite(matrix), axis=1))
+    among_bad, *found = not_finite(to_host(xp.take(matrix, bad_rows, axis=0)))
+    return to_host(bad_rows)[among_bad], found[0], found[1]
 
 
 def made_finite(matrix: Array, values: Floats) -> Array:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any, cast
 
 import numpy as np
@@ -12,6 +13,7 @@ from gradfit.backends.arrays import namespace
 from gradfit.backends.blocks import Block
 from gradfit.backends.kernels import compiling
 from gradfit.backends.parts import combine
+from gradfit.backends.sums import guessed_mean
 from gradfit.design.design import Design
 from gradfit.design.encoding import encode
 from gradfit.design.screening import RowCounts, screen
@@ -64,9 +66,8 @@ def scan(
     compiled = compiling.pays(n_cells, loading_anyway=options.descent in STOCHASTIC)
     kind = DiagonalMoments if diagonal else FullMoments
     take_moments = partial(moments_of, kind, compiled=compiled)
-    # A matrix is sampled afterwards, which copies only the rows that end up in the sample.
     matrix = training.whole if design.plain else None
-    scanner = _Scanner(design, options.missing, take_moments, records.remote, gather, not matrix)
+    scanner = _Scanner(design, options.missing, take_moments, records.remote, gather, bool(matrix))
     gathered = None
     moments: Any
     sample: Any
@@ -99,11 +100,7 @@ def scan(
     blocks = records.map(partial(encode, design) if clean else scanner.block)
     whole = matrix if clean else None
     if matrix:
-        sample = (
-            Sample(whole, len(whole))
-            if whole
-            else blocks.reduce(replace(scanner, samples=True).sample)
-        )
+        sample = Sample(whole, len(whole)) if whole else reduce(add, sample)
     n_cells = int(moments.n_rows * training.entries_per_row)
     rows = Rows(blocks, moments, n_cells, training.sparse, compiled, whole, whole is not None)
     return Scan(moments, row_counts, sample.bounded(), rows, folds, gathered=gathered)
@@ -118,7 +115,7 @@ class _Scanner:
     moments: Callable[[Block], Moments | None]
     remote: bool
     gather: Gather | None
-    samples: bool
+    is_matrix: bool
 
     def screened(self, records: Records) -> tuple[Block, RowCounts]:
         kept, row_counts = screen(self.design, self.missing, records)
@@ -127,31 +124,31 @@ class _Scanner:
     def block(self, records: Records) -> Block:
         return self.screened(records)[0]
 
-    def part(self, records: Records) -> tuple[RowCounts, Moments | None, Sample | None, Any]:
+    def part(self, records: Records) -> tuple[RowCounts, Moments | None, Any, Any]:
         weights = records.weights
-        has_no_zero_weight = len(records) and (
-            weights is None or namespace(weights).min(weights) > 0
-        )
-        if self.design.plain and has_no_zero_weight:
+        may_be_clean = len(records) and (weights is None or namespace(weights).min(weights) > 0)
+        if self.design.plain and may_be_clean and not _shows_gaps(records):
             # Any value that is not finite spoils the moments, so clean data needs no other check.
             block = encode(self.design, records)
             moments = self.moments(block)
             if moments and math.isfinite(np.add.reduce(moments.squares + moments.shift)):
                 row_counts = RowCounts.all_kept(records)
-                return row_counts, moments, self.sample(block), self._gathered(records, block)
+                sample = self._sample(block, row_counts)
+                return row_counts, moments, sample, self._gathered(records, block)
         kept, row_counts = screen(self.design, self.missing, records)
         block = encode(self.design, kept)
-        return row_counts, self.moments(block), self.sample(block), self._gathered(kept, block)
+        sample = self._sample(block, row_counts)
+        return row_counts, self.moments(block), sample, self._gathered(kept, block)
 
     def _gathered(self, records: Records, block: Block) -> Any:
         return self.gather(records, block) if self.gather and len(block) else None
 
     def by_fold(
         self, assignment: FoldAssignment, numbered: tuple[int, tuple[Block, RowCounts]]
-    ) -> tuple[RowCounts, tuple[Moments | None, ...], Sample | None]:
+    ) -> tuple[RowCounts, tuple[Moments | None, ...], Any]:
         first_row, (block, row_counts) = numbered
         found = assignment.by_fold([self.moments] * assignment.n_folds, (first_row, block))
-        return row_counts, found, self.sample(block)
+        return row_counts, found, self._sample(block, row_counts)
 
     def given_folds(self, whole: Block | None, listed: Sequence[Any]) -> GivenFolds:
         if whole is None:
@@ -170,11 +167,21 @@ class _Scanner:
             raise DataError("Each split in cv must be two lists of row numbers, neither empty.")
         return GivenFolds(pairs, splits)
 
-    def sample(self, block: Block) -> Sample | None:
-        if not (self.samples and len(block)):
+    def _sample(self, block: Block, row_counts: RowCounts) -> Sample | list[Sample] | None:
+        """Those of a matrix are only listed, since a clean matrix is sampled as a whole."""
+        if not len(block):
             return None
         sample = Sample(block, len(block))
-        return sample if self.design.plain and not self.remote else sample.bounded()
+        if not self.design.plain or self.remote or len(block) < row_counts.n_read:
+            sample = sample.bounded()
+        return [sample] if self.is_matrix else sample
+
+
+def _shows_gaps(records: Records) -> bool:
+    """In a few rows of a long part, whose moments would then have to be taken twice."""
+    if len(records) < 10_000:
+        return False
+    return not np.isfinite(guessed_mean(Block(records.numbers, records.y))).all()
 
 
 def _n_kept(screened: tuple[Block, RowCounts]) -> int:
