@@ -49,11 +49,14 @@ def centred_blocks(block: Block, origin: Floats, n_products: int = 1) -> Iterato
     cells = _LARGE_CELLS if is_on_device(block.X) else CACHED_CELLS
     there = asarray_like(origin, block.X)
     for part in block.split(max(cells // max(len(origin), 1), min(n_products, 1024), 8)):
-        if isinstance(part.X, np.ndarray) and len(origin) <= NARROW_COLUMNS:
-            X = np.subtract(part.X, origin, order="F", dtype=np.float64)
-        else:
-            X = as_float(part.X) - there
-        yield Block(X, part.y, part.weights)
+        yield Block(less(part.X, there), part.y, part.weights)
+
+
+def less(X: Array, origin: Array) -> Array:
+    """A dense X − origin in float64, in whichever order is the faster."""
+    if isinstance(X, np.ndarray) and len(origin) <= NARROW_COLUMNS:
+        return np.subtract(X, origin, order="F", dtype=np.float64)
+    return as_float(X) - origin
 
 
 def predictions(block: Block, origin: Floats, level: float, coef: Floats, in_place: bool) -> Array:

@@ -66,7 +66,8 @@ def encode(design: Design, records: Records, *, fill: bool = True) -> Block:
         X = build(design, len(records), _term_groups(design, X, records))
     elif design.powers:
         xp = namespace(X)
-        X = xp.reshape(xp.stack(design.powers.of(X), axis=2), (len(records), len(design.terms)))
+        columns = xp.stack([power.T for power in design.powers.of(X)], axis=1)
+        X = xp.reshape(columns, (len(design.terms), len(records))).T
     return Block(X, records.y, records.weights, records.roles)
 
 

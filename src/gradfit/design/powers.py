@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradfit.backends.arrays import Array, Floats, as_float, asarray_like
+from gradfit.backends.arrays import Array, Floats, asarray_like
+from gradfit.backends.centring import less
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,8 @@ class Powers:
 
     def of(self, numbers: Array) -> list[Array]:
         """One matrix for each power."""
-        powers = [
-            (as_float(numbers) - asarray_like(self.centre, numbers))
-            / asarray_like(self.unit, numbers)
-        ]
+        powers = [less(numbers, asarray_like(self.centre, numbers))]
+        powers[0] /= asarray_like(self.unit, numbers)
         while len(powers) < self.degree:
             powers.append(powers[-1] * powers[0])
         return powers
