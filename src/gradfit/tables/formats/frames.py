@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from gradfit.tables.chunks import Kind, Reading
 from gradfit.tables.source import Hint, LazyBlock, Outline, Purpose, RawBlock, name_columns
 
 CHUNK_ROWS = 65_536
+_FEW_ROWS = 10_000
 _BLANK_NAMES = ("", "Unnamed: 0")  # The second is what pandas makes of the first.
 
 
@@ -104,14 +106,18 @@ def _take_apart(data: Any) -> tuple[list[Any], list[Any]]:
     if isinstance(data, Mapping):
         return list(data), list(data.values())
     if isinstance(data, list | tuple):
-        for number, row in enumerate(data, 1):
+        for number, row in enumerate(data, 1) if set(map(type, data)) != {dict} else ():
             if not isinstance(row, Mapping):
                 raise DataError(
                     "Row {n} is not a dict like the first. Make each row one.", n=number
                 )
-        keys = list({key: None for row in data for key in row})
+        keys = list(dict.fromkeys(chain.from_iterable(data)))
         return keys, [[row.get(key) for row in data] for key in keys]
     if _is(data, "pandas", "DataFrame"):
+        # On few rows, even a copy takes less time than making a Series of each column.
+        dtype, *others = set(data.dtypes.tolist()) or [None]
+        if len(data) <= _FEW_ROWS and isinstance(dtype, np.dtype) and not others:
+            return data.columns.tolist(), list(data.to_numpy().T)
         return data.columns.tolist(), [series for _, series in data.items()]
     import pyarrow as pa
 
