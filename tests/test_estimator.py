@@ -145,6 +145,21 @@ def test_several_targets_share_one_pass(options, form, monkeypatch):
         assert_allclose(model.residual_sd, expected.residual_sd, rtol=1e-11)
 
 
+@pytest.mark.filterwarnings("ignore::gradfit.DataWarning")
+@pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"degree": 2}])
+def test_several_targets_are_predicted_as_each_would_be(options):
+    X, y = made_up(300, 4)
+    X[:, 0] += 1e9 * options.get("fit_intercept", True)
+    Y = np.column_stack([y, np.where(y > np.median(y), np.nan, y**2)])
+    estimator, new = GDRegressor(missing="drop", **options).fit(X, Y), X[:20].copy()
+    for gap in (0, np.nan):
+        new[3, 1] += gap
+        expected = np.column_stack([model.predict(new) for model in estimator.model_])
+        assert_allclose(estimator.predict(new), expected, rtol=1e-12)
+    with pytest.raises(gradfit.DataError, match="missing"):
+        estimator.set_params(missing="error").predict(new)
+
+
 def test_a_gap_in_one_target_costs_the_others_no_row():
     X, y = made_up(30, 2)
     Y = np.ma.masked_greater(np.column_stack([y, np.r_[1e9, y[1:]]]), 1e8)

@@ -15,7 +15,7 @@ from gradfit.inputs.matrices import Named
 from gradfit.language import checked_language, in_own_language
 from gradfit.messages import Message
 from gradfit.options import DECLARED, Options
-from gradfit.results.prediction import predict
+from gradfit.results.prediction import predict, predict_each
 from gradfit.tables import Reading
 
 try:
@@ -162,8 +162,9 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self, _unmasked(X), reset=False, skip_check_array=_is_plain(X, 2), **_CHECKS
         )
         strict = self.missing == "error"
-        columns = [predict(each.model, X, None, Reading(), strict, quiet=True) for each in states]
-        return columns[0] if self._y_ndim == 1 else np.column_stack(columns)
+        if self._y_ndim == 1:
+            return predict(states[0].model, X, None, Reading(), strict, quiet=True)
+        return predict_each([each.model for each in states], X, strict)
 
     @property
     def model_(self) -> Any:
@@ -196,7 +197,7 @@ class GDRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return super().__getstate__()
 
     def _checked(self, X: Any, y: Any, **checks: Any) -> tuple[Any, Any]:
-        checks["skip_check_array"] = _is_plain(X, 2) and _is_plain(y, 1)
+        checks["skip_check_array"] = _is_plain(X, 2) and (_is_plain(y, 1) or _is_plain(y, 2))
         X, y = _unmasked(X), _unmasked(y)
         # scikit-learn refuses any gap in y, whatever `missing` says, so it checks a stand-in.
         gaps = y if isinstance(y, np.ndarray) and y.dtype.kind == "f" else None

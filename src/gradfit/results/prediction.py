@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from gradfit.backends.arrays import (
-    Array,
-    namespace,
-    stack_rows,
-    to_host,
-)
+from gradfit.backends.arrays import Array, Floats, dot, namespace, stack_rows, to_host
 from gradfit.backends.blocks import Block
+from gradfit.backends.centring import centred_blocks
 from gradfit.backends.kernels import compiling
 from gradfit.design.new_rows import NewRows, open_new
 from gradfit.design.screening import bad_weight
@@ -102,7 +99,8 @@ def predict(
         return as_array(lazy, rows.heights, (2,) if interval else ())
     notes, parts = PredictionNotes([*rows.notes]), list[Array]()
     predicted = partial(_predicted, result, interval, quiet)
-    if not interval and _is_one_product(result, new) and compiling.pays(new.size, is_quick=True):
+    has_kernel = not (interval or quiet) and _is_one_product(result, new) and new.flags.c_contiguous
+    if has_kernel and compiling.pays(new.size, is_quick=True):
         predicted = partial(_in_one_pass, result, predicted)
     for output, of_part in rows.records.map(predicted):
         notes.add(of_part)
@@ -113,6 +111,26 @@ def predict(
     if not parts:
         return np.empty((0, 2) if interval else 0)
     return parts[0] if len(parts) == 1 else stack_rows(parts)
+
+
+def predict_each(results: Sequence[Result], new: Any, strict: bool) -> Array:
+    """A column for each of several models of the same features, with no check of the range."""
+    if all(_is_one_product(each, new) for each in results):
+        predictors = [each.predictor for each in results]
+        origin, coef = predictors[0].origin, np.column_stack([each.coef for each in predictors])
+        levels = np.array([each.level + (origin - each.origin) @ each.coef for each in predictors])
+        parts = open_rows(results[0], new, None, Reading()).records
+        products = parts.map(partial(_products, origin, levels, coef))
+        if np.isfinite(found := stack_rows([*chain.from_iterable(products)])).all():
+            return found
+    return np.column_stack(
+        [predict(each, new, None, Reading(), strict, quiet=True) for each in results]
+    )
+
+
+def _products(origin: Floats, levels: Floats, coef: Floats, records: Records) -> list[Floats]:
+    blocks = centred_blocks(Block(records.numbers, records.y), origin, len(levels))
+    return [dot(block.X, coef) + levels for block in blocks]
 
 
 def warn_of(notes: Sequence[Message]) -> None:
@@ -137,8 +155,7 @@ def _is_one_product(result: Result, new: Any) -> bool:
     if not (type(new) is np.ndarray and new.dtype.kind in "fiu" and compiling.compilable(new)):
         return False
     design, has_redundancy = result.design, result.inference and result.inference.null_space
-    is_plain = design.plain and not (design.columns or design.log_target or has_redundancy)
-    return is_plain and new.flags.c_contiguous
+    return design.plain and not (design.columns or design.log_target or has_redundancy)
 
 
 def _in_one_pass(
