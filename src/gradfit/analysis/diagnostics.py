@@ -27,6 +27,7 @@ from gradfit.results.prediction import warn_of
 from gradfit.results.result import Result
 from gradfit.table import Table
 from gradfit.tables import Reading
+from gradfit.tables.chunks import texts_at
 from gradfit.wording import encodable, paragraph
 
 _MOST_TERMS = 8000
@@ -242,6 +243,6 @@ def _worst_of_part(
     chosen, columns = _worst(result, reference, top, block)
     if identifier is not None:
         labels = records.labels[identifier]
-        columns[""] = np.array([labels.levels[code] for code in labels.codes[chosen]], dtype=object)
+        columns[""] = np.array(texts_at(labels.levels, labels.codes[chosen]), dtype=object)
     located = chosen[:_MOST_LOCATED].tolist()
     return _Worst(top, columns, [partial(records.locate, at) for at in located])

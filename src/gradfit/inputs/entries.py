@@ -24,17 +24,22 @@ def not_finite(matrix: Array) -> tuple[Indices, Indices, NDArray[Any]]:
     """The row, column and value of each entry that is NaN or infinite."""
     if is_sparse(matrix):
         entries = np.flatnonzero(~np.isfinite(matrix.data))
-        rows = np.searchsorted(matrix.indptr, entries, side="right") - 1
+        rows: Indices = np.searchsorted(matrix.indptr, entries, side="right") - 1
         return rows, matrix.indices[entries], matrix.data[entries]
     if isinstance(matrix, np.ndarray):
-        order: Any = "F" if matrix.flags.f_contiguous else "C"
-        entries = np.flatnonzero(~np.isfinite(matrix).ravel(order))
-        rows, columns = np.unravel_index(entries, matrix.shape, order)
+        rows, columns = _places(~np.isfinite(matrix))
         return rows, columns, matrix[rows, columns].astype(np.float64)
     xp, matrix = namespace(matrix), as_float(matrix)
     (bad_rows,) = xp.nonzero(~xp.all(xp.isfinite(matrix), axis=1))
     among_bad, *found = not_finite(to_host(xp.take(matrix, bad_rows, axis=0)))
     return to_host(bad_rows)[among_bad], found[0], found[1]
+
+
+def _places(mask: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+    """`np.nonzero`, but in the order of memory, which is many times faster."""
+    order: Any = "F" if mask.flags.f_contiguous else "C"
+    rows, columns = np.unravel_index(np.flatnonzero(mask.ravel(order)), mask.shape, order)
+    return rows, columns
 
 
 def made_finite(matrix: Array, values: Floats) -> Array:
@@ -58,8 +63,7 @@ def outside(matrix: Array, low: Floats, high: Floats) -> tuple[Indices, Indices]
         found = matrix < asarray_like(low, matrix)
         found |= matrix > asarray_like(high, matrix)
         if found.any() if xp is np else xp.any(found):
-            rows, columns = np.nonzero(to_host(found & xp.isfinite(matrix)))
-            return rows, columns
+            return _places(to_host(found & xp.isfinite(matrix)))
     return np.empty(0, np.intp), np.empty(0, np.intp)
 
 

@@ -79,7 +79,7 @@ class Selection:
                 found[name] = bool(options.match_case) or column.levels is not None
             roles[role] = found
         if identifier := _identifier(table, wanted) if identify else None:
-            wanted.setdefault(identifier, Column("text"))
+            wanted.setdefault(identifier, Column("text", only_keys=True))
         if options.totals == "drop":
             unread = [name for name in table.names[:_CAPTION_COLUMNS] if name not in wanted]
             captions = [*table.names[:1], *table.caption_columns(unread)]

@@ -58,7 +58,7 @@ class ColumnEnds:
             if (is_it := values == value).any():
                 is_new &= ~is_it
                 found.append(value)
-        ends, is_inner = _ends(np.append(values[is_new], found)), ~np.isnan(values)
+        ends, is_inner = _ends(np.sort(np.append(values[is_new], found))), ~np.isnan(values)
         sums = np.zeros((4, len(ends) + 1))
         for at, value in enumerate(ends):
             sums[:2, at] = totals(is_it := values == value)
@@ -71,7 +71,7 @@ class ColumnEnds:
 
     def __add__(self, other: "ColumnEnds") -> "ColumnEnds":
         values = np.concatenate([self.values, [np.nan], other.values, [np.nan]])
-        ends = _ends(values)
+        ends = _ends(np.sort(values))
         is_end = values[:, None] == ends
         sums = np.hstack([self.sums, other.sums]) @ np.c_[is_end, ~is_end.any(axis=1)]
         return ColumnEnds(ends, sums, self.places | other.places)
@@ -99,8 +99,9 @@ class ColumnEnds:
 
 
 def _ends(values: Floats) -> Floats:
-    distinct = np.unique(values)
-    distinct = distinct[: distinct.searchsorted(np.inf)]  # NaN is sorted last.
+    """`values` is sorted, with any NaN last."""
+    distinct = np.append(values[:1], values[1:][values[1:] > values[:-1]])
+    distinct = distinct[~np.isnan(distinct)]
     return np.append(distinct[:_END_VALUES], distinct[_END_VALUES:][-_END_VALUES:])
 
 

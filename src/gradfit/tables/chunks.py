@@ -63,7 +63,7 @@ class Column:
     is_feature: bool = field(default=False, compare=False)
     """Set by the caller if the column could be fitted as categories, so that errors may say so."""
     only_keys: bool = field(default=False, compare=False)
-    """Set by the caller if texts only group the rows, so that a chunk's levels may repeat."""
+    """Set by the caller if texts only group or name rows, so that a chunk's levels may repeat."""
 
 
 COLUMN = schema.section(
