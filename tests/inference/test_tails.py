@@ -1,4 +1,4 @@
-"""The tails that small data gets, against SciPy's."""
+"""The tails that modest data gets, against SciPy's."""
 
 import subprocess
 import sys
@@ -12,7 +12,7 @@ from scipy import stats
 from gradfit.inference.tails import f_tail, t_critical, t_tails
 
 
-@pytest.mark.parametrize("df", [1, 2, 3, 7.5, 44, 333, 1000, 1001])
+@pytest.mark.parametrize("df", [1, 2, 3, 7.5, 44, 333, 2001, 100_000, 100_001])
 def test_tails_and_critical_values(df):
     values = np.r_[0, np.geomspace(1e-4, 30, 200), np.inf, np.nan]
     assert_allclose(t_tails(-values, df), 2 * stats.t.sf(values, df), rtol=1e-10)

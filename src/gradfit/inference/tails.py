@@ -1,6 +1,6 @@
 """The tails of Student's t and of F.
 
-Importing SciPy's takes a third of a short command's time, so small data does without it.
+Importing SciPy's takes a third of a short command's time, so modest data does without it.
 """
 
 import math
@@ -10,12 +10,13 @@ import numpy as np
 
 from gradfit.backends.arrays import Floats
 
-_MOST_DF = 1000  # Beyond this, the log-gammas below cancel to fewer than twelve digits.
+# Beyond these, the continued fraction and the log-gammas keep fewer than about eleven digits.
+_MOST_DF, _MOST_TESTED = 100_000, 1000
 
 
 def f_tail(value: float, n_tested: float, df: float) -> float:
     """The chance that F, with these degrees of freedom, exceeds `value`."""
-    if not (0 < n_tested <= _MOST_DF and 0 < df <= _MOST_DF and 1e-100 < value < 1e100):
+    if not (0 < n_tested <= _MOST_TESTED and 0 < df <= _MOST_DF and 1e-100 < value < 1e100):
         from scipy.special import fdtrc
 
         return float(fdtrc(n_tested, df, value))
@@ -44,7 +45,7 @@ def t_critical(level: float, df: float) -> float:
         return float(-stdtrit(df, (1 - level) / 2))
     # The tail is convex, so Newton's steps from below rise to the root and never pass it.
     t, step = 0.5, math.inf
-    at_zero = math.exp(math.lgamma((df + 1) / 2) - math.lgamma(df / 2)) / math.sqrt(df * math.pi)
+    at_zero = math.exp(-_log_beta(df / 2, 0.5)) / math.sqrt(df)
     while step > 1e-9 * t:
         density = at_zero * (1 + t * t / df) ** (-(df + 1) / 2)
         step = (f_tail(t * t, 1, df) - (1 - level)) / (2 * density)
@@ -64,5 +65,14 @@ def _incomplete_beta(a: float, b: float, x: float, rest: float) -> float:
         fraction *= numerators * denominators
         if abs(numerators * denominators - 1) < 1e-15:
             break
-    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
-    return math.exp(a * math.log(x) + b * math.log(rest) - log_beta) / (a * fraction)
+    logs = a * math.log1p(rest / x) + b * math.log1p(x / rest) + _log_beta(a, b)
+    return math.exp(-logs) / (a * fraction)
+
+
+def _log_beta(a: float, b: float) -> float:
+    small, large = sorted((a, b))
+    if large < 1000:
+        return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    # Two large log-gammas would cancel, so Stirling's series gives their difference.
+    rise = (large - 0.5) * math.log1p(small / large) + small * (math.log(a + b) - 1)
+    return math.lgamma(small) - rise + small / (12 * large * (a + b))
