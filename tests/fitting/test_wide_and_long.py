@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from oracles import exact_fit, gap_between, made_up, ridge_fit
 
 import gradfit
+from gradfit import progress
 from gradfit.design.encoding import to_records
 from gradfit.inputs import dispatch
 from gradfit.moments import spool
@@ -160,3 +161,15 @@ def test_huber_and_folds_on_a_file_match_the_array(long_file):
         gradfit.fit(paths, loss="huber").theta, gradfit.fit(X, y, loss="huber").theta, rtol=1e-8
     )
     assert_allclose(gradfit.fit(paths, cv=7).cv_rmse, gradfit.fit(X, y, cv=7).cv_rmse, rtol=1e-10)
+
+
+def test_the_temporary_file_is_blamed_for_its_own_failures_alone(long_file, tmp_path, monkeypatch):
+    def listener(stage, done, total):
+        if stage == "Descending":
+            raise BrokenPipeError
+
+    with progress.listening(listener), pytest.raises(BrokenPipeError):
+        gradfit.fit(long_file[0], method="stochastic")
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    with pytest.raises(gradfit.DataError, match="TMPDIR"):
+        gradfit.fit(long_file[0], method="stochastic")

@@ -4,10 +4,9 @@ import pickle
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import IO
 
 import numpy as np
 
@@ -73,8 +72,7 @@ def _stored(rows: Rows, in_memory: bool, seed: int | None) -> Iterator[Stored]:
     if (whole := rows.whole) is not None:
         yield Stored(rows, lambda rng: iter([whole]))
         return
-    with _temporary_file() as file:
-        spool = _Spool(file)
+    with closing(_Spool()) as spool:
         for pieces in rows.blocks.map(partial(_cut, seed)):
             spool.extend(pieces)
         yield Stored(
@@ -88,10 +86,9 @@ def _as_block(records: Records) -> Block:
 
 
 @contextmanager
-def _temporary_file() -> Iterator[IO[bytes]]:
+def _explaining_failure() -> Iterator[None]:
     try:
-        with tempfile.TemporaryFile() as file:
-            yield file
+        yield
     except OSError as error:
         raise DataError(
             "This descent keeps the rows in a temporary file, which failed: {reason}. "
@@ -117,12 +114,19 @@ def _cut(seed: int | None, block: Block) -> list[bytes]:
 class _Spool:
     """Pieces in a file that only this process can reach."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._lock, self._bounds = file, threading.Lock(), [0]
+    @_explaining_failure()
+    def __init__(self) -> None:
+        self._file, self._lock, self._bounds = tempfile.TemporaryFile(), threading.Lock(), [0]  # noqa: SIM115
 
+    def close(self) -> None:
+        with suppress(OSError):  # On a full disk, it would fail again at what `extend` left.
+            self._file.close()
+
+    @_explaining_failure()
     def extend(self, pieces: Sequence[bytes]) -> None:
         for piece in pieces:
             self._bounds.append(self._bounds[-1] + self._file.write(piece))
+        self._file.flush()
 
     def shuffle_buffers(self, rng: np.random.Generator | None) -> Parts[Block]:
         order = np.arange(len(self._bounds) - 1)
