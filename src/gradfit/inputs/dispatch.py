@@ -26,7 +26,7 @@ T = TypeVar("T")
 Columns = Mapping[str, Column]
 
 # A file this small is parsed once, however many passes follow.
-_MOST_KEPT_BYTES = 16 << 20
+_MOST_KEPT_BYTES = 48 << 20
 NO_READING = Reading()
 _reading_options = attrgetter(*vars(NO_READING))
 _NONE_GIVEN = _reading_options(NO_READING)
