@@ -2,6 +2,7 @@
 
 import contextlib
 import tracemalloc
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -134,7 +135,7 @@ def first_call():
             f"X, y = made_up({n_rows}, {n_columns}); started = time.perf_counter(); {call};"
             "print(time.perf_counter() - started)"
         )
-        return min(float(process("-c", script)[0]) for _ in range(3))
+        return float(process("-c", script)[0])
 
     peers = {
         "scikit-learn-intelex": (
@@ -149,15 +150,19 @@ def first_call():
     if not find_spec("sklearnex"):
         del peers["scikit-learn-intelex"]
     for *shape, target in [(8_000_000, 13, 1), (900_000, 117, 2), (1_000_000, 10, None)]:
-        ours = timed(*shape, "from gradfit import fit", "fit(X, y)")
-        theirs, peer = min((timed(*shape, *code), name) for name, code in peers.items())
+        codes = [("from gradfit import fit", "fit(X, y)"), *peers.values()]
+        ours, *others = np.min([[timed(*shape, *code) for code in codes] for _ in range(5)], axis=0)
+        theirs, peer = min(zip(others, peers, strict=True))
         yield Row("{:,} × {}".format(*shape), ours, peer, theirs, target)
 
 
 @case
 def modest():
-    X, y = made_up(5000, 12)
-    yield against("5,000 × 12", lambda: gradfit.fit(X, y), direct_solvers(X, y), 1)
+    for seed in (0, 1):  # About half of all seeds need a second pass for 13 digits.
+        X, y = made_up(5000, 12, seed)
+        n_passes = "two passes" if "rows" in dict(gradfit.fit(X, y).phases) else "one pass"
+        ours = partial(gradfit.fit, X, y)
+        yield against(f"5,000 × 12, {n_passes}", ours, direct_solvers(X, y), 1)
 
 
 @case

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 CASES = {}
-PATIENCE_SECONDS = 6
+TURN_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,12 @@ def made_up(n_rows, n_columns, seed=0):
     return X, y
 
 
-def best_time(function):
-    """The best of up to seven rounds, as time allows. A quick function runs many times in each."""
+def _turn(function):
+    """The best of up to four rounds, as time allows. A quick function runs many times in each."""
     gc.collect()
     time.sleep(0.3)  # The threads of the last BLAS call spin for a while.
-    times, repeats, deadline = [], 1, time.perf_counter() + PATIENCE_SECONDS
-    while len(times) < 7 and time.perf_counter() < deadline:
+    times, repeats, deadline = [], 1, time.perf_counter() + TURN_SECONDS
+    while len(times) < 4 and time.perf_counter() < deadline:
         started = time.perf_counter()
         for _ in range(repeats):
             function()
@@ -58,11 +58,24 @@ def best_time(function):
     return min(times)
 
 
+def best_times(*functions):
+    """They take two turns each, so that a slow spell of the machine does not fall on one alone."""
+    firsts = [_turn(function) for function in functions]
+    return [
+        first if first > 2 * TURN_SECONDS else min(first, _turn(function))
+        for function, first in zip(functions, firsts, strict=True)
+    ]
+
+
+def best_time(function):
+    return best_times(function)[0]
+
+
 def against(work, ours, peers, target=None, remark=""):
     """Our time beside that of the fastest peer."""
-    times = {name: best_time(peer) for name, peer in peers.items()}
-    fastest = min(times, key=times.get)
-    return Row(work, best_time(ours), fastest, times[fastest], target, remark)
+    *theirs, our_time = best_times(*peers.values(), ours)
+    fastest, peer = min(zip(theirs, peers, strict=True))
+    return Row(work, our_time, peer, fastest, target, remark)
 
 
 def process(*arguments):

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import scipy.sparse
-from sklearn.linear_model import Lasso, LassoCV, RidgeCV
+from sklearn.linear_model import ElasticNetCV, Lasso, LassoCV, RidgeCV
 
 import gradfit
 from benchmarks.harness import against, case
@@ -104,6 +104,16 @@ def wide_ridge():
     yield against(
         "the same", ours, {"RidgeCV (leave one out)": partial(RidgeCV(weights).fit, Z, y)}
     )
+
+
+@case
+def wide_net():
+    """Both try 500 pairs of weights on five folds, though not the same pairs."""
+    X, y = wide_data(200, 5000, 20)
+    search = ElasticNetCV(l1_ratio=np.geomspace(0.01, 1, 10), alphas=50, eps=0.01, n_jobs=-1)
+    peers = {"ElasticNetCV": partial(search.fit, standardised(X), y)}
+    ours = partial(gradfit.fit, X, y, l1="auto", l2="auto")
+    yield against("200 × 5,000, both weights `auto`", ours, peers)
 
 
 @case
