@@ -44,3 +44,14 @@ def test_a_long_matrix_with_gaps_in_one_half_is_fitted_and_sampled_evenly(order,
     sample = model.training_sample.sample.rows.X
     assert len(np.unique(sample[:, 0])) == 2000
     assert_allclose(np.mean(sample[:, 0] < 100_000), kept[:100_000].sum() / kept.sum(), atol=0.01)
+
+
+@pytest.mark.parametrize("gap", [0, np.nan])
+def test_a_dominating_row_far_down_is_named(gap, monkeypatch):
+    monkeypatch.setattr("gradfit.fitting.notes.suspect_values._PIECE_CELLS", 100)
+    X = np.random.default_rng(0).normal(size=(500, 2))
+    y = X.sum(axis=1)
+    X[3, 0] += gap
+    X[444, 1] = 1234.56
+    with pytest.warns(gradfit.DataWarning, match='variance of "x2": row 445'):
+        gradfit.fit(X, y)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -92,8 +93,10 @@ class ColumnEnds:
             # With one value left, the column would be an indicator.
             if stop - first > 1 and first + n_high > len(found):
                 outer = [*range(first), *range(stop, len(values))]
-                sd = share_of_sd * self.rest(first, stop)[1]
-                if _are_far([values[at] for at in outer], values[first], values[stop - 1], sd):
+                far = partial(
+                    _are_far, [values[at] for at in outer], values[first], values[stop - 1]
+                )
+                if far(0) and far(share_of_sd * self.rest(first, stop)[1]):  # The first is quicker.
                     found = outer
         return found
 

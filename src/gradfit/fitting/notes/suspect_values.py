@@ -6,13 +6,14 @@ could have them. Only those columns are read again, to be sure and to name the r
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial, reduce
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from gradfit.backends.arrays import as_float, dense, take_columns, to_host
+from gradfit.backends.blocks import Block
 from gradfit.backends.parts import combine
 from gradfit.design.design import Design
 from gradfit.design.screening import screen
@@ -47,10 +48,13 @@ def suspect_values(training: Training, scan: Scan, options: Options) -> list[Mes
     candidates = list(islice(_candidates(design, scan, options), _MOST_CANDIDATES))
     if not candidates:
         return []
-    found = training.records.reduce(partial(_look, design, options.missing, candidates))
+    records = training.records
+    if scan.row_counts.n_kept < scan.row_counts.n_read:
+        records = records.map(partial(_kept, design, options.missing))
+    found = records.reduce(partial(_look, candidates))
     placeholders: dict[float, list[Message]] = {}
     by_place: dict[Message, list[str]] = {}
-    for candidate, ends in zip(candidates, found, strict=True):
+    for candidate, ends in zip(candidates, found or (), strict=True):
         name = design.numeric[candidate.column] if candidate.column >= 0 else design.target
         n_values, counts = len(ends.values), ends.sums[0].astype(int).tolist()
         repeated = [at for at in ends.placeholders() if counts[at] > 1]
@@ -141,21 +145,25 @@ def _candidates(design: Design, scan: Scan, options: Options) -> Iterator[_Candi
             yield _Candidate(int(variable[j]), seen, mean[j] * unit[j] + centre[j], squares)
 
 
-def _look(
-    design: Design, missing: str, candidates: Sequence[_Candidate], records: Records
-) -> tuple[ColumnEnds, ...]:
-    n_rows = max(_PIECE_CELLS // (records.numbers.shape[1] + 1), _LEAST_ROWS)
-    if len(records) > n_rows:
-        pieces = (records.piece(start, n_rows) for start in range(0, len(records), n_rows))
-        return reduce(combine, map(partial(_look, design, missing, candidates), pieces))
-    records = screen(design, missing, records)[0]
-    weights = None if records.weights is None else to_host(records.weights)
-    locate, found = cache(records.locate), []
-    for each in candidates:
-        column = records.y if each.column < 0 else records.numbers[:, each.column]
-        values = np.ascontiguousarray(to_host(as_float(column)))
-        found.append(ends := ColumnEnds.of(values, weights, each.seen))
-        squares = (values - each.mean) ** 2 * (1 if weights is None else weights)
-        for row in np.flatnonzero(squares > each.squares / 2).tolist():
-            ends.places[values[row]] = locate(row)
-    return tuple(found)
+def _kept(design: Design, missing: str, records: Records) -> Records:
+    return screen(design, missing, records)[0]
+
+
+def _look(candidates: Sequence[_Candidate], records: Records) -> tuple[ColumnEnds, ...] | None:
+    block, locate, total = (
+        Block(records.numbers, records.y, records.weights),
+        cache(records.locate),
+        None,
+    )
+    n_rows = max(_PIECE_CELLS // (block.X.shape[1] + 1), _LEAST_ROWS)
+    for number, piece in enumerate(block.split(n_rows)):
+        weights, found = None if piece.weights is None else to_host(piece.weights), []
+        for each in candidates:
+            column = piece.y if each.column < 0 else piece.X[:, each.column]
+            values = np.ascontiguousarray(to_host(as_float(column)))
+            found.append(ends := ColumnEnds.of(values, weights, each.seen))
+            squares = (values - each.mean) ** 2 * (1 if weights is None else weights)
+            for row in np.flatnonzero(squares > each.squares / 2).tolist():
+                ends.places[values[row]] = locate(number * n_rows + row)
+        total = combine(total, tuple(found))
+    return total
