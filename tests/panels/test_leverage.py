@@ -126,3 +126,12 @@ def test_workers_get_what_intervals_need():
     with dask.config.set(scheduler=by_pickle):
         assert_allclose(model.interval(parts).compute(), model.interval(table))
         assert model.score(parts).coverage == model.score(table).coverage
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_row_of_full_leverage_in_a_column_far_from_zero(seed):
+    rng = np.random.default_rng(seed)
+    table = {"y": rng.normal(size=30), "z": rng.normal(size=30), "g": np.arange(30) % 4}
+    table |= {"x": 1e9 + (np.arange(30) == 3), "w": rng.uniform(0.1, 3, 30)}
+    rows = fit(table, ["g"], weights="w").diagnose(table, top=30).rows
+    assert list(rows["row"][np.isnan(rows["cooks"])]) == [4]

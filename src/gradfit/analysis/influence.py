@@ -78,6 +78,15 @@ class Reference:
         size = abs(residuals.fitted_origin) + residuals.fitted_unit
         return math.sqrt(self.squares / self.df) * residuals.unit <= 8 * EPSILON * size
 
+    def _rounding(self, block: Block) -> Floats | float:
+        """In a leverage near 1. Columns less their absorbed effects are rounded at their offset."""
+        if not self.residuals.result.fixed_effects:
+            return 0.0
+        weights = 1.0 if block.weights is None else to_host(block.weights)
+        error = float(np.abs(self.residuals.shift) @ np.linalg.norm(self.hat_root[1:], axis=1))
+        roots: Floats = np.sqrt(weights / self.residuals.weight_unit)
+        return 8 * EPSILON * error * roots
+
     def influence(self, block: Block) -> Influence:
         errors, leverage = np.empty((2, len(block)))
         start = 0
@@ -91,7 +100,7 @@ class Reference:
             if not self.includes_rows:
                 errors, leverage, df = errors / (1 + leverage), 1 / (1 + 1 / leverage), df + 1
                 leverage[to_host(breaks_redundancy(self.residuals.result, block))] = 1.0
-            passes_through = leverage > FULL_LEVERAGE
+            passes_through = leverage > FULL_LEVERAGE - self._rounding(block)
             leverage[passes_through] = 1.0
             errors[passes_through | self.is_exact()] = np.nan
             # In least squares, leaving a row out lowers the residual sum of squares by this much.
