@@ -120,6 +120,13 @@ def take_columns(array: Array, columns: NDArray[np.integer[Any]]) -> Array:
     return take_rows(array.T, columns).T
 
 
+def plus_row(matrix: Array, row: Floats) -> Array:
+    """A sparse matrix with `row` added to each of its rows. It stays sparse where that is zero."""
+    n_rows, columns = matrix.shape[0], np.flatnonzero(row)
+    entries = np.tile(row[columns], n_rows), np.tile(columns, n_rows)
+    return matrix + type(matrix)((*entries, np.arange(n_rows + 1) * len(columns)), matrix.shape)
+
+
 def dense(array: Array) -> Array:
     return array.toarray() if is_sparse(array) else array
 

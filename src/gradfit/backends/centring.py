@@ -16,6 +16,7 @@ from gradfit.backends.arrays import (
     is_on_device,
     is_sparse,
     namespace,
+    plus_row,
     stack_rows,
     to_host,
 )
@@ -23,6 +24,8 @@ from gradfit.backends.blocks import Block
 from gradfit.backends.parts import combine
 
 _LARGE_CELLS = 1 << 23
+FAR_FROM_ZERO = 1e5
+"""In multiples of its spread. Multiplying such a column before centring it loses five digits."""
 
 
 class Shifted:
@@ -31,13 +34,30 @@ class Shifted:
     __array_ufunc__ = None  # So that `vector @ Shifted` comes here.
 
     def __init__(self, X: Array, origin: Floats) -> None:
-        self._X, self._origin = X, origin
+        self._X, self._origin = less_far_columns(X, origin)
 
     def __matmul__(self, right: Floats) -> Array:
         return dot(self._X, right) - self._origin @ right
 
     def __rmatmul__(self, left: Floats) -> Array:
         return dot(left, self._X) - namespace(left).sum(left, axis=-1, keepdims=True) * self._origin
+
+
+def less_far_columns(X: Array, origin: Floats) -> tuple[Array, Floats]:
+    """X with any sparse columns that are far from zero centred, and what is left of `origin`.
+
+    Such a column is stored in full anyway, so the first rows show it.
+    """
+    if not is_sparse(X):
+        return X, origin
+    columns = X.indices[: X.indptr[:3][-1]]
+    apart = np.abs(X.data[: len(columns)] - origin[columns])
+    far = columns[(apart > 0) & (FAR_FROM_ZERO * apart < np.abs(origin[columns]))]
+    if not len(far):
+        return X, origin
+    shift = np.zeros(len(origin))
+    shift[far] = origin[far]
+    return plus_row(X, -shift), origin - shift
 
 
 def centred_blocks(block: Block, origin: Floats, n_products: int = 1) -> Iterator[Block]:
@@ -65,6 +85,7 @@ def predictions(block: Block, origin: Floats, level: float, coef: Floats, in_pla
     if not len(block):
         return asarray_like(np.empty(0), block.y)
     if is_sparse(X) or (in_place and X.dtype == namespace(X).float64):
+        X, origin = less_far_columns(X, origin)
         found = X @ there
         found += level - float(origin @ coef)
         return found

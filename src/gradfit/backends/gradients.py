@@ -6,7 +6,14 @@ import numpy as np
 
 from gradfit.backends.arrays import Array, Floats, asarray_like, dot, is_sparse, namespace, to_host
 from gradfit.backends.blocks import Block
-from gradfit.backends.centring import Shifted, residuals, summed_centred, values, weighted
+from gradfit.backends.centring import (
+    Shifted,
+    less_far_columns,
+    residuals,
+    summed_centred,
+    values,
+    weighted,
+)
 from gradfit.backends.kernels.compiling import compilable, csr_arrays, or_empty
 
 
@@ -30,6 +37,7 @@ def gradient_sums(
     vectors = or_empty(block.y if target else None), or_empty(block.weights)
     level, coef = centred[0], centred[1:]
     if is_sparse(X):
+        X, origin = less_far_columns(X, origin)
         table = column_table(len(coef), 2)
         table[:, 0] = coef
         square, sums[0] = sparse_gradient(*csr_arrays(X), *vectors, level - origin @ coef, table)

@@ -18,6 +18,7 @@ from gradfit.backends.arrays import (
     is_on_device,
     is_sparse,
     namespace,
+    plus_row,
     stack_rows,
     to_host,
 )
@@ -64,12 +65,9 @@ def _on_device(X: Array, shift: Floats) -> Array:
 def _sparse(X: Array, shift: Floats) -> Array:
     from scipy.sparse import csr_array
 
-    n_rows, shape = X.shape[0], (X.shape[0], len(shift) + 1)
-    added = np.r_[1.0, -shift]
-    columns = np.flatnonzero(added)
-    bounds = np.arange(n_rows + 1) * len(columns)
-    constant = csr_array((np.tile(added[columns], n_rows), np.tile(columns, n_rows), bounds), shape)
-    return csr_array((X.data.astype(np.float64), X.indices + 1, X.indptr), shape) + constant
+    shape = X.shape[0], len(shift) + 1
+    widened = csr_array((X.data.astype(np.float64), X.indices + 1, X.indptr), shape)
+    return plus_row(widened, np.r_[1.0, -shift])
 
 
 def scale_rows(matrix: Array, factors: Array) -> Array:

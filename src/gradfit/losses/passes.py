@@ -19,7 +19,7 @@ from gradfit.backends.arrays import (
     to_host,
 )
 from gradfit.backends.blocks import Block
-from gradfit.backends.centring import Shifted, centred_blocks, weighted
+from gradfit.backends.centring import FAR_FROM_ZERO, Shifted, centred_blocks, weighted
 from gradfit.backends.parts import combine
 from gradfit.moments.moments import FullMoments, full_moments
 from gradfit.moments.rows import Rows
@@ -63,7 +63,7 @@ class Columns:
         whitener = None
         if factor and inflation > _MOST_INFLATION:
             whitener = standardization.centred(factor.whitener)[1:]
-        reach += in_place * np.abs(origin)
+        reach += in_place * np.abs(origin) * (np.abs(origin) <= FAR_FROM_ZERO * reach)
         sizes = np.abs(y[y != 0])
         size = float(np.partition(sizes, at := (len(sizes) - 1) // 4)[at]) if len(sizes) else 1.0
         size = min(size, float(max(moments.high[0], -moments.low[0])) or 1.0)
