@@ -193,3 +193,27 @@ def test_longley_to_thirteen_digits():
     certified = [-3482258.63459582, 15.0618722713733, -0.358191792925910e-1, -2.02022980381683]
     certified += [-1.03322686717359, -0.511041056535807e-1, 1829.15146461355]
     assert_allclose(gradfit.fit(data.exog, data.endog).theta, certified, rtol=1e-13)
+
+
+@pytest.mark.parametrize("options", [{"cv": 2}, {"positive": True}, {"loss": "quantile"}])
+@pytest.mark.parametrize("seed", range(3))
+def test_sparse_columns_far_from_zero_fit_as_dense_ones(seed, options):
+    rng = np.random.default_rng(seed)
+    X, y = rng.integers(0, 50, (12, 40)) + 1e9 * (np.arange(40) % 2), rng.normal(size=12)
+    sparse, dense = (gradfit.fit(each, y, **options) for each in (scipy.sparse.csr_array(X), X))
+    assert sparse.outcome == "converged"
+    assert sparse.cost < 1e-12  # There are more columns than rows.
+    assert_allclose(sparse.predict(scipy.sparse.csr_array(X)), y, atol=1e-11)
+    assert_allclose(sparse.cv_rmse or 0, dense.cv_rmse or 0, rtol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::gradfit.ConvergenceWarning", "ignore::gradfit.DataWarning")
+@pytest.mark.parametrize("max_iter", [None, 20])
+def test_a_wide_descent_from_far_away_stops_at_rounding_error(max_iter):
+    rng = np.random.default_rng(31)
+    X = rng.normal(size=(12, 310)) * 10.0 ** rng.integers(-6, 7, 310)
+    y, weights = rng.normal(size=12), 10 ** rng.uniform(-4, 4, 12)
+    model = gradfit.fit(X, y, weights=weights, initial=1e6, max_iter=max_iter)
+    cost = np.average((model.predict(X) - y) ** 2, weights=weights) / 2
+    assert_allclose(model.cost, cost, rtol=0.05, atol=1e-5)  # Terms of 1e12 cancel in a prediction.
+    assert np.diff(model.history.cost).max() < 1e-12 * model.history.cost[0]

@@ -97,6 +97,7 @@ def _on_rows(problem: Problem, options: Options, scaling: Scaling, beta: Floats)
         return Descent(done, method, scaling, check.quadratic, check.quadratic.nearest(done.beta))
     lowest = done.beta
     if done.outcome not in ("converged", "stalled"):
+        done.path.cost[-1] = objective.cost(done.beta)  # Within a cycle it was only carried along.
         # A bound on the gap may be far too high, so the distance itself is found.
         origin = beta if done.outcome == "diverged" else done.beta
         nearest = fastest_run(problem, objective, origin, _REFERENCE_TOLERANCE)

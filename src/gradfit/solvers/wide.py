@@ -124,7 +124,8 @@ def _cycles(
     """Each cycle starts and ends with a pass, so the rows have the last word on the gap."""
     standardization, scaled = objective.standardization, scaling.applied(objective)
     balanced = scaling.disparity < 2 or not scaling.mean.any()
-    reduction, flattest, moved = ROUNDING, 0.0, math.inf
+    # Past rounding error, a cycle would run off along redundant columns.
+    reduction, flattest, moved = ROUNDING, found.flattest / 1000 / scaling.disparity, math.inf
     while True:
         start, theta, gradient = beta, scaling.scaled(beta), objective.gradient(beta)
         cost = fresh_cost = objective.cost(beta)
