@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
+from itertools import compress, takewhile
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from gradfit.fitting.route import MOST_MOMENT_TERMS, steps_on_rows
 from gradfit.moments.moments import FullMoments
 from gradfit.objectives.on_rows import OnRows
 from gradfit.objectives.penalty import Penalty
+from gradfit.objectives.standardization import Standardization
 from gradfit.solvers import paths, row_space
 from gradfit.solvers.direct import direct_solution
 from gradfit.solvers.working_sets import lasso_path_on_rows
@@ -32,9 +33,7 @@ def optima(problem: Problem, grid: Sequence[tuple[float, float]]) -> Floats:
     """A row of `beta` for each pair of `l1` and `l2`."""
     standardization, penalties = problem.standardization, [problem.penalty_at(*at) for at in grid]
     if isinstance(problem.moments, FullMoments):
-        if len(grid) == 1:
-            return direct_solution(_at(problem, grid[0]).equations).beta[None]
-        return paths.path_on_moments(standardization, problem.moments, penalties)
+        return _on_moments(problem, grid, penalties)
     objective = OnRows(standardization, problem.penalty_at(0, 0), problem.many_passes)
     if not penalties[0].smooth:
         return _lasso_path(objective, penalties)
@@ -51,11 +50,36 @@ def optima(problem: Problem, grid: Sequence[tuple[float, float]]) -> Floats:
         if gaps.max() > _TOLERANCE and has_row_space:
             return row_space.ridge_path(objective, penalties)
         if gaps.max() > _TOLERANCE and math.isfinite(most):
-            return paths.path_on_moments(standardization, problem.equations.moments, penalties)
+            return _on_moments(problem, grid, penalties)
     for at in np.flatnonzero(gaps > _TOLERANCE).tolist():
         objective = replace(objective, penalty=penalties[at])
         betas[at] = fastest_run(_at(problem, grid[at]), objective, betas[at], _TOLERANCE).beta
     return betas
+
+
+def _on_moments(
+    problem: Problem, grid: Sequence[tuple[float, float]], penalties: Sequence[Penalty]
+) -> Floats:
+    """Where a penalty is too weak to tame nearly redundant columns, each is solved as a fit is."""
+    equations = _at(problem, grid[-1]).equations
+    if len(grid) == 1:
+        return direct_solution(equations).beta[None]
+    standardization, moments = problem.standardization, equations.moments
+    if not _is_weak(standardization, penalties[-1]) or equations.gram.root is None:
+        return paths.path_on_moments(standardization, moments, penalties)
+    is_weak = np.array([_is_weak(standardization, each) for each in penalties])
+    betas = np.zeros((len(grid), len(standardization.scale)))
+    if strong := [*compress(penalties, ~is_weak)]:
+        betas[~is_weak] = paths.path_on_moments(standardization, moments, strong)
+    for at in np.flatnonzero(is_weak).tolist():
+        weak = equations.with_penalty(penalties[at], _TOLERANCE)
+        betas[at] = direct_solution(replace(weak, all_digits=False), betas[at - 1]).beta
+    return betas
+
+
+def _is_weak(standardization: Standardization, penalty: Penalty) -> bool:
+    ridge = penalty.ridge[1:][standardization.nonconstant[1:]]
+    return not penalty.bounds(standardization) and ridge.min(initial=1) < _LEAST_RIDGE
 
 
 def _lasso_path(objective: OnRows, penalties: Sequence[Penalty]) -> Floats:

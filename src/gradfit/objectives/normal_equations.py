@@ -18,9 +18,6 @@ from gradfit.objectives.standardization import Standardization
 CHEAP_CELLS = 1 << 17
 """Up to this size, a pass takes a millisecond or two, and buys 13 digits in every parameter."""
 _PRECISE = 1e-12
-# An l1 weight above this share of the target's deviation keeps the coefficients small enough that
-# the moments resolve them, however nearly redundant the columns are.
-_BOUNDING_L1 = 1e-6
 
 
 class _Pass(NamedTuple):
@@ -66,10 +63,8 @@ class NormalEquations:
     @cached_property
     def gram(self) -> Gram:
         penalty, standardization, squared = self.penalty, self.standardization, self.squared
-        if not penalty.smooth:
-            weights = penalty.lasso[1:][standardization.nonconstant[1:]]
-            if weights.min(initial=np.inf) > _BOUNDING_L1 * standardization.y_unit:
-                return squared
+        if not penalty.smooth and penalty.bounds(standardization):
+            return squared
         factor = self.factor(standardization.nonconstant)
         if factor.error < _PRECISE and not factor.null.size:
             return squared

@@ -7,6 +7,9 @@ import numpy as np
 from gradfit.backends.arrays import Array, Floats
 from gradfit.objectives.standardization import Standardization
 
+_BOUNDING_L1 = 1e-6
+"""As a share of the target's deviation."""
+
 
 @dataclass(frozen=True)
 class Penalty:
@@ -30,6 +33,11 @@ class Penalty:
         unit = (standardization.deviation if standardize else 1.0) / standardization.scale
         unit[0] = 0.0
         return cls(l1 * unit, l2 * unit * unit, positive, not (l1 or positive))
+
+    def bounds(self, standardization: Standardization) -> bool:
+        """Whether the l1 weights keep the coefficients small enough for the moments to resolve."""
+        weights = self.lasso[1:][standardization.nonconstant[1:]]
+        return bool(weights.min(initial=np.inf) > _BOUNDING_L1 * standardization.y_unit)
 
     def l1_term(self, beta: Floats) -> float:
         """The part of the cost that has no gradient."""
