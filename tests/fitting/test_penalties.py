@@ -267,3 +267,25 @@ def test_a_wide_lasso_proves_its_optimum_with_repeated_columns(seed, by_products
     peer = ElasticNet(0.02 + options["l2"], l1_ratio=0.02 / (0.02 + options["l2"]), tol=1e-12)
     peer.set_params(positive=options["positive"], max_iter=100_000).fit(X, y)
     assert_allclose(model.predict(X), peer.predict(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("offset", [False, True])
+def test_positive_picks_the_right_ones_of_nearly_redundant_columns(seed, offset):
+    rng, t = np.random.default_rng(seed), np.linspace(0, 1, 100)[:, None]
+    curves = np.exp(-((t - np.linspace(0, 1, 20)) ** 2) / 0.1)
+    X = 1e7 + rng.integers(0, 50, curves.shape) if offset else curves
+    y = X @ (rng.random(20) * (rng.random(20) < 0.4)) + 1e-6 * rng.normal(size=100)
+    expected = nnls(X, y, maxiter=1000)[0]
+    model = gradfit.fit(X, y, positive=True, fit_intercept=False)
+    assert model.outcome == "converged"
+    assert_allclose(model.coef, expected, atol=1e-5)  # SciPy's own error at this condition.
+
+
+@pytest.mark.parametrize("penalty", [{"l1": "auto"}, {"l1": "auto", "l2": 0.01}, {"l2": "auto"}])
+def test_a_weak_path_has_the_held_out_error_of_single_fits(penalty):
+    X, y = made_up(200, 3)
+    X = np.c_[np.ones(200), 1e9 + np.round(10 * X)]
+    model = gradfit.fit(X, y, fit_intercept=False, cv=2, **penalty)
+    single = gradfit.fit(X, y, fit_intercept=False, cv=2, l1=model.l1, l2=model.l2)
+    assert_allclose(model.cv_rmse, single.cv_rmse, rtol=1e-6)

@@ -42,6 +42,8 @@ class Factor:
     """The diagonal of the inverse, which holds the variance inflation factors."""
     error: float
     """Roughly the relative error of a solve."""
+    redundant: float = _ALWAYS_REDUNDANT
+    """Among any of the columns, a singular value below this is rounding."""
 
     @cached_property
     def sensitivity(self) -> Floats:
@@ -125,7 +127,7 @@ def _by_spectrum(hessian: Floats, free: NDArray[np.bool_], remeasure: Remeasure 
     size = np.sqrt(hessian.diagonal()[moving])
     embedding = np.zeros((len(free), len(moving)))
     values, vectors = np.linalg.eigh(hessian[np.ix_(moving, moving)] / size / size[:, None])
-    floor = 8 * EPSILON * values[-1]
+    floor, redundant = 8 * EPSILON * values[-1], _ALWAYS_REDUNDANT
     if remeasure is None:
         singular = np.sqrt(np.maximum(values, floor))
         kept = values > floor * len(values) ** 0.5
@@ -144,7 +146,9 @@ def _by_spectrum(hessian: Floats, free: NDArray[np.bool_], remeasure: Remeasure 
         _, singular, transposed = np.linalg.svd(root)
         vectors = transposed.T
         noise = 2 * np.linalg.norm(transposed * (remeasure.noise[moving] / size), axis=1)
-        kept = singular > np.clip(noise, _ALWAYS_REDUNDANT * singular[0], _NEVER_REDUNDANT)
+        least = np.clip(noise, _ALWAYS_REDUNDANT * singular[0], _NEVER_REDUNDANT)
+        kept = singular > least
+        redundant = float(least[~kept].max(initial=redundant))
         error = EPSILON * (singular[0] / singular[kept].min() + 1 / _WEAK)
 
     def embedded(columns: Floats, constant: bool) -> Floats:
@@ -155,4 +159,6 @@ def _by_spectrum(hessian: Floats, free: NDArray[np.bool_], remeasure: Remeasure 
     root = embedded(vectors[:, kept] * singular[kept] * size[:, None], bool(free[0])).T
     whitener = embedded(vectors[:, kept] / singular[kept] / size[:, None], bool(free[0]))
     null = embedded(np.linalg.qr(vectors[:, ~kept] / size[:, None])[0], False)
-    return Factor(root, whitener, null, len(root), (whitener**2).sum(axis=1), float(error))
+    return Factor(
+        root, whitener, null, len(root), (whitener**2).sum(axis=1), float(error), redundant
+    )

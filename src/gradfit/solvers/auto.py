@@ -12,6 +12,7 @@ from gradfit.objectives.penalty import Penalty
 from gradfit.objectives.scaling import Scaling
 from gradfit.solvers.active_set import active_set_steps
 from gradfit.solvers.conjugate import conjugate_cycle
+from gradfit.solvers.lawson_hanson import steps_on_root
 from gradfit.solvers.proximal import proximal_steps, until_steady
 from gradfit.solvers.rates import spectrum
 from gradfit.solvers.refinement import Face
@@ -28,6 +29,8 @@ def on_moments(equations: NormalEquations, scaling: Scaling, beta: Floats) -> It
         phases = [*_conjugate(equations, scaling, beta)]
     else:
         phases = [*lasso_steps(equations.gram, penalty, free, beta)]
+        if found := steps_on_root(equations, phases[-1].beta[-1] if phases else beta):
+            phases.append(Steps("active_set", np.array(found)))
     yield from phases
     yield from _preconditioned(equations, phases[-1].beta[-1] if phases else beta)
 

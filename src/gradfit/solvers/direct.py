@@ -11,6 +11,7 @@ from gradfit.objectives.normal_equations import NormalEquations
 from gradfit.objectives.optimum import Optimum
 from gradfit.objectives.quadratic import Quadratic
 from gradfit.solvers import active_set
+from gradfit.solvers.lawson_hanson import steps_on_root
 from gradfit.solvers.refinement import Face
 
 
@@ -39,6 +40,7 @@ def direct_solution(equations: NormalEquations, guess: Floats | None = None) -> 
     beta = np.zeros(len(nonconstant))
     if not penalty.smooth:
         beta = active_set.minimise(gram, penalty, nonconstant, beta if guess is None else guess)
+        beta = [beta, *steps_on_root(equations, beta)][-1]
     face = Face.at(equations, beta)
     solved = beta + face.step(beta)
     keeps_signs = penalty.smooth or (solved * beta)[1:].min() >= 0

@@ -19,6 +19,7 @@ from gradfit.objectives.penalty import Penalty
 from gradfit.solvers.active_set import minimise, within_signs
 from gradfit.solvers.auto import lasso_steps
 from gradfit.solvers.conjugate import conjugate_cycle
+from gradfit.solvers.lawson_hanson import steps_on_root
 from gradfit.solvers.paths import continued
 from gradfit.solvers.proximal import proximal_steps, until_steady
 from gradfit.solvers.rates import spectrum
@@ -146,9 +147,11 @@ class WorkingSet:
         """With a true gap, and with steps on the rows if the moments are too coarse."""
         if self._equations is None:
             return beta, error
-        face, own = Face.at(self._equations, beta[self._entries]), beta[self._entries]
+        moves = steps_on_root(self._equations, beta[self._entries])
+        own = moves[-1] if moves else beta[self._entries]
+        face = Face.at(self._equations, own)
         found, errors = face.by_moments(own)
-        if not face.needs_rows(found, errors):
+        if not (moves or face.needs_rows(found, errors)):
             return beta, found.error + float(self._standardization.gap(face.step(own)))
         *_, found = face.refined(own, found.mean_square)
         beta = np.zeros(len(beta))
