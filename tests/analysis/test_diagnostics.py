@@ -89,6 +89,8 @@ def test_rows_are_chosen_as_the_fits_were():
     assert found["row"][0] == kept.index[np.argmax(cooks)] + 1
     assert_allclose(found["cooks"], cooks.max())
     assert model.diagnose(table[["area", "district", "price"]]).n_rows == 200
+    assert model.diagnose(table.drop(columns="street")).n_rows == (table["w"] < 40).sum()
+    assert model.score(table).n_rows == 200
 
 
 def test_weights_beside_a_matrix():

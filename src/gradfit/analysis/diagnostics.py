@@ -120,9 +120,10 @@ def influence(result: Result, block: Block, is_training: bool = True) -> Influen
 def _opened(result: Result, data: Any, y: Any, reading: Reading, weights: Any) -> Training:
     open_rows = partial(open_as_fitted, result, data, y, reading, weights=weights, identify=True)
     settings = result.settings or {}
-    if filters := {name: settings[name] for name in ("where", "cluster") if settings.get(name)}:
-        with suppress(DataError):  # New rows need not have the columns that these name.
-            return open_rows(**filters)
+    for names in ("where", "cluster"), ("where",), ("cluster",):
+        if all(map(settings.get, names)):
+            with suppress(DataError):  # New rows need not have the columns that these name.
+                return open_rows(**{name: settings[name] for name in names})
     return open_rows()
 
 
