@@ -195,6 +195,18 @@ def test_packed_dates(cell, read, read_new):
     assert read({"a": [cell, type(cell)(20241305)]}).values["a"] == [20240305, 20241305]
 
 
+def test_cells_wrapped_for_excel_are_what_they_hold_and_codes_stay_text(read, save):
+    rows = [
+        ["paid", "day", "shop", "zip", "order"],
+        ["-12.5", "1970-01-03", "北", "01234", "202401010000000001"],
+        ["", "1970-01-04", "南", "20500", "202401010000000002"],
+    ]
+    path = save("".join(",".join(f'="{cell}"' for cell in row) + "\n" for row in rows))
+    expected = {name: cells for name, *cells in zip(*rows, strict=True)}
+    assert read(path).values == expected | {"paid": [-12.5, None], "day": [2, 3]}
+    assert csv_bytes({"a": ['="1"', '=""']}, header=False).count(b"'=") == 2
+
+
 def test_leading_zeros_get_a_note(read):
     assert "leading zeros" in read({"a": ["01234", "20001"]}).notes
     assert read({"a": ["0", "0.5", "10"]}).notes == ""

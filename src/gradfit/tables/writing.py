@@ -71,7 +71,7 @@ def _escaped(text: Strings) -> Strings:
         return text
     rows = np.flatnonzero(np.isin(data.take(offsets[:-1], mode="clip"), _SUSPECT_FIRST_BYTES))
     is_formula = np.zeros(len(text), bool)
-    is_formula[rows] = Shapes(text.take(arrow.from_numpy(rows))).where(_is_formula)
+    is_formula[rows] = Shapes(text.take(arrow.from_numpy(rows)), unwrap=False).where(_is_formula)
     if not is_formula.any():
         return text
     return pc.if_else(arrow.from_numpy(is_formula), _joined("'", text), text)
@@ -79,8 +79,8 @@ def _escaped(text: Strings) -> Strings:
 
 def _is_formula(shape: str) -> bool:
     starts_one = shape.lstrip(PADDING).startswith(_FORMULA_STARTS)
-    is_signed_number = is_number(shape) and not any(c in shape for c in "=@＝＠")
-    return starts_one and not is_signed_number and not is_missing(shape)
+    is_value = is_number(shape) or is_missing(shape)
+    return starts_one and (not is_value or any(c in shape for c in "=@＝＠"))
 
 
 def _quoted_where_needed(text: Strings) -> Strings:

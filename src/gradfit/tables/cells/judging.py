@@ -19,6 +19,8 @@ _FEW_WORDS = 3
 _FEW_LEVELS = 30
 _USUAL_DAYS = np.array(["1800", "2100"], "datetime64[D]").astype(float)
 _MONTH = re.compile(r"(19|20)\d\d(\.?(0[1-9]|1[0-2])|\.[1-9])")
+# An export wraps these because Excel would drop their zeros or round them, so they are no amounts.
+_WRAPPED_CODE = re.compile(r'="(0\d+|\d{12,})"')
 # With no leading zeros, and too short for a date such as 20240305.
 _BARE_LINES = re.compile(r"(?:-?(?:0|[1-9]\d{0,6})(?:\.\d++)?\n)++", re.ASCII)
 _DOUBTFUL_LINE = re.compile(r"\n-?[1-9]\d{0,2}\.\d{3}(?=\n)", re.ASCII)
@@ -106,7 +108,7 @@ def judge(texts: list[str], date_format: str | None) -> ColumnSample:
                 has_short_years=any(len(m["year"]) == 2 for m in matches),
                 year_doubt=filled[0] if dates.suggest_year_first() else None,
             )
-    if n_numbers >= half:
+    if n_numbers >= half and not any(map(_WRAPPED_CODE.match, filled)):
         if {shape.strip() for shape in numbers} in ({"9" * 8}, {"9" * 8 + ".9"}):
             values = shapes.numbers(".", lambda unit: 1)
             if are_packed_dates(values):
@@ -116,7 +118,7 @@ def judge(texts: list[str], date_format: str | None) -> ColumnSample:
     return ColumnSample(
         "text",
         mostly_distinct=len(set(filled)) > half,
-        may_be_numbers=len(words) <= (_FEW_WORDS if n_numbers else 1),
+        may_be_numbers=n_numbers < half and len(words) <= (_FEW_WORDS if n_numbers else 1),
     )
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gradfit.tables import arrow
 from gradfit.tables.cells import Strings
-from gradfit.tables.cells.spelling import FULL_WIDTH, find_number
+from gradfit.tables.cells.spelling import FULL_WIDTH, WRAPPED, find_number
 
 _NINES = bytes.maketrans(b"012345678", b"999999999")
 _SQUARE_METRES = re.compile(rb"m2(?<=[\d /ck]m2)")
@@ -24,7 +24,8 @@ _TO_POINT = bytes.maketrans(b",", b".")
 class Shapes:
     """Cell `i` is `data[offsets[i]:offsets[i + 1]]`, and has the shape `texts[codes[i]]`."""
 
-    def __init__(self, strings: Strings) -> None:
+    def __init__(self, strings: Strings, *, unwrap: bool = True) -> None:
+        strings = unwrapped(strings) if unwrap else strings
         self.data, self.offsets = arrow.to_bytes(_narrowed(strings))
         masked = arrow.from_bytes(_masked(self.data, self.offsets), np.diff(self.offsets))
         self.codes, self.texts = arrow.distinct(masked)
@@ -69,6 +70,15 @@ def _digit_mask(text: str, start: int, stop: int, mark: str) -> str:
         "\1" if start <= at < stop and c in "09eE+-" + mark else "\0" * len(c.encode())
         for at, c in enumerate(text)
     )
+
+
+def unwrapped(strings: Strings) -> Strings:
+    data = arrow.to_bytes(strings)[0].tobytes()
+    if b"=" not in data or b'="' not in data:  # The search for one byte is much the faster.
+        return strings
+    import pyarrow.compute as pc
+
+    return pc.replace_substring_regex(strings, WRAPPED, r"\1")
 
 
 def _narrowed(strings: Strings) -> Strings:

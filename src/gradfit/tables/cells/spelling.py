@@ -17,7 +17,10 @@ FULL_WIDTH = {wide: chr(ord(wide) - 0xFEE0) for wide in "０１２３４５６�
 PADDING = " \t\r\n\v\f\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
 LONGEST_VALUE = 400  # The largest float, written out in full, has 309 digits.
 
-_MISSING = frozenset(text.lower() for text in MISSING) | {"－", "？"}
+WRAPPED = r'^="([^"]*)"$'
+"""How an export keeps Excel from changing a cell: `="0123"` stands for `0123`."""
+
+_MISSING = frozenset(text.lower() for text in MISSING) | {"－", "？", '=""'}
 _FAILED = re.compile(
     r"#(DIV/\d!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|UNCALCULATED!|#{2,})|Err:\d+"
     r"|[-+−]?(inf|infinity|∞)",
@@ -57,7 +60,9 @@ class Number(NamedTuple):
 
 
 def trimmed(text: str) -> str:
-    return text.strip(PADDING)
+    """A cell without its padding, and without the `="…"` around it."""
+    text = text.strip(PADDING)
+    return re.sub(WRAPPED, r"\1", text).strip(PADDING) if text.startswith('="') else text
 
 
 def narrowed(text: str) -> str:

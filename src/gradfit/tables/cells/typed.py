@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gradfit.tables import arrow
 from gradfit.tables.cells import Cells, Strings
+from gradfit.tables.cells.shapes import unwrapped
 from gradfit.tables.cells.spelling import PADDING, trimmed
 from gradfit.tables.cells.values import numpy_numbers, written
 from gradfit.tables.chunks import Kind, Labels, Texts
@@ -110,7 +111,7 @@ def as_labels(cells: Cells, na_values: Collection[str] = (), only_keys: bool = F
 def _all_trimmed(cells: Cells) -> Strings:
     if not isinstance(cells, np.ndarray) and pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
-    strings = as_text(cells)
+    strings = unwrapped(as_text(cells))
     data = arrow.to_bytes(strings)[0]
     if not len(data) or (data.min() > ord(" ") and data.max() < 128):
         return strings
