@@ -89,6 +89,7 @@ def test_only_the_part_that_cannot_be_worked_out_is_nan():
         ("y ~ x * g", X + 3 * X * C, "x:g", '"c" differs most from "a", by +3'),
         ("y ~ x * g", X + 3 * X * C, "x", "leaves out the part of x:g"),
         ("y ~ g:x", X + 3 * X * C - X * B / 2, "g:x", 'from +0.5 for "b" to +4 for "c"'),
+        ("y ~ g:x + I(x^2)", X * C + X**2, "g:x", "leaves out the part of I(x^2)"),
         ("y ~ x * z", X * Z, "x:z", "depends on z"),
         ("y ~ x + z + I(x + z)", X + np.sin(X), "z", "cannot tell this apart"),
         ("y ~ x + z", X + np.cos(np.arange(201) * 2.0), "z", "may be chance"),
@@ -97,6 +98,15 @@ def test_only_the_part_that_cannot_be_worked_out_is_nan():
 def test_a_sentence_says_what_the_coefficients_do(formula, y, feature, words):
     ranked = drivers(gradfit.fit(TABLE.assign(y=y), formula=formula))
     assert words in dict(zip(ranked["feature"], ranked["meaning"], strict=True))[feature]
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "z"}, {"degree": 2}])
+def test_a_boolean_is_true_or_false_and_a_share_is_not(options):
+    table = {"lift": B, "share": (X - 1) / 8, "z": Z, "y": X - 3 * B}
+    ranked = drivers(gradfit.fit(table, **options))
+    meanings = dict(zip(ranked["feature"], ranked["meaning"], strict=True))
+    assert "rather than false (0), the associated difference in y is -3." in meanings["lift"]
+    assert "true" not in meanings["share"]
 
 
 def test_sentences_have_the_units():

@@ -34,6 +34,15 @@ def test_common_short_codes_ask_for_match_case(tmp_path):
     assert_allclose(found, [20, np.nan])
 
 
+@pytest.mark.parametrize("option", ["categorical", "absorb"])
+@pytest.mark.parametrize(("old", "new"), [("01234", 1234), ("7%", 0.07)])
+def test_a_level_that_was_turned_into_a_number_is_told_from_a_new_one(old, new, option):
+    table = {"x": [1, 2, 4, 3, 7], "g": [old, "5", old, "5", old], "y": [1, 3, 2, 5, 4]}
+    model = gradfit.fit(table, **{option: "g"})
+    with pytest.warns(DataWarning, match="written differently.* in 2 and .*not seen.* in 1"):
+        assert np.isnan(model.predict({"x": [1] * 4, "g": [new, new, 6, 5]})).sum() == 3
+
+
 def test_a_rare_spelling_of_a_code_is_a_typing_error():
     assert gradfit.fit({"g": ["M", "F"] * 29 + ["m", "F"], "y": Y}).terms == ("g[M]",)
 

@@ -25,6 +25,8 @@ class Meanings:
         self._inputs, self._units = design.inputs, design.units
         self._target = design.target[4:-1] if design.log_target else design.target
         self._p_values = result.p_values
+        sizes = [] if result.importance is None else result.importance.tolist()
+        self._importances = dict(zip(design.groups, sizes, strict=False))
 
     def of(self, group: str) -> Message:
         """`group` is a key of `Design.groups`."""
@@ -45,8 +47,7 @@ class Meanings:
 
     def _caveats(self, group: str, spans: Sequence[slice]) -> Iterator[Message]:
         inference, p_values = self._result.inference, self._p_values
-        others = [name for name in self._sharing(group) if name != group]
-        if others and group not in self._design.interactions:
+        if others := [name for name in self._sharing(group) if name != group]:
             yield Message("That leaves out the part of {others:3}.", others=others)
         if inference and not all(inference.identified[1:][span].all() for span in spans):
             yield Message("The data cannot tell this apart from other features.")
@@ -64,8 +65,13 @@ class Meanings:
         return by_column
 
     def _sharing(self, group: str) -> list[str]:
-        """The groups that use one of this one's columns."""
-        columns = self._design.columns_of(self._design.groups[group])
+        """The groups that use one of the columns whose change this one's sentence measures."""
+        variables = self._design.groups[group]
+        if group in self._design.interactions:
+            coding = self._design.codings[group]
+            gives_slopes = _is_slopes(coding) and not coding.contrasted
+            variables = coding.numbers if gives_slopes else ()
+        columns = self._design.columns_of(variables)
         return list(dict.fromkeys(x for name in columns for x in self._groups_by_column[name]))
 
     def _slope(self, name: str) -> Message:
@@ -78,6 +84,8 @@ class Meanings:
                 target=self._target,
                 change=self._change(coef, signed=True),
             )
+        if meaning := self._boolean(name, coef):
+            return meaning
         match formula:
             case (function, str(column)) if function in _LOGARITHMS:
                 name, step, size = column, "1%", _LOGARITHMS[function](1.01)
@@ -95,6 +103,23 @@ class Meanings:
             "An increase of {step} in {name} is associated with a fall of {change} in {target}.",
             change=self._change(coef * size),
             **values,
+        )
+
+    def _boolean(self, name: str, change: float) -> Message | None:
+        """None unless it is always 0 or 1. `change` is that of the prediction, from 0 to 1."""
+        known, importance = training_range(self._result, name), self._importances.get(name)
+        if known is None or importance is None or (known[0], known[-1]) != (0, 1):
+            return None
+        # Of the numbers from 0 to 1 with the mean m, only 0s and 1s have the variance m(1 − m).
+        deviation = math.sqrt(max(known[1] * (1 - known[1]), 0))
+        if name in self._units or not math.isclose(importance, abs(change) * deviation):
+            return None
+        return Message(
+            "Where {name} is true (1) rather than false (0), the associated difference in "
+            "{target} is {change}.",
+            name=name,
+            target=self._target,
+            change=self._change(change, signed=True),
         )
 
     def _step(self, name: str) -> tuple[str, float]:
@@ -147,6 +172,8 @@ class Meanings:
         grid = np.linspace(known[0], known[-1], 201)
         curve = np.sum([self._part(feature, name, grid) for feature in features], axis=0)
         curve[~np.isfinite(curve)] = curve[0]
+        if meaning := self._boolean(name, curve[-1] - curve[0]):
+            return meaning
         overall = Message(
             "Going from {low} to {high} in {name} is associated with a change of {change} in "
             "{target}, though not at a steady rate.",
@@ -179,7 +206,7 @@ class Meanings:
         coef = predictor.coef[span]
         at = span.start + int(np.abs(coef * (predictor.high[span] - predictor.low[span])).argmax())
         first, *others = *coding.numbers, *coding.categories
-        if not len(coding.numbers) == len(coding.categories) == 1:
+        if not _is_slopes(coding):
             return Message(
                 "The association of {name} with {target} depends on {others}. The largest term is "
                 "{term}.",
@@ -227,6 +254,10 @@ class Meanings:
         if name in self._inputs and self._inputs[name].kind == "date":
             return str(np.datetime64(round(value), "D"))
         return in_unit(value, self._units.get(name))
+
+
+def _is_slopes(coding: Coding) -> bool:
+    return len(coding.numbers) == len(coding.categories) == 1
 
 
 def in_unit(value: float, unit: str | None, sign: str = "", is_difference: bool = False) -> str:

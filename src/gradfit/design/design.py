@@ -19,7 +19,7 @@ from gradfit.backends.extent import Extent
 from gradfit.cached import cached_property
 from gradfit.design.absorbed import Absorbed
 from gradfit.design.coding import Coder, Coding
-from gradfit.design.levels import LevelIndex
+from gradfit.design.levels import LevelIndex, cell_values
 from gradfit.design.powers import Powers
 from gradfit.inputs import expressions
 from gradfit.tables.chunks import Column
@@ -254,6 +254,15 @@ class Design:
     @cached_property
     def indexes(self) -> Mapping[str, LevelIndex]:
         return {name: LevelIndex(each, self.match_case) for name, each in self.levels.items()}
+
+    @cached_property
+    def level_values(self) -> Mapping[str, Floats]:
+        """The `cell_values` of the levels of each category, and of each absorbed column of text."""
+        texts: dict[str, Iterable[str]] = {**self.levels}
+        if absorbed := self.absorbed:
+            pairs = zip(absorbed.names, absorbed.levels, strict=True)
+            texts |= {name: x for name, (x, *more) in pairs if x.dtype == object and not more}
+        return {name: cell_values(each) for name, each in texts.items()}
 
     @property
     def sparse(self) -> bool:

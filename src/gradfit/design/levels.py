@@ -4,7 +4,7 @@ import math
 import re
 import zlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -125,6 +125,18 @@ def value_of(level: str) -> float:
     if re.match(r"-?\d+-", level):
         return float((np.datetime64(level) - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
     return float(level or "nan")
+
+
+def cell_values(texts: Iterable[str]) -> NDArray[np.float64]:
+    """What a spreadsheet would make of each: a number, a date in days, or else NaN."""
+    from gradfit.tables.arrow import from_texts
+    from gradfit.tables.cells.dates import read_dates
+    from gradfit.tables.cells.shapes import Shapes
+
+    shapes = Shapes(from_texts([*texts]))
+    numbers = shapes.numbers(".", {"": 1, "%": 0.01}.get)
+    numbers[np.abs(numbers) >= 2**53] = np.nan  # Different codes would be rounded to one.
+    return np.where(np.isnan(numbers), read_dates(shapes, None).day_first, numbers)
 
 
 class LevelIndex:

@@ -16,6 +16,7 @@ from gradfit.backends.arrays import (
 from gradfit.backends.blocks import Block
 from gradfit.design.design import Design
 from gradfit.design.encoding import unseen_rows
+from gradfit.design.levels import cell_values
 from gradfit.design.screening import infinite_value
 from gradfit.inputs import expressions
 from gradfit.inputs.entries import not_finite, outside
@@ -26,6 +27,7 @@ from gradfit.results.intervals import Interval
 from gradfit.results.result import Result
 from gradfit.results.unused import required, unused_features
 from gradfit.tables import Skipped
+from gradfit.tables.chunks import texts_at
 
 Doubt = tuple[NDArray[np.integer[Any]], Message]
 """Some rows of a part, and what is the matter with them."""
@@ -56,9 +58,21 @@ def failures(
         if design.fill is None:
             yield rows[here & np.isnan(values)], Message("{name:q} is missing", name=name)
     for name, unseen in unseen_rows(design, records).items():
-        if name in active:
-            reason = Message("{name:q} has a level not seen in training", name=name)
-            yield np.flatnonzero(unseen & failed), reason
+        if name not in active or not (rows := np.flatnonzero(unseen & failed)).size:
+            continue
+        if name in design.level_values:
+            labels = records.labels[name]
+            codes, places = np.unique(labels.codes[rows], return_inverse=True)
+            found = cell_values(texts_at(labels.levels, codes))
+            is_respelt = np.isin(found, design.level_values[name])[places]
+            reason = Message(
+                "{name:q} has a level written differently in training (like 1234 for 01234, or "
+                "0.1 for 10%)",
+                name=name,
+            )
+            yield rows[is_respelt], reason
+            rows = rows[~is_respelt]
+        yield rows, Message("{name:q} has a level not seen in training", name=name)
 
 
 def extrapolations(result: Result, records: Records, margin: float = 0) -> Iterator[Doubt]:
