@@ -66,7 +66,7 @@ def test_an_identifier_is_left_out_unless_it_is_named(name):
     assert gradfit.fit(table, formula=f"y ~ . + `{name}`").terms == (name, "x")
 
 
-@pytest.mark.parametrize("name", ["order_id", "身份证号", "交易流水号"])
+@pytest.mark.parametrize("name", ["order_id", "身份证号", "交易流水号", "对方账号"])
 @pytest.mark.parametrize("spelt", [int, str])
 def test_an_identifier_may_be_too_long_for_floating_point(name, spelt):
     table = {name: [spelt(2024 * 10**14 + row) for row in ROWS.tolist()], "x": X, "y": Y}
@@ -75,7 +75,10 @@ def test_an_identifier_may_be_too_long_for_floating_point(name, spelt):
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("paid", ROWS), ("year", ROWS), ("id", ROWS // 2), ("id", ROWS + 0.5), ("NO", ROWS * 3)],
+    [
+        *[("paid", ROWS), ("year", ROWS), ("id", ROWS // 2), ("id", ROWS + 0.5)],
+        *[("NO", ROWS * 3), ("新增账号", ROWS * 300)],
+    ],
 )
 def test_other_numbers_stay(name, values):
     assert gradfit.fit({name: values, "x": X, "y": Y}).terms == (name, "x")

@@ -65,6 +65,12 @@ def test_it_is_a_condition(form, categorical):
         assert model.coef[0] == pytest.approx(np.polyfit(X[kept, 0], Y[kept], 1)[0]), where
 
 
+def test_a_category_may_have_both_true_and_one():
+    model = gradfit.fit({"b": ["true", "1", "false", "0"] * 6, "y": Y}, categorical="b")
+    means = Y.reshape(6, 4).mean(axis=0)
+    assert_allclose(model.predict({"b": ["TRUE", "1.0", "false", "0"]}), means)
+
+
 def test_sql_finds_the_level_true_in_a_database_that_stores_one():
     model = gradfit.fit(table("list"), categorical="b")
     query = f"SELECT {model.to_sql('sqlite')} FROM (SELECT 2 AS x, TRUE AS b)"

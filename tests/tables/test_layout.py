@@ -68,6 +68,11 @@ def test_what_is_skipped_is_noted(word, read, save):
     assert word in result.notes
 
 
+def test_a_last_row_with_a_colon_in_its_name_is_data(read, save):
+    path = save("shop,x,unused\nEast: a,1,5\nEast: b,2,6\nEast: c,3,7\n\nWest: a,4,unknown\n")
+    assert read(path, wanted={"x": Column("number")}).values == {"x": [1, 2, 3, 4]}
+
+
 @pytest.mark.parametrize(
     ("content", "names", "has_row_labels"),
     [

@@ -4,7 +4,7 @@ import math
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from gradfit.cached import cached_property
 from gradfit.inputs import expressions
-from gradfit.inputs.names import DECIMAL, level_key, matching_key
-from gradfit.tables.cells.spelling import is_always_missing
+from gradfit.inputs.names import DECIMAL, TRUTHS, level_key
+from gradfit.tables.cells.spelling import is_always_missing, trimmed
 from gradfit.tables.chunks import Chunk, Column, Labels
 
 MOST_LEVELS = 100_000
@@ -139,6 +139,14 @@ def cell_values(texts: Iterable[str]) -> NDArray[np.float64]:
     return np.where(np.isnan(numbers), read_dates(shapes, None).day_first, numbers)
 
 
+def _keys(text: str, cases: Iterable[bool]) -> Iterator[tuple[object, ...]]:
+    """The closest first: `true` finds `True` before `1`, as a category may have both."""
+    text = trimmed(text)
+    yield from ((cased, level_key(text, cased)) for cased in cases)
+    if truth := TRUTHS.get(level_key(text)):
+        yield (truth,)
+
+
 class LevelIndex:
     """Finds the position of each label among a category's levels."""
 
@@ -147,12 +155,11 @@ class LevelIndex:
         self._match_case = bool(match_case)
 
     @cached_property
-    def _by_key(self) -> dict[tuple[bool, str], int]:
-        """By `match_case` and `matching_key`. A key that several levels share gives −1."""
-        by_key: dict[tuple[bool, str], int] = {}
+    def _by_key(self) -> dict[tuple[object, ...], int]:
+        """A key that several levels share gives −1."""
+        by_key: dict[tuple[object, ...], int] = {}
         for level, position in self._by_spelling.items():
-            for cased in {True, self._match_case}:
-                key = cased, matching_key(level, cased)
+            for key in _keys(level, {True, self._match_case}):
                 by_key[key] = -1 if key in by_key else position
         return by_key
 
@@ -160,7 +167,7 @@ class LevelIndex:
         """−1 for a level that was never seen."""
         if text in self._by_spelling:
             return self._by_spelling[text]
-        keys = ((cased, matching_key(text, cased)) for cased in (True, False))
+        keys = _keys(text, (True, False))
         return next((self._by_key[key] for key in keys if key in self._by_key), -1)
 
     def positions(self, labels: Labels) -> NDArray[np.integer[Any]]:

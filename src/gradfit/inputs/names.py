@@ -6,7 +6,6 @@ import unicodedata
 from collections.abc import Callable, Collection
 
 from gradfit.errors import DataError
-from gradfit.tables.cells.spelling import trimmed
 
 DECIMAL = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 TRUTHS = {"false": "0", "true": "1", "0": "0", "1": "1"}
@@ -25,8 +24,7 @@ def level_key(text: str, match_case: bool = False) -> str:
 
 
 def matching_key(text: str, match_case: bool = False) -> str:
-    """The `level_key` by which a level is looked up: `True` also finds `1`, and `False` `0`."""
-    text = trimmed(text)
+    """The `level_key` by which a condition finds a level: `True` also finds `1`, and `False` `0`."""
     return TRUTHS.get(level_key(text)) or level_key(text, match_case)
 
 

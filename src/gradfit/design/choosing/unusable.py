@@ -15,6 +15,8 @@ _IDENTIFIER = re.compile(
     r"(.*[^A-Za-z])?(?i:id)|.*[a-z](Id|ID)"
     r"|.*(序号|序號|编号|編號|学号|工号|单号|行号|证号|账号|卡号|流水号|手机号|号码)"
 )
+# These may also name a count or a size, so they count only if the numbers have eight digits.
+_LONG_ONLY = ("账号", "号码")
 # These may also name a measurement, so they count only if the numbers are consecutive.
 _ROW_NUMBER = re.compile(r"#|index|idx|obs|row(names)?|(row|serial|s[rl]?)?[ _./]*(no\.?|number)")
 _IDENTIFIER_ROWS = 10_000
@@ -71,7 +73,8 @@ def _identifiers(table: InputTable, columns: Mapping[str, Column]) -> Iterator[s
         # From 2^53 on, different numbers may be rounded to one.
         steps = np.where(ordered[1:] < 2**53, np.diff(ordered), np.nan)
         is_distinct = steps.all() if _IDENTIFIER.fullmatch(name) else (steps == 1).all()
-        if len(steps) and is_distinct and not (values % 1).any():
+        is_too_short = name.endswith(_LONG_ONLY) and (values < 1e7).any()
+        if len(steps) and is_distinct and not (is_too_short or (values % 1).any()):
             yield name
 
 

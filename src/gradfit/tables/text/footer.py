@@ -55,7 +55,12 @@ def _could_be_note(row: Row, layout: Layout) -> bool:
         return True
     if cell_type(row.filled[0]) != "text":
         return False
-    if re.match(_LABELLED, row.filled[0]) and _is_misplaced(row, layout):
+    # Only the label counts as misplaced: a row of data may have text in a column that is not used.
+    is_out_of_place = (
+        len(row.cells) != layout.width
+        or min(row.columns_of("text"), default=None) in layout.numeric
+    )
+    if is_out_of_place and re.match(_LABELLED, row.filled[0]):
         return True
     if len(row.cells) == layout.width or (not row.is_comment and not _is_prose(row)):
         return len(row.filled) == 1 or (bool(layout.numeric) and "value" not in row.types)
