@@ -71,6 +71,13 @@ def test_the_form_agrees_with_the_model(fit, open_report):
         assert shown(page, "lower", "upper") == pytest.approx(expected, rel=1e-10)
 
 
+def test_the_interval_allows_for_a_level_that_the_form_does_not_offer(open_report):
+    x = np.where(np.arange(30) % 3, np.arange(30.0), np.nan)
+    model = gradfit.fit({"x": x, "y": np.arange(30) % 7}, formula="y ~ C(x > 9)", missing="mean")
+    enter(page := open_report(model), {"x": 20})
+    assert shown(page, "lower", "upper") == pytest.approx(model.interval({"x": 20})[0], rel=1e-10)
+
+
 def test_a_quantile_has_an_interval_only_for_its_fitted_value(open_report):
     model = fitted("quantile")
     page = open_report(model)

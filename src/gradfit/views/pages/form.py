@@ -50,9 +50,16 @@ def form_of(result: Result) -> Form | None:
         return None
     absent = np.ones(len(predictor.coef), dtype=bool)
     absent[terms] = False
+
+    def on_offer(values: Floats) -> Floats:
+        """The rows for the constant and `terms`. An absent term is 0, so it joins the constant."""
+        constant = values[0] - predictor.origin[absent] @ values[1:][absent]
+        return np.concatenate([[constant], values[1:][terms]])
+
+    theta = np.r_[predictor.level, predictor.coef]
     model |= {
         "fields": [each.reading for each in encoder.fields.values()],
-        "level": predictor.level - float(predictor.origin[absent] @ predictor.coef[absent]),
+        "level": float(on_offer(theta)[0]),
         "coef": _packed(predictor.coef[terms]),
         "origin": _packed(predictor.origin[terms]),
         "logTarget": design.log_target,
@@ -75,15 +82,13 @@ def form_of(result: Result) -> Form | None:
             )
         )
     else:
-        rows = [0, *(term + 1 for term in terms)]
-        model |= {"root": _packed(inference.root[rows]), "sigma": inference.sigma}
+        model |= {"root": _packed(on_offer(inference.root)), "sigma": inference.sigma}
         # An unfinished descent's interval lies about the optimum, and not about its prediction.
         if not result.finished:
-            shift = centred_optimum(result) - np.r_[predictor.level, predictor.coef]
-            model["toOptimum"] = _packed(shift[rows])
+            model["toOptimum"] = _packed(on_offer(centred_optimum(result) - theta))
             remarks.append(Message("The descent is unfinished. The interval is the optimum's."))
         if (vectors := redundancy_vectors(result)) is not None:
-            model["redundancies"] = _packed(vectors[rows])
+            model["redundancies"] = _packed(on_offer(vectors))
         if inference.mean_weight is not None and design.weights in design.inputs:
             position = list(design.inputs).index(design.weights or "")
             model["weight"] = {"field": position, "mean": inference.mean_weight}
