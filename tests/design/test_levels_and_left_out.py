@@ -43,6 +43,13 @@ def test_a_level_that_was_turned_into_a_number_is_told_from_a_new_one(old, new, 
         assert np.isnan(model.predict({"x": [1] * 4, "g": [new, new, 6, 5]})).sum() == 3
 
 
+def test_a_gap_that_is_a_level_is_not_said_to_be_filled():
+    gappy = np.where(ROWS % 4, X, np.nan)
+    table = {"a": gappy, "b": gappy[::-1], "y": Y}
+    model = gradfit.fit(table, formula=f"y ~ C(a > {np.median(X)}) + b", missing="mean")
+    assert 'Filled missing values with the mean: 15 in "b".' in model.notes
+
+
 def test_a_rare_spelling_of_a_code_is_a_typing_error():
     assert gradfit.fit({"g": ["M", "F"] * 29 + ["m", "F"], "y": Y}).terms == ("g[M]",)
 

@@ -147,6 +147,12 @@ class Design:
         return list(dict.fromkeys(numeric))
 
     @cached_property
+    def only_in_categories(self) -> set[str]:
+        """Those of `numeric` that are no variables. A gap in one is a level, and is not filled."""
+        variables = (name for feature in self.features for name in self.variables_of(feature))
+        return {*self.numeric}.difference(variables)
+
+    @cached_property
     def formulas(self) -> Sequence[expressions.Term]:
         """Each of `numeric`, parsed."""
         return [self._parsed(name) for name in self.numeric] if self.columns else self.features

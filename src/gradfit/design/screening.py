@@ -150,8 +150,10 @@ def screen(design: Design, missing: str, records: Records) -> tuple[Records, Row
             raise _bad_value(design, names[columns[first]], place, values[first])
         counts = np.bincount(columns[(keep if fills else has_weight)[rows]])
         found = {names[column]: int(counts[column]) for column in np.flatnonzero(counts).tolist()}
-        (filled if fills else gaps).update(found)
-        if not fills:
+        if fills:
+            filled.update({x: n for x, n in found.items() if x not in design.only_in_categories})
+        else:
+            gaps.update(found)
             keep[rows] = False
     n_left_out = len(records) - int(np.count_nonzero(keep))
     kept = records.take(np.flatnonzero(keep)) if n_left_out else records

@@ -137,7 +137,9 @@ def notes_on(result: Result, records: Records, block: Block) -> Iterator[Doubt]:
     if result.design.fill is not None:
         rows, columns, values = not_finite(records.numbers)
         for column in np.unique(columns).tolist():
-            reason = Message("{name:q} is filled with the mean", name=result.design.numeric[column])
+            if (name := result.design.numeric[column]) in result.design.only_in_categories:
+                continue
+            reason = Message("{name:q} is filled with the mean", name=name)
             filled = rows[(columns == column) & np.isnan(values)]
             yield filled if records.unread is None else filled[~records.unread[filled]], reason
 
