@@ -204,6 +204,9 @@ def test_cells_wrapped_for_excel_are_what_they_hold_and_codes_stay_text(read, sa
     path = save("".join(",".join(f'="{cell}"' for cell in row) + "\n" for row in rows))
     expected = {name: cells for name, *cells in zip(*rows, strict=True)}
     assert read(path).values == expected | {"paid": [-12.5, None], "day": [2, 3]}
+    assert read({"a": ['="x"', '="Total"']}, wanted={"a": Column("caption")}).captions == {
+        1: "Total"
+    }
     assert csv_bytes({"a": ['="1"', '=""']}, header=False).count(b"'=") == 2
 
 

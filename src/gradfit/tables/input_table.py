@@ -88,7 +88,7 @@ class InputTable:
         texts = [name for name in names if not self._is_typed(name)]
         found: list[str] = []
         for name, first in self._first_columns(texts) if texts else ():
-            cells = [*{*first}]
+            cells = [*map(spelling.trimmed, {*first})]
             has_numbers = any(map(spelling.is_number, cells))
             is_likely = not has_numbers and (len(cells) <= _MOST_GROUPS or not found)
             if is_likely or find_labels([cell for cell in cells if cell.strip("-.,0123456789")]):

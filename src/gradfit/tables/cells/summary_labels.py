@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gradfit.tables.cells.spelling import trimmed
 from gradfit.tables.chunks import Labels, Texts, texts_at
 
 # For each statistic: its names as whole words, and those that need no space around them.
@@ -59,7 +60,8 @@ def label_of(text: str) -> Label | None:
     """A word in an alphabet must begin or end the text. A unit in brackets may follow."""
     if len(text) > _MOST_CHARACTERS:
         return None
-    text = " ".join(re.sub(r"(?<=.)[(（].*[)）]", "", text).casefold().split()).strip(":：*. ")
+    text = re.sub(r"(?<=.)[(（].*[)）]", "", trimmed(text))
+    text = " ".join(text.casefold().split()).strip(":：*. ")
     for statistic, words in _WORDS.items():
         if re.search(f"^({words})|({words})$|{_NAMES[statistic][1]}", text, re.ASCII):
             needed = (bits for x, bits in _BITS_NEEDED.items() if re.fullmatch(x, text, re.ASCII))
