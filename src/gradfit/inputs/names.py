@@ -24,7 +24,7 @@ def level_key(text: str, match_case: bool = False) -> str:
 
 
 def matching_key(text: str, match_case: bool = False) -> str:
-    """The `level_key` by which a condition finds a level: `True` also finds `1`, and `False` `0`."""
+    """The `level_key` by which a condition finds a level. `True` and `1` have the same."""
     return TRUTHS.get(level_key(text)) or level_key(text, match_case)
 
 
