@@ -50,6 +50,11 @@ def test_a_gap_that_is_a_level_is_not_said_to_be_filled():
     assert 'Filled missing values with the mean: 15 in "b".' in model.notes
 
 
+def test_gaps_may_be_filled_in_a_model_with_no_number():
+    model = gradfit.fit({"g": ["a", "b"] * 30, "y": Y}, missing="mean")
+    assert_allclose(model.coef, Y[1::2].mean() - Y[::2].mean())
+
+
 def test_a_rare_spelling_of_a_code_is_a_typing_error():
     assert gradfit.fit({"g": ["M", "F"] * 29 + ["m", "F"], "y": Y}).terms == ("g[M]",)
 

@@ -54,6 +54,8 @@ class Extent:
 
 def column_range(X: Array) -> tuple[Floats, Floats]:
     """The least and the greatest value in each column of a dense matrix, passing over NaN."""
+    if not X.shape[1]:
+        return np.empty(0), np.empty(0)
     if (xp := namespace(X)) is not np:
         low = xp.min(xp.where(X == X, X, xp.inf), axis=0)
         return to_host(low), to_host(xp.max(xp.where(X == X, X, -xp.inf), axis=0))
