@@ -55,6 +55,11 @@ def test_gaps_may_be_filled_in_a_model_with_no_number():
     assert_allclose(model.coef, Y[1::2].mean() - Y[::2].mean())
 
 
+def test_a_lasso_that_drops_a_category_predicts_with_no_number():
+    model = gradfit.fit({"g": ["a", "b"] * 30, "y": Y}, l1=1e6)
+    assert_allclose(model.predict({"g": ["a"]}), Y.mean())
+
+
 def test_a_rare_spelling_of_a_code_is_a_typing_error():
     assert gradfit.fit({"g": ["M", "F"] * 29 + ["m", "F"], "y": Y}).terms == ("g[M]",)
 

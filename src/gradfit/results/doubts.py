@@ -92,7 +92,7 @@ def extrapolations(result: Result, records: Records, margin: float = 0) -> Itera
     matters = starts >= 0
     # A term of one column is out of range only if that column is, which is reported above.
     if passed_over := {*unused_features(result), *_made_of_one(design, ranges)}:
-        matters &= [name not in passed_over for name in design.numeric]
+        matters &= np.array([name not in passed_over for name in design.numeric], bool)
     low, high = np.where(matters, [predictor.low[starts], predictor.high[starts]], np.nan)
     numbers = design.powers.of(numbers)[0] if design.powers else numbers
     yield from _outside(design.numeric, numbers, low, high, margin)
