@@ -17,6 +17,7 @@ from gradfit.tables.source import Hint, LazyBlock, Outline, Purpose, RawBlock, n
 
 CHUNK_ROWS = 65_536
 _FEW_ROWS = 10_000
+_ROW_TYPES = (dict, Mapping)  # The first test is many times quicker than the second.
 _BLANK_NAMES = ("", "Unnamed: 0")  # The second is what pandas makes of the first.
 
 
@@ -106,8 +107,8 @@ def _take_apart(data: Any) -> tuple[list[Any], list[Any]]:
     if isinstance(data, Mapping):
         return list(data), list(data.values())
     if isinstance(data, list | tuple):
-        for number, row in enumerate(data, 1) if set(map(type, data)) != {dict} else ():
-            if not isinstance(row, Mapping):
+        for number, row in enumerate(data, 1):
+            if not isinstance(row, _ROW_TYPES):
                 raise DataError(
                     "Row {n} is not a dict like the first. Make each row one.", n=number
                 )
