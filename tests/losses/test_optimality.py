@@ -267,3 +267,15 @@ def test_the_functions_of_a_loss_agree(name):
         <= (scales * loss.value(u / scales)).mean(1).min() + 1e-14
     )
     assert_allclose(loss.value(u) - u * slope, loss.scale_slope(slope), atol=1e-14)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_positive_huber_on_nearly_redundant_columns_is_the_best_of_all_subsets(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(80, 3)) + 1e6 * rng.uniform(0.5, 2, 3)
+    y = X @ [1, 0.5, 0] + 1e-4 * rng.normal(size=80)
+    options = {"loss": "huber", "fit_intercept": False}
+    subsets = [gradfit.fit(X[:, :n_used], y, **options) for n_used in (2, 3)]
+    best = min((each for each in subsets if each.coef.min() > 0), key=lambda each: each.cost)
+    model = gradfit.fit(X, y, positive=True, **options)
+    assert_allclose(model.coef[model.coef != 0], best.coef, atol=1e-8)

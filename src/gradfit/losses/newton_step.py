@@ -4,11 +4,15 @@ from contextlib import suppress
 
 import numpy as np
 
-from gradfit.backends.arrays import Floats
+from gradfit.backends.arrays import Array, Floats
 from gradfit.losses.regression import Regression
 from gradfit.objectives.gram import Gram
 from gradfit.objectives.penalty import Penalty
 from gradfit.solvers import active_set
+from gradfit.solvers.lawson_hanson import RootForm, search
+
+_MOST_INFLATION = 1e8
+"""Beyond this variance inflation, a search on the Hessian is finished on its root."""
 
 
 def newton_step(regression: Regression, beta: Floats, gradient: Floats, hessian: Floats) -> Floats:
@@ -21,7 +25,8 @@ def newton_step(regression: Regression, beta: Floats, gradient: Floats, hessian:
         whitener = _bordered(factor.whitener, n_more)
         return -whitener @ _solved(hessian, gradient @ whitener)
     root = _bordered(factor.root, n_more)
-    hessian = root.T @ hessian @ root + np.diag(np.r_[penalty.ridge, np.zeros(n_more)])
+    whitened, ridge = hessian, np.r_[penalty.ridge, np.zeros(n_more)]
+    hessian = root.T @ whitened @ root + np.diag(ridge)
     moving = np.r_[regression.standardization.nonconstant, np.ones(n_more, bool)]
     slopes = np.flatnonzero(moving[1 : len(beta)]) + 1 if not penalty.smooth else np.arange(0)
     moving[slopes] = False
@@ -40,7 +45,35 @@ def newton_step(regression: Regression, beta: Floats, gradient: Floats, hessian:
         lasso = penalty.narrowed(np.r_[0, slopes])
         step[slopes] = _lasso(reduced, slope, lasso, beta[slopes]) - beta[slopes]
     step[smooth] = -eliminated @ np.r_[1.0, step[slopes]]
+    if len(slopes) and factor.inflation.max() > _MOST_INFLATION:
+        point = np.r_[beta, np.zeros(n_more)]
+        values, vectors = np.linalg.eigh(whitened)
+        values = np.sqrt(np.maximum(np.abs(values), 1e-14 * values.max() + 1e-300))
+        of_loss = (gradient - ridge * point) @ _bordered(factor.whitener, n_more)
+        root = np.vstack([values[:, None] * vectors.T @ root, np.diag(np.sqrt(ridge))])
+        residual = np.r_[of_loss @ vectors / values, np.sqrt(ridge) * point] + root @ step
+        moved, end = _on_root(regression, root, residual, point + step, smooth, slopes)
+        step[smooth], step[slopes] = step[smooth] + moved, end - beta[slopes]
     return step
+
+
+def _on_root(
+    regression: Regression, root: Floats, residual: Floats, at: Floats, smooth: Array, slopes: Array
+) -> tuple[Floats, Floats]:
+    """Minimise |residual + root·move|²/2, plus the l1 penalty, over moves from `at`.
+
+    It gives the move of the `smooth` entries, and where the `slopes` end, so that zeros are exact.
+    """
+    lengths = np.linalg.norm(root, axis=0) + 1e-150
+    both = np.column_stack([residual, root[:, slopes]])
+    eliminated = np.linalg.lstsq(root[:, smooth] / lengths[smooth], both)[0] / lengths[smooth, None]
+    both -= root[:, smooth] @ eliminated
+    residual, both[:, 0] = both[:, 0].copy(), 0.0  # The search expects a constant's entry first.
+    start, lengths = np.r_[0.0, at[slopes]], np.r_[1.0, lengths[slopes]]
+    sizes = float(np.linalg.norm(residual)), float(np.linalg.norm(start * lengths))
+    cost = RootForm(both, residual, lengths, regression.factor.redundant, *sizes)
+    *_, end = start, *search(cost, regression.penalty.narrowed(np.r_[0, slopes]), start)
+    return -eliminated @ np.r_[1.0, (end - start)[1:]], end[1:]
 
 
 def _lasso(hessian: Floats, gradient: Floats, penalty: Penalty, beta: Floats) -> Floats:
