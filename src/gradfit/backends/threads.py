@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from itertools import chain, islice
@@ -96,6 +96,11 @@ class _SerialBlas:
                 self._holders -= 1
                 if not self._holders:
                     self._limit.restore_original_limits()
+
+
+def blas_for_systems(size: int) -> AbstractContextManager[None]:
+    """On systems of a few hundred unknowns, BLAS's threads cost more time than they save."""
+    return serial_blas.held() if 50 < size <= 500 else nullcontext()
 
 
 @cache

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gradfit.backends import threads
 from gradfit.backends.arrays import Floats
 from gradfit.fitting.loss_descent import least_squares_beside, loss_descent
 from gradfit.fitting.problem import Problem
@@ -57,7 +58,8 @@ def run(problem: Problem, options: Options) -> Descent:
     if options.loss != "squared":
         return _of_loss(problem, options, scaling, beta)
     if problem.on_moments:
-        return _on_moments(problem, options, scaling, beta)
+        with threads.blas_for_systems(len(beta)):
+            return _on_moments(problem, options, scaling, beta)
     return _on_rows(problem, options, scaling, beta)
 
 

@@ -1,7 +1,6 @@
 """The optima along a list of penalties, which share most of their work."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 
 import numpy as np
 
@@ -31,8 +30,7 @@ def path_on_moments(
         shrunk = (linear[moving] / unit) @ vectors / np.add.outer(ridge_shares(penalties), values)
         betas[:, 0], betas[:, moving] = linear[0], shrunk @ vectors.T / unit
         return betas
-    # On hundreds of small systems, BLAS's threads cost more time than they save.
-    with threads.serial_blas.held() if 50 < len(linear) <= 500 else nullcontext():
+    with threads.blas_for_systems(len(linear)):
         for at, penalty in enumerate(penalties):
             if not at or not np.array_equal(penalty.ridge, penalties[at - 1].ridge):
                 np.fill_diagonal(hessian, diagonal + penalty.ridge)
