@@ -37,10 +37,8 @@ def optima(problem: Problem, grid: Sequence[tuple[float, float]]) -> Floats:
     objective = OnRows(standardization, problem.penalty_at(0, 0), problem.many_passes)
     if not penalties[0].smooth:
         return _lasso_path(objective, penalties)
-    n_rows, has_row_space = (
-        problem.moments.n_rows,
-        _suits_row_space(objective, penalties[-1], _LEAST_RIDGE),
-    )
+    n_rows = problem.moments.n_rows
+    has_row_space = _suits_row_space(objective, penalties[-1], _LEAST_RIDGE)
     if has_row_space and n_rows <= _FEW_ROWS:
         return row_space.ridge_path(objective, penalties)
     betas, gaps = np.zeros((1, len(standardization.scale))), np.array([np.inf])
