@@ -60,11 +60,8 @@ def _turn(function):
 
 def best_times(*functions):
     """They take two turns each, so that a slow spell of the machine does not fall on one alone."""
-    firsts = [_turn(function) for function in functions]
-    return [
-        first if first > 2 * TURN_SECONDS else min(first, _turn(function))
-        for function, first in zip(functions, firsts, strict=True)
-    ]
+    # Even a slow one gets its second turn, as its first call may have been spent compiling.
+    return np.min([[_turn(function) for function in functions] for _ in range(2)], axis=0).tolist()
 
 
 def best_time(function):
